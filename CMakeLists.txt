@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.25)
+project(gatehouse VERSION 0.1.0 LANGUAGES C)
+
+option(GATEHOUSE_SANITIZE "Build with ASan and UBSan" OFF)
+option(GATEHOUSE_TESTS "Build the unit tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+add_compile_definitions(_GNU_SOURCE)
+# Tables leave their optional columns out, and callbacks of one type need not use every parameter.
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat-security
+                    -Wno-missing-field-initializers -Wno-unused-parameter -fstack-protector-strong)
+add_link_options(-pie -Wl,-z,relro,-z,now,--as-needed)
+if(GATEHOUSE_SANITIZE)
+    add_compile_options(-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
+else()
+    add_compile_options(-g -O2 -D_FORTIFY_SOURCE=2)
+endif()
+
+include(cmake/layers.cmake)
+
+# Each layer names the one below it, and can include nothing above.
+layer(base USES jansson sodium curl inih pthread)
+layer(db USES base sqlite3)
+layer(slurm USES db)
+layer(notify USES slurm)
+layer(agent USES notify)
+layer(server/http USES agent h2o-evloop ssl crypto)
+layer(server RECURSE EXCEPT "server/(http/|main.c)" USES server_http argon2 ssh)
+
+embed(db db_migrations db/migrations)
+embed(db db_mirror_migrations db/mirror)
+embed(server_http web_templates web/templates)
+embed(server_http web_static web/static)
+target_compile_definitions(server PUBLIC GATEHOUSE_VERSION="${PROJECT_VERSION}")
+
+add_executable(gatehouse server/main.c)
+target_link_libraries(gatehouse server)
+
+file(GLOB agent_sources CONFIGURE_DEPENDS agent/daemon/*.c)
+add_executable(gatehouse-agent ${agent_sources})
+target_link_libraries(gatehouse-agent agent)
+
+if(GATEHOUSE_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

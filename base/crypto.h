@@ -1,0 +1,22 @@
+/* Random secrets, hashes and base64, on libsodium. */
+#pragma once
+
+#include "base/text.h"
+
+enum base64_style { BASE64, BASE64_UNPADDED, BASE64_URL };
+
+char *base64_encode(struct ctx *c, struct bytes data, enum base64_style style);
+/* Standard alphabet, with or without padding. Records no error. */
+MUST_USE bool base64_decode(struct ctx *c, const char *text, struct bytes *data);
+
+struct bytes crypto_sha256(struct ctx *c, struct bytes data);
+struct bytes crypto_hmac_sha256(struct ctx *c, struct bytes key, struct bytes data);
+
+/* 256 random bits, safe in a URL or a cookie. */
+char *secret_new(struct ctx *c);
+/* What the database keeps in place of a secret from secret_new. */
+char *secret_hash(struct ctx *c, const char *secret);
+/* Takes the same time wherever they differ. NULL equals nothing. */
+bool secret_equal(const char *a, const char *b);
+/* True if the text holds a private key, or the start of one: PEM, OpenSSH's or PuTTY's. */
+bool secret_is_private_key(const char *text);

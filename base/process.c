@@ -1,0 +1,103 @@
+#include "base/process.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum { MAX_OUTPUT_BYTES = 16 << 20 };
+
+static const char *find_program(struct ctx *c, const char *name)
+{
+    for (char **folder = text_split(c, SYSTEM_PATH, ':'); *folder && *name != '/'; folder++) {
+        const char *path = text_format(c, "%s/%s", *folder, name);
+
+        if (access(path, X_OK) == 0)
+            return path;
+    }
+    return *name == '/' ? name : NULL;
+}
+
+static bool spawn(struct ctx *c, const char *const *argv, int output, int errors, pid_t *pid)
+{
+    char *environment[] = {"PATH=" SYSTEM_PATH, "LC_ALL=C", NULL};
+    const char *program = find_program(c, argv[0]);
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+
+    if (!program)
+        return fail(c, E_UNAVAILABLE, "The program %s is not installed.", argv[0]);
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    int error = posix_spawn(pid, program, &files, &attributes, (char *const *)argv, environment);
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    return !error || fail(c, E_UNAVAILABLE, "Cannot run %s: %s", program, strerror(error));
+}
+
+/* Reads both pipes to their ends. False when the time or the room runs out first. */
+static bool collect(struct pollfd pipes[2], struct buffer into[2], int64_t deadline_ms)
+{
+    char chunk[4096];
+
+    while (pipes[0].fd >= 0 || pipes[1].fd >= 0) {
+        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+
+        if (left_ms <= 0 || into[0].size + into[1].size > MAX_OUTPUT_BYTES
+            || TEMP_FAILURE_RETRY(poll(pipes, 2, (int)left_ms)) <= 0)
+            return false;
+        for (int i = 0; i < 2; i++) {
+            if (!pipes[i].revents)
+                continue;
+            ssize_t got = read(pipes[i].fd, chunk, sizeof chunk);
+            if (got > 0)
+                buffer_add_bytes(&into[i], chunk, (size_t)got);
+            else
+                pipes[i].fd = -1;
+        }
+    }
+    return true;
+}
+
+bool process_run(struct ctx *c, const char *const *argv, int timeout_seconds, struct bytes *output)
+{
+    int out[2] = {-1, -1}, err[2] = {-1, -1}, status = 0;
+    struct buffer said[] = {buffer_new(c), buffer_new(c)};
+    pid_t pid = 0;
+    bool started = ((pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0) || fail_errno(c, E_UNAVAILABLE, "pipe"))
+                && spawn(c, argv, out[1], err[1], &pid);
+    struct pollfd pipes[] = {{file_own(c, out[0]), POLLIN, 0}, {file_own(c, err[0]), POLLIN, 0}};
+
+    close(out[1]);
+    close(err[1]);
+    if (!started)
+        return false;
+    bool finished = collect(pipes, said, clock_monotonic_ms() + INT64_C(1000) * timeout_seconds);
+    if (!finished)
+        kill(-pid, SIGKILL);
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return fail_errno(c, E_INTERNAL, "waitpid");
+    if (!finished)
+        return fail(c, E_UNAVAILABLE, "%s was stopped: it ran for over %d seconds or wrote too much.", argv[0],
+                    timeout_seconds);
+    if (output)
+        *output = buffer_bytes(&said[0]);
+    return status == 0
+        || fail(c, E_UNAVAILABLE, "%s failed: %.500s", argv[0], text_trim(c, said[said[1].size ? 1 : 0].data));
+}

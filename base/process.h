@@ -1,0 +1,10 @@
+/* Child processes. There is no shell: a command is its argv. */
+#pragma once
+
+#include "base/text.h"
+
+#define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Runs a program, found on a fixed system PATH, with an empty input and a bare environment. `output` (optional)
+ * gets its standard output. Anything but exit status 0 within the time is E_UNAVAILABLE, with what it complained of. */
+MUST_USE bool process_run(struct ctx *c, const char *const *argv, int timeout_seconds, struct bytes *output);

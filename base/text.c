@@ -1,0 +1,213 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct buffer buffer_new(struct ctx *c)
+{
+    return (struct buffer){.c = c, .data = NEW(c, char, 64), .capacity = 64};
+}
+
+void buffer_add_bytes(struct buffer *buffer, const void *data, size_t size)
+{
+    if (size >= buffer->capacity - buffer->size) {
+        buffer->capacity = 2 * buffer->capacity + size;
+        buffer->data = memcpy(NEW(buffer->c, char, buffer->capacity), buffer->data, buffer->size);
+    }
+    if (size)
+        memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    buffer->data[buffer->size] = '\0';
+}
+
+void buffer_add(struct buffer *buffer, const char *text)
+{
+    buffer_add_bytes(buffer, text, strlen(text));
+}
+
+void buffer_add_char(struct buffer *buffer, char character)
+{
+    buffer_add_bytes(buffer, &character, 1);
+}
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    buffer_add(buffer, text_vformat(buffer->c, format, args));
+    va_end(args);
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+    buffer->size = 0;
+    buffer->data[0] = '\0';
+}
+
+struct bytes buffer_bytes(const struct buffer *buffer)
+{
+    return (struct bytes){buffer->data, buffer->size};
+}
+
+struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){text, strlen(text)};
+}
+
+char *text_copy(struct ctx *c, const char *text)
+{
+    return text_from(c, text, strlen(text));
+}
+
+char *text_from(struct ctx *c, const char *data, size_t size)
+{
+    char *text = NEW(c, char, size + 1);
+
+    return size ? memcpy(text, data, size) : text;
+}
+
+char *text_vformat(struct ctx *c, const char *format, va_list args)
+{
+    char *text;
+
+    if (vasprintf(&text, format, args) < 0)
+        abort();
+    arena_defer(&c->arena, free, text);
+    return text;
+}
+
+char *text_format(struct ctx *c, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *text = text_vformat(c, format, args);
+    va_end(args);
+    return text;
+}
+
+char *text_trim(struct ctx *c, const char *text)
+{
+    text += strspn(text, SPACES);
+    size_t size = strlen(text);
+    while (size && strchr(SPACES, text[size - 1]))
+        size--;
+    return text_from(c, text, size);
+}
+
+char *text_lower(struct ctx *c, const char *text)
+{
+    char *lower = text_copy(c, text);
+
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
+
+char *text_unix_lines(struct ctx *c, const char *text)
+{
+    char *result = NEW(c, char, strlen(text) + 1), *out = result;
+
+    for (; *text; text++) {
+        if (*text != '\r')
+            *out++ = *text;
+        else if (text[1] != '\n')
+            *out++ = '\n';
+    }
+    return result;
+}
+
+char **text_split(struct ctx *c, const char *text, char separator)
+{
+    size_t count = 1;
+
+    for (const char *at = text; *at; at++)
+        count += *at == separator;
+    char **parts = NEW(c, char *, count + 1), *rest = text_copy(c, text);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = strsep(&rest, (char[]){separator, '\0'});
+    return parts;
+}
+
+const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+bool text_is_empty(const char *text)
+{
+    return !text || !*text;
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+bool text_starts(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends(const char *text, const char *suffix)
+{
+    return text && strlen(text) >= strlen(suffix) && text_equal(text + strlen(text) - strlen(suffix), suffix);
+}
+
+bool text_only(const char *text, const char *alphabet, size_t max)
+{
+    return !text_is_empty(text) && strlen(text) <= max && text[strspn(text, alphabet)] == '\0';
+}
+
+bool text_has_word(const char *words, const char *word)
+{
+    for (const char *at = or_empty(words); word && *at; at += strspn(at, " ")) {
+        size_t size = strcspn(at, " ");
+
+        if (size && size == strlen(word) && memcmp(at, word, size) == 0)
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+bool text_to_int(const char *text, int64_t *value)
+{
+    if (!text_only(text, DIGITS, 19))
+        return false;
+    errno = 0;
+    *value = strtoll(text, NULL, 10);
+    return errno == 0;
+}
+
+char *url_encode(struct ctx *c, const char *text)
+{
+    struct buffer encoded = buffer_new(c);
+
+    for (; *text; text++) {
+        if (strchr(LOWER UPPER DIGITS "-._~", *text))
+            buffer_add_char(&encoded, *text);
+        else
+            buffer_format(&encoded, "%%%02X", (unsigned char)*text);
+    }
+    return encoded.data;
+}
+
+struct bytes url_decode(struct ctx *c, const char *data, size_t size)
+{
+    char *decoded = NEW(c, char, size + 1), *out = decoded;
+
+    for (size_t i = 0; i < size; i++) {
+        if (data[i] == '%' && i + 2 < size && isxdigit((unsigned char)data[i + 1])
+            && isxdigit((unsigned char)data[i + 2])) {
+            *out++ = (char)strtol((char[]){data[i + 1], data[i + 2], '\0'}, NULL, 16);
+            i += 2;
+        } else {
+            *out++ = (char)(data[i] == '+' ? ' ' : data[i]);
+        }
+    }
+    return (struct bytes){decoded, (size_t)(out - decoded)};
+}

@@ -1,0 +1,35 @@
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# layer(FOLDER [RECURSE] [EXCEPT REGEX] USES TARGET...): a library of the folder's C files.
+# Its include path holds a link to that folder alone, so an include that points up the layers does not compile.
+function(layer folder)
+    cmake_parse_arguments(arg RECURSE EXCEPT USES ${ARGN})
+    string(REPLACE / _ name ${folder})
+    if(arg_RECURSE)
+        file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+        list(FILTER sources EXCLUDE REGEX ${arg_EXCEPT})
+    else()
+        file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    endif()
+
+    set(link ${CMAKE_BINARY_DIR}/include/${name}/${folder})
+    cmake_path(GET link PARENT_PATH parent)
+    file(MAKE_DIRECTORY ${parent})
+    file(CREATE_LINK ${CMAKE_SOURCE_DIR}/${folder} ${link} SYMBOLIC)
+
+    add_library(${name} STATIC ${sources})
+    target_include_directories(${name} PUBLIC ${CMAKE_BINARY_DIR}/include/${name})
+    target_link_libraries(${name} PUBLIC ${arg_USES})
+endfunction()
+
+# embed(TARGET SYMBOL FOLDER): adds the folder's files to the target, as a table of struct embedded_file.
+function(embed target symbol folder)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*)
+    set(output ${CMAKE_BINARY_DIR}/embedded/${symbol}.c)
+    file(CONFIGURE OUTPUT ${output}.list CONTENT "${files}") # so that removing a file rebuilds the table
+    add_custom_command(
+        OUTPUT ${output}
+        COMMAND Python3::Interpreter ${CMAKE_SOURCE_DIR}/cmake/embed.py ${symbol} ${CMAKE_SOURCE_DIR}/${folder} ${output}
+        DEPENDS ${files} ${output}.list ${CMAKE_SOURCE_DIR}/cmake/embed.py)
+    target_sources(${target} PRIVATE ${output})
+endfunction()

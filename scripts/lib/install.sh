@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Installs what the host lacks. Each function returns at once when nothing is missing.
+# shellcheck source=scripts/lib/common.sh
+[[ -v project ]] || source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+install_packages() {
+    local package missing=() sudo=()
+    command -v dpkg-query >/dev/null || die "the scripts need Debian 12; elsewhere install these and use CMake: $*"
+    for package; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "ask root to run: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    "${sudo[@]}" apt-get update -qq >&2 || say "Some package lists could not be updated; going on with the rest."
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" \
+        >"$cache/install.log" || die "could not install them; see $cache/install.log"
+}
+
+install_build_tools() {
+    install_packages gcc libc6-dev cmake ninja-build pkgconf python3 curl libh2o-evloop-dev libssl-dev zlib1g-dev \
+        libsqlite3-dev libargon2-dev libcurl4-openssl-dev libjansson-dev libsodium-dev libinih-dev libssh-dev libacl1-dev
+}
+
+install_sandbox_tools() {
+    install_packages debootstrap debian-archive-keyring util-linux procps iproute2 openssh-client
+}
+
+# Puts pytest, Playwright and ruff on PATH, from a virtual environment in the cache.
+install_test_tools() {
+    install_packages libcmocka-dev clang-format clang-tidy shellcheck eslint chromium fonts-dejavu-core python3-venv \
+        putty-tools
+    local wanted=$project/tests/requirements.txt venv=$cache/venv
+    if ! cmp -s "$wanted" "$venv/requirements.txt"; then
+        say "Installing the Python test tools"
+        /usr/bin/python3 -m venv "$venv"
+        "$venv/bin/pip" install -q -r "$wanted" >&2
+        cp "$wanted" "$venv/requirements.txt"
+    fi
+    PATH=$venv/bin:$PATH
+}
