@@ -1,0 +1,247 @@
+#include "db/db.h"
+
+#include "base/clock.h"
+
+#include <sqlite3.h>
+
+enum { CACHE_SLOTS = 1024, BUSY_TIMEOUT_MS = 10000 };
+
+struct db {
+    sqlite3 *handle;
+    int depth; /* of open transactions */
+    bool is_read_only;
+    void (*after_commit)(void);
+    struct {
+        const char *sql; /* a literal, so its address identifies it */
+        sqlite3_stmt *statement;
+    } cache[CACHE_SLOTS];
+};
+
+static bool fail_sqlite(struct ctx *c, const char *sql)
+{
+    int code = sqlite3_extended_errcode(c->db->handle);
+    const char *message = sqlite3_errmsg(c->db->handle);
+
+    if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY)
+        return fail(c, E_CONFLICT, "That exists already.");
+    if ((code & 0xFF) == SQLITE_FULL || (code & 0xFF) == SQLITE_BUSY || (code & 0xFF) == SQLITE_IOERR)
+        return fail(c, E_UNAVAILABLE, "The portal's database cannot be used just now (%s).", message);
+    return fail(c, E_INTERNAL, "SQLite: %s, in: %.200s", message, sql);
+}
+
+static sqlite3_stmt *prepare(struct db *db, const char *sql)
+{
+    size_t slot = (uintptr_t)sql / 8 % CACHE_SLOTS;
+
+    for (int tries = 0; tries < 8 && db->cache[slot].sql && db->cache[slot].sql != sql; tries++)
+        slot = (slot + 1) % CACHE_SLOTS;
+    if (db->cache[slot].sql != sql) {
+        sqlite3_finalize(db->cache[slot].statement);
+        int result =
+            sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &db->cache[slot].statement, NULL);
+        db->cache[slot].sql = result == SQLITE_OK ? sql : NULL;
+    }
+    return db->cache[slot].statement;
+}
+
+static int bind_value(sqlite3_stmt *statement, int index, struct db_in value)
+{
+    switch (value.type) {
+    case DB_INTEGER:
+        return sqlite3_bind_int64(statement, index, value.integer);
+    case DB_REAL:
+        return sqlite3_bind_double(statement, index, value.real);
+    case DB_TEXT:
+        return sqlite3_bind_text(statement, index, value.text, -1, SQLITE_STATIC);
+    default:
+        return SQLITE_RANGE;
+    }
+}
+
+static bool bind_all(struct ctx *c, sqlite3_stmt *statement, const struct db_in *in)
+{
+    int result = SQLITE_OK;
+
+    for (int index = 1; result == SQLITE_OK && index <= sqlite3_bind_parameter_count(statement); index++) {
+        const char *name = sqlite3_bind_parameter_name(statement, index);
+
+        result = bind_value(statement, index,
+                            text_equal(name, ":now")     ? db_in_integer(clock_now())
+                            : text_equal(name, ":me")    ? db_in_integer(c->actor.id)
+                            : text_equal(name, ":admin") ? db_in_integer(c->actor.is_admin)
+                                                         : *in++);
+    }
+    return (result == SQLITE_OK && in->type == DB_END)
+        || fail(c, E_INTERNAL, "The values do not match: %.200s", sqlite3_sql(statement));
+}
+
+static json_t *new_column_value(struct ctx *c, sqlite3_stmt *statement, int column, const char *name)
+{
+    int type = sqlite3_column_type(statement, column);
+
+    if (text_starts(name, "is_") || text_starts(name, "has_") || text_starts(name, "can_"))
+        return json_boolean(sqlite3_column_int64(statement, column));
+    if (type == SQLITE_NULL)
+        return json_null();
+    if (type == SQLITE_FLOAT)
+        return json_real(sqlite3_column_double(statement, column));
+    if (type == SQLITE_INTEGER) {
+        int64_t value = sqlite3_column_int64(statement, column);
+
+        return text_ends(name, "_at") ? json_string_nocheck(clock_rfc3339(c, value)) : json_integer(value);
+    }
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return text_ends(name, "_json") ? json_loads(text, JSON_DECODE_ANY, NULL) : j_new_text(text);
+}
+
+static json_t *new_row_object(struct ctx *c, sqlite3_stmt *statement)
+{
+    json_t *row = json_object();
+
+    for (int column = 0; column < sqlite3_column_count(statement); column++) {
+        const char *name = sqlite3_column_name(statement, column);
+        size_t size = strlen(name) - (text_ends(name, "_json") ? strlen("_json") : 0);
+
+        json_object_setn_new_nocheck(row, name, size, new_column_value(c, statement, column, name));
+    }
+    return row;
+}
+
+static void read_variables(struct ctx *c, sqlite3_stmt *statement, const struct db_out *out)
+{
+    for (int column = 0; out->integer || out->flag || out->text; column++, out++) {
+        if (out->integer) {
+            *out->integer = sqlite3_column_int64(statement, column);
+        } else if (out->flag) {
+            *out->flag = sqlite3_column_int64(statement, column) != 0;
+        } else {
+            const char *text = (const char *)sqlite3_column_text(statement, column);
+
+            *out->text = text ? text_copy(c, text) : NULL;
+        }
+    }
+}
+
+static bool step_all(struct ctx *c, sqlite3_stmt *statement, struct db_result result)
+{
+    json_t **list = result.rows ? result.rows : result.column;
+    bool found = false;
+    int status;
+
+    if (list)
+        *list = j_array(c);
+    for (; (status = sqlite3_step(statement)) == SQLITE_ROW; found = true) {
+        if (list)
+            json_array_append_new(*list, result.rows
+                                             ? new_row_object(c, statement)
+                                             : new_column_value(c, statement, 0, sqlite3_column_name(statement, 0)));
+        else if (result.row && !found)
+            *result.row = j_own(c, new_row_object(c, statement));
+        else if (result.variables && !found)
+            read_variables(c, statement, result.variables);
+    }
+    if (status != SQLITE_DONE)
+        return fail_sqlite(c, sqlite3_sql(statement));
+    return found || !(result.row || result.variables) || fail(c, E_NOT_FOUND, "There is nothing here.");
+}
+
+bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result)
+{
+    sqlite3_stmt *statement = prepare(c->db, literal_sql);
+
+    if (!statement)
+        return fail_sqlite(c, literal_sql);
+    if (c->db->is_read_only && !sqlite3_stmt_readonly(statement))
+        return fail(c, E_INTERNAL, "A write on a read-only connection: %.200s", literal_sql);
+    bool ok = bind_all(c, statement, in) && step_all(c, statement, result);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return ok;
+}
+
+bool not_found(struct ctx *c, const char *message)
+{
+    return c->error.code == E_NOT_FOUND && reword(c, "%s", message);
+}
+
+bool invalid_if_not_found(struct ctx *c, const char *field)
+{
+    if (c->error.code == E_NOT_FOUND)
+        c->error = (struct error){E_INVALID, field, c->error.message};
+    return false;
+}
+
+bool db_script(struct ctx *c, const char *sql)
+{
+    return sqlite3_exec(c->db->handle, sql, NULL, NULL, NULL) == SQLITE_OK || fail_sqlite(c, sql);
+}
+
+bool tx_begin(struct ctx *c)
+{
+    if (!(c->db->depth ? db_run(c, "SAVEPOINT nested", IN()) : db_run(c, "BEGIN IMMEDIATE", IN())))
+        return false;
+    c->db->depth++;
+    return true;
+}
+
+bool tx_end(struct ctx *c, bool ok)
+{
+    struct db *db = c->db;
+    bool is_nested = --db->depth > 0;
+
+    ok = ok && (is_nested ? db_run(c, "RELEASE nested", IN()) : db_run(c, "COMMIT", IN()));
+    if (!ok)
+        sqlite3_exec(db->handle, is_nested ? "ROLLBACK TO nested; RELEASE nested" : "ROLLBACK", NULL, NULL, NULL);
+    if (!is_nested && db->after_commit) {
+        if (ok)
+            db->after_commit();
+        db->after_commit = NULL;
+    }
+    return ok;
+}
+
+bool tx_is_open(const struct ctx *c)
+{
+    return c->db && c->db->depth > 0;
+}
+
+void tx_after_commit(struct ctx *c, void (*action)(void))
+{
+    if (tx_is_open(c))
+        c->db->after_commit = action;
+    else
+        action();
+}
+
+static void close_connection(void *connection)
+{
+    struct db *db = connection;
+
+    for (size_t slot = 0; slot < CACHE_SLOTS; slot++)
+        sqlite3_finalize(db->cache[slot].statement);
+    sqlite3_close(db->handle);
+}
+
+bool db_open(struct ctx *c, const char *path, bool create)
+{
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI | (create ? SQLITE_OPEN_CREATE : 0);
+
+    c->db = NEW(c, struct db, 1);
+    arena_defer(&c->arena, close_connection, c->db);
+    if (sqlite3_open_v2(path, &c->db->handle, flags, NULL) != SQLITE_OK)
+        return fail(c, E_UNAVAILABLE, "Cannot open the database %s: %s", path, sqlite3_errmsg(c->db->handle));
+    sqlite3_busy_timeout(c->db->handle, BUSY_TIMEOUT_MS);
+    return db_script(c, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+                        "PRAGMA secure_delete = FAST; PRAGMA cache_size = -1000")
+        || reword(c, "%s: %s", path, c->error.message);
+}
+
+bool db_attach_read_only(struct ctx *c, const char *path, const char *name)
+{
+    return db_run(c, "ATTACH ? AS ?", IN(text_format(c, "file:%s?mode=ro", url_encode(c, path)), name));
+}
+
+void db_set_read_only(struct ctx *c, bool read_only)
+{
+    c->db->is_read_only = read_only;
+}

@@ -1,0 +1,107 @@
+/* SQLite. A statement is a string literal, and its values are bound by their C types:
+ *
+ *     db_one(c, "SELECT email FROM person WHERE id = ?", IN(id), OUT(&email))
+ *
+ * Each `?` or `:name` takes the next value of IN, except these, which bind themselves:
+ * `:now` (the clock), `:me` (the actor's id) and `:admin` (whether the actor is an admin).
+ *
+ * When rows become JSON, a column's name gives its type: `*_at` is a time, `is_*`, `has_*` and `can_*` are booleans,
+ * and `*_json` is parsed and loses its suffix. */
+#pragma once
+
+#include "base/embedded.h"
+#include "base/json.h"
+
+struct db_in {
+    enum { DB_END, DB_INTEGER, DB_REAL, DB_TEXT } type;
+    int64_t integer;
+    double real;
+    const char *text; /* NULL is SQL's NULL */
+};
+
+/* SQL's NULL reads as NULL, 0 or false. */
+struct db_out {
+    int64_t *integer;
+    bool *flag;
+    const char **text;
+};
+
+static inline struct db_in db_in_integer(int64_t value)
+{
+    return (struct db_in){DB_INTEGER, .integer = value};
+}
+
+static inline struct db_in db_in_real(double value)
+{
+    return (struct db_in){DB_REAL, .real = value};
+}
+
+static inline struct db_in db_in_text(const char *value)
+{
+    return (struct db_in){DB_TEXT, .text = value};
+}
+
+/* clang-format off */
+#define DB_IN(value) \
+    _Generic((value), char *: db_in_text, const char *: db_in_text, double: db_in_real, default: db_in_integer)(value)
+#define DB_OUT(target) { \
+    _Generic((target), int64_t *: (target), bool *: NULL, const char **: NULL), \
+    _Generic((target), bool *: (target), default: NULL), \
+    _Generic((target), const char **: (target), default: NULL)}
+
+/* Applies a macro to each of up to 40 arguments. */
+#define DB_EACH(f, ...) __VA_OPT__(DB_SCAN27(DB_STEP(f, __VA_ARGS__)))
+#define DB_STEP(f, first, ...) f(first), __VA_OPT__(DB_AGAIN DB_PARENTHESES (f, __VA_ARGS__))
+#define DB_AGAIN() DB_STEP
+#define DB_PARENTHESES ()
+#define DB_SCAN27(...) DB_SCAN9(DB_SCAN9(DB_SCAN9(__VA_ARGS__)))
+#define DB_SCAN9(...) DB_SCAN3(DB_SCAN3(DB_SCAN3(__VA_ARGS__)))
+#define DB_SCAN3(...) DB_SCAN(DB_SCAN(DB_SCAN(__VA_ARGS__)))
+#define DB_SCAN(...) __VA_ARGS__
+
+#define IN(...) ((const struct db_in[]){DB_EACH(DB_IN, __VA_ARGS__) {0}})
+#define OUT(...) ((const struct db_out[]){DB_EACH(DB_OUT, __VA_ARGS__) {0}})
+/* clang-format on */
+
+/* Runs a statement for its effect. A broken UNIQUE constraint is E_CONFLICT. */
+#define db_run(c, sql, in) db_execute(c, "" sql, in, (struct db_result){0})
+/* The first row, into variables. No row is E_NOT_FOUND. */
+#define db_one(c, sql, in, out) db_execute(c, "" sql, in, (struct db_result){.variables = (out)})
+/* The first row, as an object. No row is E_NOT_FOUND. */
+#define db_row(c, sql, in, object) db_execute(c, "" sql, in, (struct db_result){.row = (object)})
+/* Every row, as an array of objects. */
+#define db_rows(c, sql, in, array) db_execute(c, "" sql, in, (struct db_result){.rows = (array)})
+/* The first column of every row, as an array. */
+#define db_column(c, sql, in, array) db_execute(c, "" sql, in, (struct db_result){.column = (array)})
+
+struct db_result {
+    const struct db_out *variables;
+    json_t **row, **rows, **column;
+};
+MUST_USE bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result);
+
+/* Rewords an E_NOT_FOUND and leaves other errors alone: `db_one(...) || not_found(c, "There is no such key.")`. */
+bool not_found(struct ctx *c, const char *message);
+/* Turns an E_NOT_FOUND into an E_INVALID of this input, which named the thing. False. */
+bool invalid_if_not_found(struct ctx *c, const char *field);
+
+/* `tx_begin(c) && tx_end(c, work(c))` commits if the work succeeds and undoes it if not. They nest. */
+MUST_USE bool tx_begin(struct ctx *c);
+MUST_USE bool tx_end(struct ctx *c, bool ok);
+bool tx_is_open(const struct ctx *c);
+/* Calls `action` once the open transaction commits, or at once if none is open. The last one set wins. */
+void tx_after_commit(struct ctx *c, void (*action)(void));
+
+/* Sets c->db to a connection that closes with the context. One thread may use it at a time. */
+MUST_USE bool db_open(struct ctx *c, const char *path, bool create);
+/* Makes another file's tables readable as `name.table`. */
+MUST_USE bool db_attach_read_only(struct ctx *c, const char *path, const char *name);
+/* While set, a statement that would write is an internal error. */
+void db_set_read_only(struct ctx *c, bool read_only);
+/* Runs SQL with no values and any number of statements. */
+MUST_USE bool db_script(struct ctx *c, const char *sql);
+
+/* Applies the scripts (named NNNN_what.sql) that this database has not had, each in a transaction. With `copy_first`
+ * an existing database is first saved as PATH.before-NNNN. A database newer than the scripts is refused. */
+MUST_USE bool db_migrate(struct ctx *c, const char *path, const struct embedded_file *scripts, bool copy_first);
+extern const struct embedded_file db_migrations[], db_mirror_migrations[];

@@ -1,0 +1,153 @@
+#include "db/task.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/worker.h"
+#include "db/audit.h"
+#include "db/db.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define PATIENCE_SECONDS DAY
+#define MAX_DELAY_SECONDS (5 * MINUTE)
+
+struct task {
+    int64_t id, subject_id, version, attempts, queued_at;
+    const struct task_kind *kind;
+};
+
+static const struct task_kind *kinds[64];
+static struct lane {
+    struct worker worker;
+    enum task_lane number;
+} lanes[LANE_COUNT];
+static bool is_started;
+
+void task_register(const struct task_kind *kind)
+{
+    size_t count = 0;
+
+    while (kinds[count])
+        count++;
+    if (count == COUNT(kinds) - 1)
+        abort();
+    kinds[count] = kind;
+}
+
+const struct task_kind *task_kind_named(const char *name)
+{
+    for (const struct task_kind **kind = kinds; *kind; kind++)
+        if (text_equal((*kind)->name, name))
+            return *kind;
+    return NULL;
+}
+
+static void wake_lanes(void)
+{
+    for (int lane = 0; is_started && lane < LANE_COUNT; lane++)
+        worker_wake(&lanes[lane].worker);
+}
+
+bool task_add(struct ctx *c, const struct task_kind *kind, int64_t subject_id)
+{
+    if (!db_run(c,
+                "INSERT INTO task (kind, lane, subject_id, queued_at, run_at) VALUES (?, ?, ?, :now, :now)"
+                " ON CONFLICT DO UPDATE SET version = version + 1, state = 'pending', attempts = 0, error = NULL,"
+                " queued_at = :now, run_at = :now",
+                IN(kind->name, kind->lane, subject_id)))
+        return false;
+    tx_after_commit(c, wake_lanes);
+    return true;
+}
+
+static bool find_kind(struct ctx *c, const char *name, const struct task_kind **kind)
+{
+    return (*kind = task_kind_named(name)) || fail(c, E_INVALID, "No feature knows tasks of the kind %s.", name);
+}
+
+static bool requeue(struct ctx *c, int64_t task_id)
+{
+    const struct task_kind *kind;
+    const char *name;
+    int64_t subject_id;
+
+    return (db_one(c, "SELECT kind, subject_id FROM task WHERE id = ?", IN(task_id), OUT(&name, &subject_id))
+            || not_found(c, "There is no such task. It may have succeeded meanwhile."))
+        && find_kind(c, name, &kind) && task_add(c, kind, subject_id)
+        && audit(c, "task.retried", text_format(c, "%s %" PRId64, name, subject_id), NULL)
+        && (!kind->retried || kind->retried(c, subject_id));
+}
+
+bool task_retry(struct ctx *c, int64_t task_id)
+{
+    return tx_begin(c) && tx_end(c, requeue(c, task_id));
+}
+
+/* Changes nothing if the task was queued anew while it ran. */
+static bool record_failure(struct ctx *c, const struct task *task, struct error error)
+{
+    int64_t age = clock_now() - task->queued_at;
+    int64_t delay = MIN(MAX(task->attempts + 1, age / 10), MAX_DELAY_SECONDS);
+    bool may_pass = error.code == E_UNAVAILABLE || error.code == E_UNCERTAIN || error.code == E_INTERNAL;
+    bool gives_up = !may_pass || age > PATIENCE_SECONDS;
+
+    if (!db_one(c,
+                "UPDATE task SET state = ?, error = ?, attempts = attempts + 1, run_at = :now + ?"
+                " WHERE id = ? AND version = ? RETURNING id",
+                IN(gives_up ? "failed" : "pending", error.message, delay, task->id, task->version), OUT()))
+        return recover_from(c, E_NOT_FOUND);
+    return !gives_up || !task->kind || !task->kind->failed || task->kind->failed(c, task->subject_id, error.message);
+}
+
+static bool run_and_record(struct ctx *c, struct task *task, const char *name)
+{
+    if (find_kind(c, name, &task->kind) && task->kind->run(c, task->subject_id))
+        return db_run(c, "DELETE FROM task WHERE id = ? AND version = ?", IN(task->id, task->version));
+
+    struct error error = recover(c);
+    log_warning("task %s %" PRId64 ": %s", name, task->subject_id, error.message);
+    return tx_begin(c) && tx_end(c, record_failure(c, task, error));
+}
+
+static bool run_most_overdue(struct ctx *c, void *state)
+{
+    struct lane *lane = state;
+    struct task task = {0};
+    const char *name;
+
+    if (!db_one(c,
+                "SELECT id, subject_id, version, attempts, queued_at, kind FROM task"
+                " WHERE lane = ? AND state = 'pending' AND run_at <= :now ORDER BY run_at, id LIMIT 1",
+                IN(lane->number),
+                OUT(&task.id, &task.subject_id, &task.version, &task.attempts, &task.queued_at, &name)))
+        return recover_from(c, E_NOT_FOUND);
+    if (!run_and_record(c, &task, name))
+        return false;
+    worker_wake(&lane->worker);
+    return true;
+}
+
+bool tasks_start(struct ctx *c, bool (*connect)(struct ctx *c))
+{
+    /* A restart often follows a repair, and an upgrade may have moved a kind to another lane. */
+    for (const struct task_kind **kind = kinds; *kind; kind++)
+        if (!db_run(c, "UPDATE task SET lane = ?, run_at = min(run_at, :now) WHERE kind = ?",
+                    IN((*kind)->lane, (*kind)->name)))
+            return false;
+    for (int lane = 0; lane < LANE_COUNT; lane++)
+        lanes[lane] = (struct lane){WORKER(.round = run_most_overdue, .state = &lanes[lane], .period_ms = 500), lane};
+    is_started = true;
+    for (int lane = 0; lane < LANE_COUNT; lane++) {
+        if (!connect(c))
+            return false;
+        worker_start(&lanes[lane].worker, c->db);
+    }
+    return true;
+}
+
+void tasks_stop(void)
+{
+    for (int lane = 0; is_started && lane < LANE_COUNT; lane++)
+        worker_stop(&lanes[lane].worker);
+}

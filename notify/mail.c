@@ -1,0 +1,74 @@
+#include "notify/mail.h"
+
+#include "base/crypto.h"
+#include "db/db.h"
+#include "notify/smtp.h"
+
+static struct smtp_server server;
+static const char *sender, *sender_name;
+
+static bool setting_address(struct ctx *c, const char *value, void *target)
+{
+    return (mail_address_is_valid(value) || fail(c, E_INVALID, "must be one address, such as name@example.org"))
+        && setting_text(c, value, target);
+}
+
+static bool setting_smtp_url(struct ctx *c, const char *value, void *target)
+{
+    return (text_starts(value, "smtp://") || text_starts(value, "smtps://")
+            || fail(c, E_INVALID, "must start with smtp:// or smtps://"))
+        && setting_text(c, value, target);
+}
+
+const struct setting mail_settings[] = {
+    {"mail", "server", setting_smtp_url, &server.url, "smtp://127.0.0.1:25"},
+    {"mail", "from", setting_address, &sender, NULL},
+    {"mail", "from_name", setting_text, &sender_name, "Gatehouse"},
+    {"mail", "username", setting_text, &server.username, ""},
+    {"mail", "password_file", setting_path, &server.password_file, ""},
+    {"mail", "allow_plain_text", setting_switch, &server.allow_plain_text, "no"},
+    {0},
+};
+
+static bool is_dotted(const char *text, const char *alphabet, size_t max)
+{
+    return text_only(text, alphabet, max) && *text != '.' && !text_ends(text, ".") && !strstr(text, "..");
+}
+
+bool mail_address_is_valid(const char *address)
+{
+    char local[65] = "";
+    const char *at = strchr(address, '@');
+
+    if (!at || (size_t)(at - address) >= sizeof local)
+        return false;
+    memcpy(local, address, (size_t)(at - address));
+    return is_dotted(local, LOWER UPPER DIGITS ".#$&'*+-/=^_`{|}~", 64)
+        && is_dotted(at + 1, LOWER UPPER DIGITS ".-", 189) && strchr(at, '.');
+}
+
+bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body)
+{
+    int64_t id;
+
+    return tx_begin(c)
+        && tx_end(c, db_one(c,
+                            "INSERT INTO message (recipient, subject, body, unique_id, created_at)"
+                            " VALUES (?, ?, ?, ?, :now) RETURNING id",
+                            IN(recipient, subject, body, secret_new(c)), OUT(&id))
+                         && task_add(c, &send_mail_task, id));
+}
+
+static bool send_mail(struct ctx *c, int64_t id)
+{
+    struct email email = {.sender = sender, .sender_name = sender_name};
+
+    if (!db_one(c,
+                "SELECT recipient, subject, body, unique_id, created_at FROM message WHERE id = ? AND sent_at IS NULL",
+                IN(id), OUT(&email.recipient, &email.subject, &email.body, &email.unique_id, &email.created_at)))
+        return recover_from(c, E_NOT_FOUND);
+    return smtp_send(c, &server, &email)
+        && db_run(c, "UPDATE message SET sent_at = :now, body = '' WHERE id = ?", IN(id));
+}
+
+const struct task_kind send_mail_task = {"send_mail", "Send an email", LANE_MAIL, .run = send_mail};

@@ -1,0 +1,14 @@
+/* Email. A message is a row and a task, so it commits with the change that it tells of and outlives an outage. */
+#pragma once
+
+#include "base/config.h"
+#include "db/task.h"
+
+extern const struct setting mail_settings[];
+extern const struct task_kind send_mail_task;
+
+/* Queues a plain-text message. */
+MUST_USE bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body);
+
+/* True for one bare address, such as name@example.org, that is safe in a header and in SMTP. */
+bool mail_address_is_valid(const char *address);

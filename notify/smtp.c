@@ -1,0 +1,74 @@
+#include "notify/smtp.h"
+
+#include "base/fetch.h"
+#include "base/file.h"
+
+#include <curl/curl.h>
+#include <sys/param.h>
+
+enum { TIMEOUT_SECONDS = 30, SMTP_AUTHENTICATION_REQUIRED = 530 };
+
+static size_t give(char *into, size_t size, size_t count, void *user)
+{
+    struct bytes *rest = user;
+    size_t given = MIN(size * count, rest->size);
+
+    memcpy(into, rest->data, given);
+    *rest = (struct bytes){rest->data + given, rest->size - given};
+    return given;
+}
+
+static bool is_loopback(struct ctx *c, const char *url)
+{
+    const char *host = strstr(url, "//") + 2;
+
+    return text_starts(host, "[::1]") || text_has_word("127.0.0.1 localhost", text_from(c, host, strcspn(host, ":/")));
+}
+
+static bool sign_in(struct ctx *c, CURL *curl, const struct smtp_server *server)
+{
+    struct bytes password;
+
+    if (!file_read(c, AT_FDCWD, server->password_file, 4096, &password)) {
+        const char *cause = recover(c).message;
+
+        return fail(c, E_UNAVAILABLE, "The mail password cannot be read. %s", cause);
+    }
+    curl_easy_setopt(curl, CURLOPT_USERNAME, server->username);
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, text_trim(c, password.data));
+    return true;
+}
+
+bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct email *email)
+{
+    CURL *curl = fetch_handle(c);
+    struct bytes rest = mime_format(c, email);
+    char cause[CURL_ERROR_SIZE] = "";
+    long reply = 0;
+
+    if (*server->username && !sign_in(c, curl, server))
+        return false;
+    struct curl_slist *recipients = curl_slist_append(NULL, email->recipient);
+    curl_easy_setopt(curl, CURLOPT_URL, server->url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(
+        curl, CURLOPT_USE_SSL,
+        (long)(server->allow_plain_text || is_loopback(c, server->url) ? CURLUSESSL_NONE : CURLUSESSL_ALL));
+    curl_easy_setopt(curl, CURLOPT_MAIL_FROM, email->sender);
+    curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, give);
+    curl_easy_setopt(curl, CURLOPT_READDATA, &rest);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+
+    CURLcode result = curl_easy_perform(curl);
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    curl_slist_free_all(recipients);
+    bool is_refused = reply >= 500 && reply != SMTP_AUTHENTICATION_REQUIRED && result != CURLE_LOGIN_DENIED
+                   && result != CURLE_USE_SSL_FAILED;
+    return result == CURLE_OK
+        || fail(c, is_refused ? E_INVALID : E_UNAVAILABLE, "The mail to %s was not sent: %s", email->recipient,
+                *cause ? cause : curl_easy_strerror(result));
+}

@@ -1,0 +1,17 @@
+/* Accounts and users in Slurm's database. These need an Operator's token, and names that name_is_valid accepts. */
+#pragma once
+
+#include "slurm/rest.h"
+
+struct slurm_user {
+    bool exists;
+    bool is_privileged; /* an Operator or an Administrator */
+};
+
+MUST_USE bool slurm_find_user(struct ctx *c, const struct slurm *slurm, const char *name, struct slurm_user *user);
+MUST_USE bool slurm_find_account(struct ctx *c, const struct slurm *slurm, const char *name, bool *exists);
+
+/* Each does nothing if the association is there, and reads it back afterwards. */
+MUST_USE bool slurm_ensure_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent,
+                                   int64_t shares);
+MUST_USE bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account);

@@ -1,0 +1,156 @@
+#include "slurm/rest.h"
+
+#include "base/crypto.h"
+
+#include <sys/param.h>
+#include <time.h>
+
+/* With its controller down, slurmrestd answers after 10 seconds. */
+enum { CALL_SECONDS = 15, STREAM_SECONDS = 100, KEPT_HEAD_BYTES = 16 * 1024 };
+
+enum slurm_error {
+    SLURM_AUTHENTICATION_FAILED = 1007,
+    SLURM_CONTROLLER_UNREACHABLE = 1800,
+    SLURM_NO_CHANGE = 1900,
+    SLURM_ACCESS_DENIED = 2002,
+    SLURM_NOT_THE_OWNER = 2010,
+    SLURM_NO_SUCH_JOB = 2017,
+    SLURM_ALREADY_DONE = 2021,
+    SLURM_TIMED_OUT = 5004,
+    SLURM_DATABASE_UNREACHABLE = 7000,
+};
+
+char *slurm_sign_token(struct ctx *c, struct bytes key, const char *user, int64_t lifetime_seconds)
+{
+    int64_t now = time(NULL); /* Slurm's clock is the real one */
+    json_t *claims = OBJECT(c, {"iat", J(now)}, {"exp", J(now + lifetime_seconds)}, {"sun", J(user)});
+    char *content =
+        text_format(c, "%s.%s", base64_encode(c, bytes_of("{\"alg\":\"HS256\",\"typ\":\"JWT\"}"), BASE64_URL),
+                    base64_encode(c, bytes_of(j_dump(c, claims)), BASE64_URL));
+
+    return text_format(c, "%s.%s", content,
+                       base64_encode(c, crypto_hmac_sha256(c, key, bytes_of(content)), BASE64_URL));
+}
+
+int64_t slurm_number(const json_t *object, const char *path)
+{
+    json_t *value = j_get(object, path);
+
+    if (json_is_object(value))
+        value = j_bool(value, "set") && !j_bool(value, "infinite") ? j_get(value, "number") : NULL;
+    return json_integer_value(value);
+}
+
+bool slurm_fail(struct ctx *c, int64_t number, const char *words)
+{
+    switch (number) {
+    case SLURM_NO_SUCH_JOB:
+        return fail(c, E_NOT_FOUND, "Slurm does not know this job.");
+    case SLURM_ALREADY_DONE:
+        return fail(c, E_CONFLICT, "This job has already ended.");
+    case SLURM_ACCESS_DENIED:
+    case SLURM_NOT_THE_OWNER:
+        return fail(c, E_FORBIDDEN, "Slurm refused: %s.", words);
+    case SLURM_AUTHENTICATION_FAILED:
+        return fail(c, E_UNAVAILABLE, "Slurm does not accept the portal's token. Its key or its clock may be wrong.");
+    case SLURM_CONTROLLER_UNREACHABLE:
+        return fail(c, E_UNAVAILABLE, "Slurm's controller does not answer.");
+    case SLURM_DATABASE_UNREACHABLE:
+        return fail(c, E_UNAVAILABLE, "Slurm's accounting database does not answer.");
+    default:
+        /* Below 2000 are failures to communicate, which can come after the controller has acted. */
+        if (number < 2000 || number == SLURM_TIMED_OUT)
+            return fail(c, E_UNCERTAIN, "Slurm failed: %s.", words);
+        return fail(c, E_INVALID, "Slurm refused: %s.", words);
+    }
+}
+
+/* The HTTP status differs between releases and is often 200 on failure, so the error numbers decide. */
+static bool check_reply(struct ctx *c, int status, struct bytes body, json_t **reply)
+{
+    json_t *error;
+    size_t i;
+
+    *reply = status == 304 ? j_object(c) : j_own(c, json_loadb(body.data, body.size, 0, NULL));
+    if (!*reply && status == 404)
+        return fail(c, E_MALFORMED, "slurmrestd does not speak this version of its API.");
+    if (!*reply && status == 401)
+        return slurm_fail(c, SLURM_AUTHENTICATION_FAILED, "");
+    if (!*reply)
+        return fail(c, status == 400 ? E_INVALID : E_UNCERTAIN, "slurmrestd answered %d: %.200s", status, body.data);
+    json_array_foreach (j_get(*reply, "errors"), i, error) {
+        const char *words = j_text(error, "error");
+
+        if (j_int(error, "error_number") != SLURM_NO_CHANGE)
+            return slurm_fail(c, j_int(error, "error_number"), words ? words : or_empty(j_text(error, "description")));
+    }
+    return status < 400 || fail(c, E_UNCERTAIN, "slurmrestd answered %d.", status);
+}
+
+static bool send_request(struct ctx *c, const struct slurm *slurm, const char *path, struct fetch request, int *status)
+{
+    size_t area = strcspn(path, "/");
+    const char *headers[] = {text_format(c, "X-SLURM-USER-TOKEN: %s", slurm->token),
+                             request.body ? "Content-Type: application/json" : NULL, NULL};
+
+    request.url = text_format(c, "%s/%.*s/v0.0.%d%s", slurm->url, (int)area, path, slurm->version, path + area);
+    request.headers = headers;
+    request.direct = true;
+    return fetch(c, &request, status) || reword(c, "No answer from slurmrestd: %s", c->error.message);
+}
+
+bool slurm_call(struct ctx *c, const struct slurm *slurm, const char *method, const char *path, const json_t *body,
+                json_t **reply)
+{
+    struct buffer received = buffer_new(c);
+    struct fetch request = {.method = text_equal(method, "GET") ? NULL : method,
+                            .body = body ? j_dump(c, body) : NULL,
+                            .timeout_seconds = CALL_SECONDS,
+                            .sink = sink_into(&received)};
+    json_t *unused;
+    int status;
+
+    reply = reply ? reply : &unused;
+    *reply = NULL;
+    return send_request(c, slurm, path, request, &status) && check_reply(c, status, buffer_bytes(&received), reply);
+}
+
+struct tee {
+    struct sink sink;
+    struct buffer head;
+    bool is_whole;
+};
+
+static bool keep_head(struct ctx *c, void *state, struct bytes data)
+{
+    struct tee *tee = state;
+    size_t kept = MIN(data.size, KEPT_HEAD_BYTES - tee->head.size);
+
+    buffer_add_bytes(&tee->head, data.data, kept);
+    tee->is_whole = tee->is_whole && kept == data.size;
+    return tee->sink.write(c, tee->sink.state, data);
+}
+
+bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, struct sink sink)
+{
+    struct tee tee = {sink, buffer_new(c), true};
+    json_t *reply;
+    int status;
+
+    /* A reply that reports an error is short. */
+    return send_request(c, slurm, path, (struct fetch){.timeout_seconds = STREAM_SECONDS, .sink = {keep_head, &tee}},
+                        &status)
+        && ((status == 200 && !tee.is_whole) || check_reply(c, status, buffer_bytes(&tee.head), &reply));
+}
+
+bool slurm_negotiate(struct ctx *c, struct slurm *slurm)
+{
+    for (slurm->version = SLURM_NEWEST_VERSION; slurm->version >= SLURM_OLDEST_VERSION; slurm->version--) {
+        if (slurm_call(c, slurm, "GET", "slurm/ping", NULL, NULL))
+            return true;
+        if (!recover_from(c, E_MALFORMED))
+            return false;
+    }
+    return fail(c, E_UNAVAILABLE, "slurmrestd at %s speaks none of the API versions v0.0.%d to v0.0.%d.", slurm->url,
+                SLURM_OLDEST_VERSION, SLURM_NEWEST_VERSION);
+}

@@ -1,0 +1,33 @@
+/* Calls to slurmrestd. */
+#pragma once
+
+#include "base/fetch.h"
+#include "base/json.h"
+
+/* The API versions, v0.0.N, that this code reads. */
+enum { SLURM_OLDEST_VERSION = 40, SLURM_NEWEST_VERSION = 45 };
+
+struct slurm {
+    const char *url;
+    const char *token;
+    int version;
+};
+
+/* A token that lets its holder act as `user`. */
+char *slurm_sign_token(struct ctx *c, struct bytes key, const char *user, int64_t lifetime_seconds);
+
+/* Sets slurm->version to the newest that both sides speak. */
+MUST_USE bool slurm_negotiate(struct ctx *c, struct slurm *slurm);
+
+/* `path` leaves out the version: "slurm/job/5", "slurmdb/accounts". `body` and `reply` are optional.
+ * Slurm's refusals become E_NOT_FOUND, E_FORBIDDEN or E_INVALID, in its own words, and `reply` is set even then.
+ * A version that the server does not speak is E_MALFORMED. */
+MUST_USE bool slurm_call(struct ctx *c, const struct slurm *slurm, const char *method, const char *path,
+                         const json_t *body, json_t **reply);
+/* A GET whose reply goes to the sink as it arrives. Fails like slurm_call, possibly after the sink got a part. */
+MUST_USE bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, struct sink sink);
+
+/* Turns one of Slurm's error numbers into an error. */
+bool slurm_fail(struct ctx *c, int64_t number, const char *words);
+/* Reads a number, plain or as {"set", "infinite", "number"}. Unset and infinite are 0. */
+int64_t slurm_number(const json_t *object, const char *path);

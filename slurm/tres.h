@@ -1,0 +1,13 @@
+/* Slurm's "trackable resources": cpu=32,mem=256G,node=2,gres/gpu=4,gres/gpu:a100=4 */
+#pragma once
+
+#include "base/json.h"
+
+struct tres {
+    int64_t cpus, nodes, memory_bytes;
+    int64_t gpus; /* each counted once, though Slurm lists them by type too */
+};
+
+struct tres tres_from_text(struct ctx *c, const char *text);
+/* From accounting's form: [{"type": "gres", "name": "gpu", "count": 4}, ...] */
+struct tres tres_from_list(struct ctx *c, const json_t *list);
