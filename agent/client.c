@@ -1,0 +1,59 @@
+#include "agent/client.h"
+
+#include "agent/frame.h"
+#include "base/file.h"
+#include "db/db.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/* Longer than the agent gives any verb, so that its own error arrives first. */
+enum { TIMEOUT_SECONDS = 130 };
+
+static const char *socket_path;
+
+const struct setting agent_client_settings[] = {
+    {"agent", "socket", setting_path, &socket_path, "/run/gatehouse-agent/socket"},
+    {0},
+};
+
+static bool connect_to_agent(struct ctx *c, int *fd)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    if (strlen(socket_path) >= sizeof address.sun_path)
+        return fail(c, E_UNAVAILABLE, "The path of the agent's socket is too long.");
+    memcpy(address.sun_path, socket_path, strlen(socket_path));
+    *fd = file_own(c, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    frame_set_timeout(*fd, TIMEOUT_SECONDS);
+    return connect(*fd, (struct sockaddr *)&address, sizeof address) == 0
+        || fail(c, E_UNAVAILABLE, "The portal cannot reach gatehouse-agent (%m).");
+}
+
+bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result)
+{
+    struct ctx call = ctx_child(c); /* so that the socket closes now, not with `c` */
+    int fd;
+
+    if (tx_is_open(c))
+        return fail(c, E_INTERNAL, "%s was called inside a transaction.", verb);
+    const char *text = j_dump(&call, OBJECT(&call, {"verb", J(verb)}, {"arguments", J(arguments)}));
+    bool is_sent = connect_to_agent(&call, &fd) && frame_write(&call, fd, FRAME_CALL, bytes_of(text));
+    bool is_answered = is_sent && frame_read_outcome(c, fd, data, result);
+    return ctx_return(c, &call, is_sent) && is_answered;
+}
+
+bool agent_call(struct ctx *c, const char *verb, json_t *arguments, json_t **result)
+{
+    return agent_stream(c, verb, arguments, (struct sink){0}, result);
+}
+
+bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm)
+{
+    json_t *result;
+
+    if (!agent_call(c, "slurm.token", OBJECT(c, {"user", J(username)}), &result))
+        return false;
+    *slurm = (struct slurm){j_text(result, "url"), j_text(result, "token"), (int)j_int(result, "version")};
+    return true;
+}

@@ -1,0 +1,15 @@
+/* The portal's side of the agent. docs/agent.md lists the verbs. Never call it inside a transaction. */
+#pragma once
+
+#include "base/config.h"
+#include "slurm/rest.h"
+
+extern const struct setting agent_client_settings[];
+
+/* The agent's refusal is E_FORBIDDEN, and an agent that is not running is E_UNAVAILABLE. `result` is optional. */
+MUST_USE bool agent_call(struct ctx *c, const char *verb, json_t *arguments, json_t **result);
+/* For a verb that also sends data. */
+MUST_USE bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result);
+
+/* The means to call Slurm as this user, for about a minute. */
+MUST_USE bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm);

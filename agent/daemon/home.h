@@ -1,0 +1,10 @@
+/* Home folders, directly under the configured root. */
+#pragma once
+
+#include "agent/daemon/managed.h"
+
+/* Whether anything at all has this name there. */
+MUST_USE bool home_exists(struct ctx *c, const char *name, bool *exists);
+/* Makes a private home with the skeleton's files. Something else in its place is refused. */
+MUST_USE bool home_ensure(struct ctx *c, const struct managed_user *user);
+char *home_path(struct ctx *c, const char *name);

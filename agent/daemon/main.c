@@ -1,0 +1,151 @@
+/* gatehouse-agent: listens for the portal, and serves each call in a process of its own. */
+#include "agent/daemon/operator.h"
+#include "agent/daemon/record.h"
+#include "agent/daemon/settings.h"
+#include "agent/frame.h"
+#include "base/file.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+enum { MAX_CALLS = 32, CALL_SECONDS = 120, REQUEST_SECONDS = 5 };
+
+static const struct verb *const verb_tables[] = {account_verbs, key_verbs, file_verbs, slurm_verbs};
+
+static uid_t portal_uid;
+
+static bool find_verb(struct ctx *c, const char *name, const struct verb **verb)
+{
+    for (size_t table = 0; table < COUNT(verb_tables); table++)
+        for (*verb = verb_tables[table]; (*verb)->name; ++*verb)
+            if (text_equal((*verb)->name, name))
+                return true;
+    return refuse(c, "it does not know that verb.");
+}
+
+static bool run_call(struct ctx *c, struct call *call)
+{
+    const struct verb *verb;
+    struct bytes payload;
+    json_t *request;
+    char type;
+
+    frame_set_timeout(call->client, REQUEST_SECONDS);
+    if (!frame_read(c, call->client, (char[]){FRAME_CALL, '\0'}, &type, &payload) || !j_parse(c, payload, &request)
+        || !find_verb(c, j_text(request, "verb"), &verb))
+        return false;
+    frame_set_timeout(call->client, CALL_SECONDS);
+    call->arguments = j_get(request, "arguments");
+
+    bool ok = (!verb->lock || record_lock(c, verb->lock)) && verb->run(c, call);
+    if (verb->lock || c->error.code == E_FORBIDDEN)
+        log_info("%s %.200s: %s", verb->name, call->arguments ? j_dump(c, call->arguments) : "",
+                 ok ? "done" : c->error.message);
+    return ok;
+}
+
+static bool check_peer(struct ctx *c, int client)
+{
+    struct ucred peer;
+
+    if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
+        return fail_errno(c, E_INTERNAL, "SO_PEERCRED");
+    if (peer.uid == portal_uid)
+        return true;
+    log_warning("Refused a caller with uid %u", peer.uid);
+    return refuse(c, "it serves only the user %s.", config.portal_user);
+}
+
+static void serve(int client)
+{
+    struct ctx c = {0};
+    struct call call = {NULL, j_object(&c), client};
+
+    alarm(CALL_SECONDS);
+    frame_write_outcome(&c, client, check_peer(&c, client) && run_call(&c, &call), call.result);
+    ctx_close(&c);
+}
+
+static bool accept_calls(struct ctx *c, int listener)
+{
+    for (int calls = 0;;) {
+        int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+        if (client < 0 && errno != EINTR && errno != ECONNABORTED)
+            return fail_errno(c, E_INTERNAL, "accept");
+        while (calls > 0 && waitpid(-1, NULL, calls < MAX_CALLS ? WNOHANG : 0) > 0)
+            calls--;
+        pid_t child = client < 0 ? -1 : fork();
+        if (child == 0) {
+            close(listener);
+            serve(client);
+            _exit(0);
+        }
+        calls += child > 0;
+        close(client);
+    }
+}
+
+static bool listen_for_portal(struct ctx *c, int *listener)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const struct passwd *portal = getpwnam(config.portal_user);
+    int folder;
+
+    if (!portal || portal->pw_uid == 0)
+        return fail(c, E_INVALID, "The portal's user %s must exist, and must not be root.", config.portal_user);
+    portal_uid = portal->pw_uid;
+    if (strlen(config.socket) >= sizeof address.sun_path)
+        return fail(c, E_INVALID, "The socket's path is too long.");
+    memcpy(address.sun_path, config.socket, strlen(config.socket));
+    if (!file_make_folder(c, file_parent(c, config.socket), 0755)
+        || !open_root_folder(c, file_parent(c, config.socket), &folder))
+        return false;
+    unlink(config.socket);
+    *listener = file_own(c, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    return (bind(*listener, (struct sockaddr *)&address, sizeof address) == 0 && chmod(config.socket, 0600) == 0
+            && chown(config.socket, portal_uid, 0) == 0 && listen(*listener, SOMAXCONN) == 0)
+        || fail_errno(c, E_UNAVAILABLE, "Cannot listen on %s", config.socket);
+}
+
+static bool read_config(struct ctx *c, const char *path)
+{
+    struct stat status;
+    int folder;
+
+    if (geteuid() != 0)
+        return fail(c, E_INVALID, "It must run as root.");
+    if (stat(path, &status) == 0 && (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))))
+        return fail(c, E_INVALID, "%s must belong to root and be writable by root alone.", path);
+    return config_read(c, path, (const struct setting *[]){agent_settings, NULL})
+        && (getgrnam(config.managed_group)
+            || fail(c, E_INVALID, "The managed group is missing. Run: groupadd --system %s", config.managed_group))
+        && file_make_folder(c, config.state_folder, 0700) && open_root_folder(c, config.state_folder, &folder)
+        && file_make_folder(c, config.key_folder, 0755);
+}
+
+int main(int argc, char **argv)
+{
+    struct ctx c = {0};
+    int listener;
+
+    if (argc != 1 && !(argc == 3 && text_equal(argv[1], "--config"))) {
+        (void)fputs("usage: gatehouse-agent [--config FILE]\n", stderr);
+        return 2;
+    }
+    umask(022);
+    if (read_config(&c, argc == 3 ? argv[2] : "/etc/gatehouse/agent.conf") && operator_start(&c)
+        && listen_for_portal(&c, &listener)) {
+        log_info("Listening on %s", config.socket);
+        accept_calls(&c, listener);
+    }
+    (void)fprintf(stderr, "gatehouse-agent: %s\n", c.error.message);
+    ctx_close(&c);
+    return 1;
+}

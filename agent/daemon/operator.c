@@ -1,0 +1,90 @@
+#include "agent/daemon/operator.h"
+
+#include "agent/daemon/settings.h"
+#include "base/file.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+enum { TOKEN_SECONDS = 120 };
+
+struct errand {
+    bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm);
+    struct slurm slurm;
+};
+
+/* Shared by all of the agent's processes. 0 until it has been negotiated. */
+static atomic_int *api_version;
+
+bool operator_start(struct ctx *c)
+{
+    const char *token;
+
+    api_version = mmap(NULL, sizeof *api_version, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return (api_version != MAP_FAILED || fail_errno(c, E_INTERNAL, "mmap"))
+        && sign_token(c, config.slurm_operator, &token);
+}
+
+/* The key is wiped at once, so that no child that gives up root carries a copy. */
+bool sign_token(struct ctx *c, const char *username, const char **token)
+{
+    char key[4096];
+    int fd = file_own(c, open(config.slurm_key_file, O_RDONLY | O_CLOEXEC));
+    ssize_t size = fd < 0 ? -1 : read(fd, key, sizeof key);
+
+    if (size < 0)
+        return fail_errno(c, E_UNAVAILABLE, "The agent cannot read Slurm's key %s", config.slurm_key_file);
+    *token = slurm_sign_token(c, (struct bytes){key, (size_t)size}, username, TOKEN_SECONDS);
+    explicit_bzero(key, sizeof key);
+    return (size > 0 && size < (ssize_t)sizeof key)
+        || fail(c, E_UNAVAILABLE, "Slurm's key %s is empty or too long.", config.slurm_key_file);
+}
+
+static bool run_errand(struct ctx *c, struct call *call, void *state)
+{
+    struct errand *errand = state;
+
+    if (!(errand->slurm.version = *api_version)) {
+        if (!slurm_negotiate(c, &errand->slurm))
+            return false;
+        *api_version = errand->slurm.version;
+    }
+    if (errand->work(c, call, &errand->slurm))
+        return true;
+    if (c->error.code == E_MALFORMED) { /* Slurm was upgraded; the next call negotiates again */
+        *api_version = 0;
+        c->error.code = E_UNAVAILABLE;
+    }
+    return false;
+}
+
+bool as_operator(struct ctx *c, struct call *call,
+                 bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm))
+{
+    struct errand errand = {work, {.url = config.slurm_url}};
+
+    if (!sign_token(c, config.slurm_operator, &errand.slurm.token))
+        return false;
+    return run_as(c, config.helper_user, call, run_errand, &errand);
+}
+
+static bool look_up_user(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    struct slurm_user user;
+
+    if (!slurm_find_user(c, slurm, j_text(call->arguments, "user"), &user))
+        return false;
+    j_set(call->result, "exists", user.exists);
+    j_set(call->result, "is_privileged", user.is_privileged);
+    return true;
+}
+
+bool operator_find_user(struct ctx *c, const char *name, struct slurm_user *user)
+{
+    struct call call = {OBJECT(c, {"user", J(name)}), j_object(c), -1};
+
+    if (!as_operator(c, &call, look_up_user))
+        return false;
+    *user = (struct slurm_user){j_bool(call.result, "exists"), j_bool(call.result, "is_privileged")};
+    return true;
+}

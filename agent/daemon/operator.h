@@ -1,0 +1,16 @@
+/* Slurm's key and the Operator's token. Neither leaves the agent, and root never talks to slurmrestd. */
+#pragma once
+
+#include "agent/daemon/verb.h"
+#include "slurm/accounts.h"
+
+/* Call once, before any call is served. */
+MUST_USE bool operator_start(struct ctx *c);
+
+MUST_USE bool sign_token(struct ctx *c, const char *username, const char **token);
+
+/* Runs `work` as the helper user, with the Operator's token and the negotiated version. */
+MUST_USE bool as_operator(struct ctx *c, struct call *call,
+                          bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm));
+
+MUST_USE bool operator_find_user(struct ctx *c, const char *name, struct slurm_user *user);

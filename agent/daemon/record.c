@@ -1,0 +1,45 @@
+#include "agent/daemon/record.h"
+
+#include "agent/daemon/settings.h"
+#include "agent/daemon/verb.h"
+#include "base/file.h"
+
+#include <sys/file.h>
+
+static bool open_kind(struct ctx *c, const char *kind, int *folder)
+{
+    const char *path = text_format(c, "%s/%s", config.state_folder, kind);
+
+    return file_make_folder(c, path, 0700) && open_root_folder(c, path, folder);
+}
+
+bool record_read(struct ctx *c, const char *kind, const char *name, int64_t *number)
+{
+    struct bytes content;
+    int folder;
+
+    *number = 0;
+    if (!open_kind(c, kind, &folder) || !file_read(c, folder, name, 32, &content))
+        return recover_from(c, E_NOT_FOUND);
+    return text_to_int(text_trim(c, content.data), number)
+        || refuse(c, "its record %s/%s/%s is damaged.", config.state_folder, kind, name);
+}
+
+bool record_write(struct ctx *c, const char *kind, const char *name, int64_t number)
+{
+    int folder;
+
+    return open_kind(c, kind, &folder)
+        && file_replace(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", number)), 0600);
+}
+
+bool record_lock(struct ctx *c, const char *name)
+{
+    int folder;
+
+    if (!open_kind(c, "locks", &folder))
+        return false;
+    int fd = file_own(c, openat(folder, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    return (fd >= 0 && flock(fd, LOCK_EX) == 0)
+        || fail_errno(c, E_UNAVAILABLE, "The agent cannot take the lock %s", name);
+}

@@ -1,0 +1,11 @@
+/* The agent's root-owned record of what it made: STATE_FOLDER/KIND/NAME, holding one number.
+ * An entry is written before the thing is made, so that a crash never leaves a thing without its entry. */
+#pragma once
+
+#include "base/ctx.h"
+
+/* *number is 0 when there is no entry. */
+MUST_USE bool record_read(struct ctx *c, const char *kind, const char *name, int64_t *number);
+MUST_USE bool record_write(struct ctx *c, const char *kind, const char *name, int64_t number);
+/* Waits for the named lock, which holds until the context closes or the process ends. */
+MUST_USE bool record_lock(struct ctx *c, const char *name);

@@ -1,0 +1,44 @@
+#include "agent/daemon/settings.h"
+
+#include "base/text.h"
+
+enum { FIRST_ORDINARY_ID = 1000 };
+
+struct agent_config config;
+
+static bool setting_id(struct ctx *c, const char *value, void *target)
+{
+    return setting_count(c, value, target)
+        && (*(int64_t *)target >= FIRST_ORDINARY_ID
+            || fail(c, E_INVALID, "must be %d or more: lower ids belong to the system", FIRST_ORDINARY_ID));
+}
+
+static bool setting_paths(struct ctx *c, const char *value, void *target)
+{
+    for (char **path = text_split(c, value, ' '); *path; path++)
+        if (**path && (**path != '/' || text_ends(*path, "/")))
+            return fail(c, E_INVALID, "must be absolute paths with spaces between them and no slash at their ends");
+    return setting_text(c, value, target);
+}
+
+const struct setting agent_settings[] = {
+    {"agent", "socket", setting_path, &config.socket, "/run/gatehouse-agent/socket"},
+    {"agent", "state_folder", setting_path, &config.state_folder, "/var/lib/gatehouse-agent"},
+    {"agent", "portal_user", setting_text, &config.portal_user, "gatehouse"},
+    {"agent", "helper_user", setting_text, &config.helper_user, "nobody"},
+    {"accounts", "managed_group", setting_text, &config.managed_group, "gatehouse-users"},
+    {"accounts", "first_id", setting_id, &config.first_id, NULL},
+    {"accounts", "last_id", setting_id, &config.last_id, NULL},
+    {"accounts", "home_root", setting_path, &config.home_root, NULL},
+    {"accounts", "shell", setting_path, &config.shell, "/bin/bash"},
+    {"accounts", "skeleton", setting_path, &config.skeleton, "/etc/skel"},
+    {"accounts", "key_folder", setting_path, &config.key_folder, NULL},
+    {"accounts", "readable_roots", setting_paths, &config.readable_roots, ""},
+    {"slurm", "url", setting_url, &config.slurm_url, NULL},
+    {"slurm", "key_file", setting_path, &config.slurm_key_file, NULL},
+    {"slurm", "operator", setting_text, &config.slurm_operator, "gatehouse"},
+    {"slurm", "slurm_user", setting_text, &config.slurm_user, "slurm"},
+    {"slurm", "parent_account", setting_text, &config.parent_account, "root"},
+    {"slurm", "default_shares", setting_count, &config.default_shares, "100"},
+    {0},
+};

@@ -1,0 +1,88 @@
+#include "agent/daemon/verb.h"
+
+#include "agent/frame.h"
+#include "base/file.h"
+#include "base/names.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum { CHILD_SECONDS = 110 };
+
+bool call_name(struct ctx *c, const struct call *call, const char *key, const char **name)
+{
+    *name = j_text(call->arguments, key);
+    return name_is_valid(*name) || refuse(c, "the %s's name must be " NAME_RULE ".", key);
+}
+
+static bool send_data(struct ctx *c, void *state, struct bytes data)
+{
+    const struct call *call = state;
+
+    for (size_t done = 0; done < data.size; done += FRAME_MAX_BYTES)
+        if (!frame_write(c, call->client, FRAME_DATA,
+                         (struct bytes){data.data + done, MIN(data.size - done, FRAME_MAX_BYTES)}))
+            return false;
+    return true;
+}
+
+struct sink call_sink(struct call *call)
+{
+    return (struct sink){send_data, call};
+}
+
+bool open_root_folder(struct ctx *c, const char *path, int *folder)
+{
+    struct stat status;
+
+    *folder = file_own(c, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (*folder < 0 || fstat(*folder, &status) != 0)
+        return fail_errno(c, E_UNAVAILABLE, "The agent cannot open %s", path);
+    return (status.st_uid == 0 && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+        || refuse(c, "%s must belong to root and be writable by root alone.", path);
+}
+
+static bool become(struct ctx *c, const char *username)
+{
+    const struct passwd *entry = getpwnam(username);
+    pid_t parent = getppid();
+
+    if (!entry || entry->pw_uid == 0)
+        return refuse(c, "%s is not an unprivileged user.", username);
+    uid_t uid = entry->pw_uid;
+    gid_t gid = entry->pw_gid;
+    /* Not dumpable, so that the user's other processes cannot read this one's memory or descriptors. */
+    return (initgroups(username, gid) == 0 && setresgid(gid, gid, gid) == 0 && setresuid(uid, uid, uid) == 0
+            && prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+            && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+        || fail_errno(c, E_UNAVAILABLE, "The agent cannot become %s", username);
+}
+
+bool run_as(struct ctx *c, const char *username, struct call *call,
+            bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
+{
+    json_t *result;
+    int pair[2];
+    pid_t child;
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0 || (child = fork()) < 0)
+        return fail_errno(c, E_UNAVAILABLE, "The agent cannot start a process");
+    if (child == 0) {
+        close(pair[0]);
+        frame_write_outcome(c, pair[1], become(c, username) && work(c, call, state), call->result);
+        _exit(0);
+    }
+    close(pair[1]);
+    frame_set_timeout(pair[0], CHILD_SECONDS);
+    bool ok = frame_read_outcome(c, pair[0], (struct sink){0}, &result);
+    close(pair[0]);
+    kill(child, SIGKILL); /* its user may have stopped it */
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return ok && json_object_update(call->result, result) == 0;
+}

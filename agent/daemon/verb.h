@@ -1,0 +1,34 @@
+/* What the agent will do. Each call has a process of its own, and must assume that the portal has been taken over. */
+#pragma once
+
+#include "base/fetch.h"
+#include "base/json.h"
+
+struct call {
+    json_t *arguments;
+    json_t *result; /* an object to fill */
+    int client;
+};
+
+struct verb {
+    const char *name;
+    bool (*run)(struct ctx *c, struct call *call);
+    const char *lock; /* calls that name the same lock run one at a time; NULL: none */
+};
+
+/* Each ends with {0}. */
+extern const struct verb account_verbs[], key_verbs[], file_verbs[], slurm_verbs[];
+
+#define refuse(c, ...) fail(c, E_FORBIDDEN, "The agent refuses: " __VA_ARGS__)
+
+/* An argument that name_is_valid accepts. */
+MUST_USE bool call_name(struct ctx *c, const struct call *call, const char *key, const char **name);
+/* Sends what it gets to the client, as DATA frames. */
+struct sink call_sink(struct call *call);
+
+/* Opens a folder that the config names. It must belong to root, and nobody else may be able to write to it. */
+MUST_USE bool open_root_folder(struct ctx *c, const char *path, int *folder);
+
+/* Runs `work` in a child process that has become this user for good. What it adds to call->result comes back. */
+MUST_USE bool run_as(struct ctx *c, const char *username, struct call *call,
+                     bool (*work)(struct ctx *c, struct call *call, void *state), void *state);
