@@ -1,0 +1,149 @@
+#include "server/access/access.h"
+
+#include "agent/client.h"
+#include "base/clock.h"
+#include "db/db.h"
+#include "server/groups/groups.h"
+#include "server/http/site.h"
+#include "server/keys/keys.h"
+
+static const char *summarise(struct ctx *c, const char *full_name, const json_t *details)
+{
+    return text_format(c, "Account %s for %s, %s %s", j_text(details, "username"), full_name,
+                       j_bool(details, "is_new_group") ? "leading the new group" : "in the group",
+                       j_text(details, "group"));
+}
+
+bool access_open(struct ctx *c, const json_t *application, struct request_row *request)
+{
+    struct person person = {.username = j_text(application, "username"),
+                            .full_name = j_text(application, "full_name"),
+                            .email = j_text(application, "email")};
+    const char *key_line = j_text(application, "key");
+    json_t *details =
+        OBJECT(c, {"username", J(person.username)}, {"affiliation", J(j_text(application, "affiliation"))},
+               {"group", J(j_text(application, "group"))}, {"is_new_group", J(j_bool(application, "is_new_group"))},
+               {"key_fingerprint", J(j_text(application, "key_fingerprint"))});
+    struct public_key key;
+    int64_t key_id;
+
+    if (!groups_check_name_is_free(c, person.username) || !people_add(c, &person, j_text(application, "password_hash"))
+        || (key_line && !(key_parse(c, bytes_of(key_line), &key) && keys_add(c, person.id, &key, 0, &key_id))))
+        return false;
+    *request = (struct request_row){.kind = &access_kind,
+                                    .person_id = person.id,
+                                    .summary = summarise(c, person.full_name, details),
+                                    .reason = or_empty(j_text(application, "purpose")),
+                                    .details = details};
+    return (j_bool(details, "is_new_group") || groups_named(c, j_text(details, "group"), &request->team_id))
+        && requests_open(c, request);
+}
+
+static bool show(struct ctx *c, struct request *r, const struct request_row *request)
+{
+    json_t *groups;
+
+    if (!groups_on_offer(c, input_bytes(r, "group").data, &groups))
+        return false;
+    j_set(r->view, "groups", groups);
+    return true;
+}
+
+/* The approver may put the person in another group than the one that they asked for. */
+static bool settle_group(struct ctx *c, struct request *r, struct request_row *request)
+{
+    const char *other;
+
+    if (!input_line(r, "group", OPTIONAL, 100, &other))
+        return false;
+    if (*other) {
+        j_set(request->details, "group", text_lower(c, other));
+        j_set(request->details, "is_new_group", NO);
+    }
+
+    const char *name = j_text(request->details, "group");
+    if (!j_bool(request->details, "is_new_group"))
+        return groups_named(c, name, &request->team_id) || invalid_if_not_found(c, "group");
+    return groups_add(c, name, &request->team_id)
+        || (recover_from(c, E_CONFLICT)
+            && fail_field(c, "group", "The name %s has been taken since they applied. Choose a group for them to join.",
+                          name));
+}
+
+static bool approved(struct ctx *c, struct request *r, struct request_row *request)
+{
+    struct person person;
+
+    if (!people_get(c, request->person_id, &person) || !settle_group(c, r, request))
+        return false;
+    request->summary = summarise(c, person.full_name, request->details);
+    return groups_add_member(c, request->team_id, person.id,
+                             j_bool(request->details, "is_new_group") ? "lead" : "member")
+        && people_set_state(c, person.id, "provisioning");
+}
+
+static bool revoked(struct ctx *c, const struct request_row *request)
+{
+    return db_run(c, "DELETE FROM member WHERE person_id = ?", IN(request->person_id))
+        && db_run(c, "DELETE FROM team WHERE id = ? AND gid IS NULL AND id NOT IN (SELECT team_id FROM member)",
+                  IN(request->team_id))
+        && people_set_state(c, request->person_id, "applicant");
+}
+
+static bool check_name(struct ctx *c, const char *name)
+{
+    return agent_call(c, "name.check", OBJECT(c, {"name", J(name)}), NULL);
+}
+
+static bool check_names(struct ctx *c, const struct request_row *request)
+{
+    return check_name(c, j_text(request->details, "username"))
+        && (!j_bool(request->details, "is_new_group") || check_name(c, j_text(request->details, "group")));
+}
+
+static bool make_group(struct ctx *c, const struct request_row *request)
+{
+    return groups_ensure(c, request->team_id);
+}
+
+static bool make_user(struct ctx *c, const struct request_row *request)
+{
+    return people_ensure_account(c, request->person_id);
+}
+
+static bool make_member(struct ctx *c, const struct request_row *request)
+{
+    return groups_ensure_member(c, request->team_id, request->person_id);
+}
+
+static bool publish_key(struct ctx *c, const struct request_row *request)
+{
+    return keys_publish(c, request->person_id);
+}
+
+static bool applied(struct ctx *c, const struct request_row *request)
+{
+    struct buffer text = buffer_new(c);
+    struct person person;
+    const char *url = NULL;
+
+    if (!people_get(c, request->person_id, &person)
+        || !(person.has_password || people_password_link(c, person.id, 7 * DAY, &url)))
+        return false;
+    buffer_format(&text, "Your account %s is approved and ready, in the group %s.\n\n", person.username,
+                  j_text(request->details, "group"));
+    if (url)
+        buffer_format(&text, "First choose a password for the portal. The link works once, for a week.\n%s\n\n", url);
+    buffer_format(&text, "How to log in over SSH:\n%s\n\nRun your first job:\n%s", site_link(c, "/connect"),
+                  site_link(c, "/jobs/new"));
+    return people_set_state(c, person.id, "active") && people_mail(c, person.id, "Your account is ready", text.data);
+}
+
+/* The database counts the steps that are done, so a new one goes at the end. */
+static const struct request_step steps[] = {
+    {"Check that the names are free", check_names}, {"Unix group and Slurm account", make_group},
+    {"Unix user and private home", make_user},      {"Membership of the group, in Unix and in Slurm", make_member},
+    {"Publish the SSH key", publish_key},           {0},
+};
+
+const struct request_kind access_kind = {"access", steps, show, approved, revoked, applied};

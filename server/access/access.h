@@ -1,0 +1,11 @@
+/* The request for an account. Its details are username, affiliation, group, is_new_group and key_fingerprint. */
+#pragma once
+
+#include "server/people/people.h"
+#include "server/requests/requests.h"
+
+extern const struct request_kind access_kind;
+
+/* Adds the person and their pending request, from an application: the details, plus full_name, email, purpose and
+ * optionally password_hash and key. Call it in a transaction. */
+MUST_USE bool access_open(struct ctx *c, const json_t *application, struct request_row *request);

@@ -1,0 +1,20 @@
+#include "server/feature.h"
+
+/* The order is that of the sidebar. */
+#define EACH_FEATURE(X)                                                                                                \
+    X(commands)                                                                                                        \
+    X(jobs)                                                                                                            \
+    X(keys)                                                                                                            \
+    X(groups)                                                                                                          \
+    X(requests)                                                                                                        \
+    X(tokens)                                                                                                          \
+    X(people)                                                                                                          \
+    X(access)                                                                                                          \
+    X(admin)
+
+#define DECLARE(name) extern const struct feature name##_feature;
+#define LIST(name) &name##_feature,
+
+EACH_FEATURE(DECLARE)
+
+const struct feature *const features[] = {EACH_FEATURE(LIST) NULL};

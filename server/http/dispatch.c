@@ -1,0 +1,64 @@
+#include "server/http/dispatch.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "db/db.h"
+#include "server/http/fields.h"
+#include "server/http/reply.h"
+#include "server/http/router.h"
+#include "server/http/visitor.h"
+
+static bool admit(struct ctx *c, struct request *r)
+{
+    struct exchange *x = r->x;
+
+    if (x->memory.error.code)
+        return fail(c, x->memory.error.code, "%s", x->memory.error.message);
+    return visitor_identify(c, r) && (x->route || fail(c, E_NOT_FOUND, "There is nothing at this address."))
+        && (!visitor_may_open(r, x->route)
+            || fields_read(c, x->query, exchange_header(x, "content-type"), x->body, x->is_api, &r->fields))
+        && visitor_admit(c, r, x->route);
+}
+
+static bool run_handler(struct ctx *c, struct request *r, const struct route *route)
+{
+    if (route->needs_recent_sign_in && !r->is_api && !visitor_is_recent(r) && !session_prove(c, r, "current_password"))
+        return false;
+    db_set_read_only(c, route->method == GET && !route->writes);
+    bool ok = route->handler(c, r);
+    db_set_read_only(c, false);
+    return ok;
+}
+
+static void show_failure(struct ctx *c, struct request *r, const struct route *route)
+{
+    struct error error = recover(c);
+    const struct route *form = route->form && !r->is_api ? router_page(route->form) : NULL;
+
+    r->value = NULL;
+    if (form && !(visitor_may_open(r, form) && run_handler(c, r, form) && r->value)) {
+        recover(c);
+        form = NULL;
+    }
+    reply_send_error(r, error, form);
+}
+
+void dispatch(struct db *db, struct exchange *x)
+{
+    int64_t started_ms = clock_monotonic_ms();
+    struct ctx context = {.db = db, .actor.address = exchange_client(x)}, *c = &context;
+    struct request r = {c, j_object(c), x->is_api, x, .visitor = NEW(c, struct visitor, 1)};
+
+    if (!admit(c, &r))
+        reply_send_error(&r, recover(c), NULL);
+    else if (run_handler(c, &r, x->route))
+        reply_send(&r, x->route);
+    else
+        show_failure(c, &r, x->route);
+    exchange_add_header(x, "cache-control", "no-store");
+
+    /* Without the query, which may hold the secret of an emailed link. */
+    log_info("%s %s %.20s %.200s %d %" PRId64 "ms", c->actor.address, c->actor.name ? c->actor.name : "-", x->method,
+             x->path, x->status, clock_monotonic_ms() - started_ms);
+    ctx_close(c);
+}

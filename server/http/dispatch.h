@@ -1,0 +1,7 @@
+#pragma once
+
+#include "server/http/exchange.h"
+
+/* Answers a routed exchange: identifies the visitor, checks the route's row, runs the handler and renders.
+ * An exchange that carries an error is answered with it, and needs no `db`. */
+void dispatch(struct db *db, struct exchange *x);

@@ -1,0 +1,124 @@
+#include "server/http/filters.h"
+
+#include "base/clock.h"
+
+static json_t *string(struct ctx *c, const char *text)
+{
+    return j_own(c, j_new_text(text));
+}
+
+const char *filter_text(struct ctx *c, const json_t *value)
+{
+    if (json_is_integer(value))
+        return text_format(c, "%" PRId64, (int64_t)json_integer_value(value));
+    if (json_is_real(value))
+        return text_format(c, "%.15g", json_real_value(value));
+    if (json_is_boolean(value))
+        return json_is_true(value) ? "true" : "false";
+    return or_empty(json_string_value(value));
+}
+
+/* {{#state|is:pending failed}}: whether the value is one of the words. */
+static json_t *is(struct ctx *c, json_t *value, const char *words)
+{
+    return json_boolean(text_has_word(words, filter_text(c, value)));
+}
+
+/* {{#exit_code|set}}: whether there is a value, even 0. */
+static json_t *set(struct ctx *c, json_t *value, const char *argument)
+{
+    return json_boolean(value && !json_is_null(value));
+}
+
+/* {{#items|any}}: whether a list has items, without going through them. */
+static json_t *any(struct ctx *c, json_t *value, const char *argument)
+{
+    return json_boolean(json_array_size(value));
+}
+
+static json_t *join(struct ctx *c, json_t *value, const char *argument)
+{
+    return string(c, j_join(c, value, ", "));
+}
+
+static json_t *url(struct ctx *c, json_t *value, const char *argument)
+{
+    return string(c, url_encode(c, filter_text(c, value)));
+}
+
+/* "OUT_OF_MEMORY" reads "Out of memory". */
+static json_t *words(struct ctx *c, json_t *value, const char *argument)
+{
+    char *text = text_lower(c, filter_text(c, value));
+
+    for (char *at = text; (at = strchr(at, '_'));)
+        *at = ' ';
+    if (*text >= 'a' && *text <= 'z')
+        *text -= 'a' - 'A';
+    return string(c, text);
+}
+
+/* {{gpus|count:GPU}} reads "1 GPU" or "1,024 GPUs". */
+static json_t *count(struct ctx *c, json_t *value, const char *noun)
+{
+    struct buffer text = buffer_new(c);
+
+    for (const char *digit = filter_text(c, value); *digit; digit++) {
+        buffer_add_char(&text, *digit);
+        if (*digit != '-' && digit[1] && strlen(digit + 1) % 3 == 0)
+            buffer_add_char(&text, ',');
+    }
+    if (*noun)
+        buffer_format(&text, " %s%s", noun, json_integer_value(value) == 1 ? "" : "s");
+    return string(c, text.data);
+}
+
+static json_t *scaled(struct ctx *c, const json_t *bytes, double step, const char *suffix)
+{
+    double amount = json_number_value(bytes);
+    const char *prefix = " kMGTPE";
+
+    for (; amount >= step && prefix[1]; prefix++)
+        amount /= step;
+    const char *number = text_format(c, amount < 100 ? "%.3g" : "%.0f", amount);
+    return string(c,
+                  *prefix == ' ' ? text_format(c, "%s B", number) : text_format(c, "%s %c%s", number, *prefix, suffix));
+}
+
+/* Files and storage, in powers of 1,000. */
+static json_t *size(struct ctx *c, json_t *value, const char *argument)
+{
+    return scaled(c, value, 1000, "B");
+}
+
+/* Memory, in powers of 1,024, as Slurm counts it. */
+static json_t *memory(struct ctx *c, json_t *value, const char *argument)
+{
+    return scaled(c, value, 1024, "iB");
+}
+
+static json_t *duration(struct ctx *c, json_t *value, const char *argument)
+{
+    return json_is_integer(value) ? string(c, clock_duration(c, json_integer_value(value))) : NULL;
+}
+
+/* In UTC. The page's script turns it into the reader's zone. */
+static json_t *time_of(struct ctx *c, json_t *value, const char *argument)
+{
+    int64_t time;
+
+    return clock_parse(filter_text(c, value), &time) ? string(c, clock_format(c, time, "%-d %b %Y, %H:%M UTC")) : NULL;
+}
+
+const struct filter *filter_named(const char *name)
+{
+    static const struct filter filters[] = {
+        {"any", any}, {"count", count}, {"duration", duration}, {"is", is},   {"join", join},   {"memory", memory},
+        {"set", set}, {"size", size},   {"time", time_of},      {"url", url}, {"words", words},
+    };
+
+    for (size_t i = 0; i < COUNT(filters); i++)
+        if (text_equal(filters[i].name, name))
+            return &filters[i];
+    return NULL;
+}

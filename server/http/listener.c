@@ -1,0 +1,44 @@
+#include "server/http/listener.h"
+
+#include "base/text.h"
+#include "server/http/site.h"
+
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+enum { SPARE_DESCRIPTORS = 256, UNREAD_REPLY_MS = 30000 };
+
+/* Connections must not use up the descriptors that the database and the agent need. */
+static void fit_connection_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)site.max_connections + SPARE_DESCRIPTORS > limit.rlim_max)
+        site.max_connections = (int64_t)limit.rlim_max - SPARE_DESCRIPTORS;
+}
+
+bool http_listen(struct ctx *c, int *listener)
+{
+    const char *port = strrchr(site.listen, ':') + 1;
+    size_t brackets = *site.listen == '[';
+    const char *host = text_from(c, site.listen + brackets, (size_t)(port - 1 - site.listen) - 2 * brackets);
+    struct addrinfo *address;
+    int error = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &address);
+
+    if (error)
+        return fail(c, E_INVALID, "Cannot listen on %s: %s", site.listen, gai_strerror(error));
+    fit_connection_limit();
+    *listener = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    /* libh2o has no write time-out, so the kernel drops a client that stops reading. */
+    bool ok = (setsockopt(*listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0
+               && setsockopt(*listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){UNREAD_REPLY_MS}, sizeof(int)) == 0
+               && bind(*listener, address->ai_addr, address->ai_addrlen) == 0 && listen(*listener, SOMAXCONN) == 0)
+           || fail_errno(c, E_UNAVAILABLE, "Cannot listen on %s", site.listen);
+    freeaddrinfo(address);
+    return ok;
+}

@@ -1,0 +1,11 @@
+/* The threads that run handlers, each with a database connection of its own. */
+#pragma once
+
+#include "server/http/exchange.h"
+
+/* `connect` gives c->db a new connection. `finished` is called, on a worker's thread, with each answered exchange. */
+MUST_USE bool pools_start(struct ctx *c, bool (*connect)(struct ctx *c), void (*finished)(struct exchange *x));
+/* False if the pool of the exchange's route has too many waiting. */
+MUST_USE bool pools_submit(struct exchange *x);
+/* Answers what is queued, and ends the threads. */
+void pools_stop(void);

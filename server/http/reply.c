@@ -1,0 +1,212 @@
+#include "server/http/reply.h"
+
+#include "base/crypto.h"
+#include "base/log.h"
+#include "server/http/assets.h"
+#include "server/http/exchange.h"
+#include "server/http/fields.h"
+#include "server/http/router.h"
+#include "server/http/site.h"
+#include "server/http/template.h"
+#include "server/http/visitor.h"
+
+enum { PAGE_ROWS = 50, NOTICE_SECONDS = 60 };
+
+static const struct {
+    int status;
+    const char *title;
+} outcomes[] = {
+    [E_MALFORMED] = {400, "That request makes no sense"},
+    [E_UNAUTHENTICATED] = {401, "Sign in first"},
+    [E_FORBIDDEN] = {403, "Not allowed"},
+    [E_NOT_FOUND] = {404, "Not found"},
+    [E_CONFLICT] = {409, "That cannot be done now"},
+    [E_TOO_LARGE] = {413, "Too large"},
+    [E_INVALID] = {422, "That is not right"},
+    [E_THROTTLED] = {429, "Too many tries"},
+    [E_UNAVAILABLE] = {503, "Not available just now"},
+    [E_UNCERTAIN] = {503, "No answer"},
+    [E_INTERNAL] = {500, "Something went wrong"},
+};
+
+bool reply_value(struct request *r, json_t *value)
+{
+    r->value = value;
+    return true;
+}
+
+bool show_page(struct ctx *c, struct request *r)
+{
+    return reply_value(r, j_object(c));
+}
+
+bool reply_done(struct request *r, const char *location, const char *notice)
+{
+    r->location = location;
+    r->notice = notice;
+    return true;
+}
+
+bool reply_created(struct request *r, json_t *value, const char *location, const char *notice)
+{
+    r->status = 201;
+    return reply_value(r, value) && reply_done(r, location, notice);
+}
+
+static const char *next_page_link(struct request *r, const char *cursor)
+{
+    struct buffer link = buffer_new(r->c);
+
+    buffer_format(&link, "?cursor=%s", cursor);
+    for (const struct field *field = r->fields; field; field = field->next)
+        if (!text_equal(field->name, "cursor") && !field->is_secret)
+            buffer_format(&link, "&%s=%s", url_encode(r->c, field->name), url_encode(r->c, field->value.data));
+    return link.data;
+}
+
+bool reply_list(struct request *r, json_t *rows)
+{
+    const char *next = NULL;
+    json_t *row;
+    size_t i;
+
+    if (json_array_remove(rows, PAGE_ROWS) == 0) {
+        next = j_dump(r->c, j_get(json_array_get(rows, PAGE_ROWS - 1), "cursor"));
+        j_set(r->view, "next_page", next_page_link(r, next));
+    }
+    json_array_foreach (rows, i, row)
+        json_object_del(row, "cursor");
+    return reply_value(r, OBJECT(r->c, {"items", J(rows)}, {"next", J(next)}));
+}
+
+bool reply_whole_list(struct request *r, json_t *rows)
+{
+    return reply_value(r, OBJECT(r->c, {"items", J(rows)}, {"next", json_null()}));
+}
+
+static void send_json(struct request *r, int status, const json_t *value)
+{
+    exchange_reply(r->x, status, "application/json", bytes_of(text_format(r->c, "%s\n", j_dump(r->c, value))));
+}
+
+static void redirect(struct request *r, const char *location, const char *notice)
+{
+    if (notice)
+        exchange_set_cookie(r->x, "notice", url_encode(r->c, notice), NOTICE_SECONDS);
+    exchange_add_header(r->x, "location", location);
+    exchange_reply(r->x, 303, NULL, bytes_of(""));
+}
+
+static const char *take_notice(struct request *r)
+{
+    const char *cookie = exchange_cookie(r->x, "notice");
+
+    if (!cookie || exchange_header(r->x, "x-refresh"))
+        return NULL;
+    exchange_set_cookie(r->x, "notice", "", 0);
+    return url_decode(r->c, cookie, strlen(cookie)).data;
+}
+
+static json_t *menu(struct request *r, bool for_admins)
+{
+    json_t *items = j_array(r->c);
+
+    for (const struct route *const *each = router_routes(); *each; each++) {
+        const struct route *route = *each;
+        int64_t count = 0;
+
+        if (!route->menu || (route->permission == ADMIN) != for_admins || !visitor_may_open(r, route))
+            continue;
+        if (route->badge && !route->badge(r->c, &count))
+            recover(r->c);
+        bool is_current = text_starts(r->x->path, route->pattern) && strchr("/", r->x->path[strlen(route->pattern)]);
+        j_push(items, OBJECT(r->c, {"label", J(route->menu)}, {"href", J(route->pattern)}, {"count", J(count)},
+                             {"is_current", J(is_current)}));
+    }
+    return items;
+}
+
+/* What every template can see, besides its handler's value. */
+static json_t *surroundings(struct request *r)
+{
+    struct ctx *c = r->c;
+    json_t *all =
+        OBJECT(c, {"site", J(OBJECT(c, {"name", J(site.name)}, {"url", J(site.url)}, {"assets", J(assets_version())}))},
+               {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"notice", J(take_notice(r))},
+               {"csrf", J(visitor_csrf_token(r))});
+
+    if (c->actor.id)
+        j_set(all, "me",
+              OBJECT(c, {"username", J(c->actor.name)}, {"full_name", J(r->visitor->full_name)},
+                     {"is_admin", J(c->actor.is_admin)}, {"is_active", J(r->visitor->is_active)},
+                     {"is_recent", J(visitor_is_recent(r))}, {"menu", J(menu(r, false))},
+                     {"admin_menu", J(menu(r, true))}));
+    return all;
+}
+
+static void send_page(struct request *r, int status, const char *template, json_t *outer)
+{
+    struct buffer page = buffer_new(r->c);
+
+    template_render(template, outer, r->value, &page);
+    if (status == 200 && exchange_header(r->x, "x-refresh")) {
+        const char *tag = text_format(r->c, "\"%s\"", secret_hash(r->c, page.data));
+
+        exchange_add_header(r->x, "etag", tag);
+        if (text_equal(exchange_header(r->x, "if-none-match"), tag)) {
+            exchange_reply(r->x, 304, NULL, bytes_of(""));
+            return;
+        }
+    }
+    exchange_reply(r->x, status, "text/html; charset=utf-8", buffer_bytes(&page));
+}
+
+void reply_send(struct request *r, const struct route *route)
+{
+    if (r->is_api || (!r->location && !route->page))
+        send_json(r, r->status ? r->status : 200, r->value ? r->value : OBJECT(r->c, {"message", J(r->notice)}));
+    else if (r->location)
+        redirect(r, r->location, r->notice);
+    else
+        send_page(r, 200, route->page, surroundings(r));
+}
+
+static void ask_to_sign_in(struct request *r)
+{
+    const struct exchange *x = r->x;
+    const char *here = text_format(r->c, "%s%s%s", x->path, *x->query ? "?" : "", x->query);
+
+    if (x->route->method == GET)
+        redirect(r, text_format(r->c, "/sign-in?next=%s", url_encode(r->c, here)), NULL);
+    else
+        redirect(r, "/sign-in",
+                 "You were signed out, so nothing was done. Sign in, then go back and send the form again.");
+}
+
+void reply_send_error(struct request *r, struct error error, const struct route *form)
+{
+    struct ctx *c = r->c;
+
+    if (error.code == E_INTERNAL || error.code == E_NONE) {
+        log_error("%s %s: %s", r->x->method, r->x->path, or_empty(error.message));
+        error = (struct error){E_INTERNAL, NULL, "The portal has a fault. Its log holds the details for an admin."};
+    }
+    json_t *described =
+        OBJECT(c, {"code", J(error_name(error.code))}, {"message", J(error.message)}, {"field", J(error.field)});
+    if (r->is_api) {
+        if (error.code == E_UNAUTHENTICATED)
+            exchange_add_header(r->x, "www-authenticate", "Bearer");
+        send_json(r, outcomes[error.code].status, OBJECT(c, {"error", J(described)}));
+    } else if (error.code == E_UNAUTHENTICATED && !form) {
+        ask_to_sign_in(r);
+    } else {
+        json_t *outer = surroundings(r), *errors = j_object(c);
+
+        if (error.field)
+            j_set(errors, error.field, error.message);
+        j_set(outer, "errors", errors);
+        j_set(outer, form ? "error" : "failure", described);
+        j_set(described, "title", outcomes[error.code].title);
+        send_page(r, outcomes[error.code].status, form ? form->page : "error", outer);
+    }
+}

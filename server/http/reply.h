@@ -1,0 +1,8 @@
+/* Turns what a handler left in the request, or an error, into the response. Private to server/http/. */
+#pragma once
+
+#include "server/http/route.h"
+
+void reply_send(struct request *r, const struct route *route);
+/* `form` is the page to show the error in, already filled by its handler; NULL for a page of its own. */
+void reply_send_error(struct request *r, struct error error, const struct route *form);

@@ -1,0 +1,104 @@
+/* What a feature needs to serve pages and the API: route tables, input and replies.
+ *
+ * One handler serves both. It builds a JSON value, which /api/v1/PATH returns and /PATH renders through a template. */
+#pragma once
+
+#include "base/json.h"
+
+enum method { GET = 1, POST, DELETE };
+
+/* Who may reach a handler. What they may do with a given object is the feature's rule. */
+enum permission {
+    PUBLIC = 1,
+    APPLICANT, /* anyone who is signed in, approved or not */
+    SIGNED_IN, /* an active person */
+    ADMIN,
+};
+
+/* What an API token needs. GET needs SCOPE_READ, and any ADMIN route needs SCOPE_ADMIN too. */
+enum scope { SCOPE_READ, SCOPE_JOBS, SCOPE_KEYS, SCOPE_REQUESTS, SCOPE_ACCOUNT, SCOPE_ADMIN, SCOPE_COUNT };
+
+/* The threads that run a handler. */
+enum pool {
+    QUICK,  /* touches only the database */
+    WAITS,  /* calls Slurm or the agent */
+    HASHES, /* hashes a password */
+    POOL_COUNT,
+};
+
+struct request;
+typedef bool route_handler(struct ctx *c, struct request *r);
+
+struct route {
+    enum method method;
+    const char *pattern; /* "/jobs/:id". The first that matches wins. */
+    enum permission permission;
+    route_handler *handler;
+    const char *page; /* the template for reply_value; a GET without one is in the API only */
+
+    const char *form; /* the pattern of the page that is shown again, with the error and the input, on failure */
+    enum scope scope; /* every route in the API but a GET must name one */
+    enum pool pool;
+    bool is_page_only;
+    bool needs_recent_sign_in; /* in a browser: or else the form's current_password; needs the HASHES pool */
+    bool writes;               /* a GET that may write */
+
+    const char *menu;                             /* its label in the sidebar */
+    bool (*badge)(struct ctx *c, int64_t *count); /* a number beside that label */
+};
+
+struct request {
+    struct ctx *c;
+    json_t *view; /* an object for what only the page needs; templates see it as `view` */
+    bool is_api;
+
+    /* The rest is private to server/http/. */
+    struct exchange *x;
+    struct field *fields;
+    struct visitor *visitor;
+    json_t *value;
+    const char *location, *notice;
+    int status;
+};
+
+/* A value from the path. One that is not a number is E_NOT_FOUND. */
+const char *path_text(struct request *r, const char *name);
+MUST_USE bool path_int(struct request *r, const char *name, int64_t *value);
+
+/* Input comes alike from the query, a form or a JSON body. An error names its field. Text is trimmed, is UTF-8 and
+ * has no control characters; an optional field that is absent is "". A form that is shown again keeps what was
+ * typed, except passwords, files and private keys. */
+enum presence { OPTIONAL, REQUIRED };
+MUST_USE bool input_line(struct request *r, const char *name, enum presence presence, size_t max_characters,
+                         const char **value);
+MUST_USE bool input_lines(struct request *r, const char *name, enum presence presence, size_t max_characters,
+                          const char **value);
+/* Required UTF-8, exactly as it came: a password, a script. */
+MUST_USE bool input_verbatim(struct request *r, const char *name, size_t max_bytes, const char **value);
+/* Optional: `*value` stays as it is when the field is absent. */
+MUST_USE bool input_int(struct request *r, const char *name, int64_t *value);
+/* An optional date or RFC 3339 time that has not passed; 0 when absent. */
+MUST_USE bool input_future(struct request *r, const char *name, int64_t *time);
+/* A repeated field or an array of strings. */
+MUST_USE bool input_list(struct request *r, const char *name, json_t **values);
+/* A ticked box, or JSON's true. */
+bool input_flag(struct request *r, const char *name);
+/* Unchecked bytes, possibly none. A body of type application/octet-stream is the field "file". */
+struct bytes input_bytes(struct request *r, const char *name);
+/* NULL if absent. */
+const char *input_header(struct request *r, const char *name);
+
+/* Each of these is true. A browser is sent on to `location` and shown the notice there. */
+bool reply_value(struct request *r, json_t *value);
+bool reply_done(struct request *r, const char *location, const char *notice);
+bool reply_created(struct request *r, json_t *value, const char *location, const char *notice);
+
+/* The handler of a page that needs no data. */
+route_handler show_page;
+
+/* A list, newest first. Read the cursor, select `... AS cursor ... WHERE cursor < ?` LIST_ORDER, and reply. */
+#define LIST_ORDER " ORDER BY cursor DESC LIMIT 51"
+MUST_USE bool input_cursor(struct request *r, int64_t *before);
+bool reply_list(struct request *r, json_t *rows);
+/* For a list that is always short. */
+bool reply_whole_list(struct request *r, json_t *rows);

@@ -1,0 +1,181 @@
+#include "server/http/visitor.h"
+
+#include "base/clock.h"
+#include "base/crypto.h"
+#include "db/db.h"
+#include "server/http/exchange.h"
+#include "server/http/password.h"
+#include "server/http/router.h"
+#include "server/http/site.h"
+
+#include <strings.h>
+
+#define MAY_SIGN_IN "person.state IN ('applicant', 'provisioning', 'active')"
+
+static bool load_person(struct ctx *c, struct visitor *visitor, int64_t id)
+{
+    return db_one(
+        c, "SELECT id, username, full_name, state = 'active', is_admin AND state = 'active' FROM person WHERE id = ?",
+        IN(id), OUT(&c->actor.id, &c->actor.name, &visitor->full_name, &visitor->is_active, &c->actor.is_admin));
+}
+
+/* Use is noted at most once a minute, so that reading pages seldom writes. */
+static bool is_worth_noting(int64_t last_noted_at)
+{
+    return clock_now() - last_noted_at >= MINUTE;
+}
+
+static bool identify_token(struct ctx *c, struct request *r)
+{
+    const char *header = exchange_header(r->x, "authorization");
+    int64_t id, person_id, used_at;
+
+    if (!header)
+        return true;
+    if (strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0)
+        return fail(c, E_UNAUTHENTICATED, "The Authorization header must be \"Bearer\" and an API token.");
+    if (!db_one(c,
+                "SELECT token.id, person_id, scopes, used_at FROM token JOIN person ON person.id = person_id"
+                " WHERE hash = ? AND expires_at > :now AND " MAY_SIGN_IN,
+                IN(secret_hash(c, text_trim(c, header + strlen("Bearer ")))),
+                OUT(&id, &person_id, &r->visitor->scopes, &used_at)))
+        return recover_from(c, E_NOT_FOUND) && fail(c, E_UNAUTHENTICATED, "This token is unknown, expired or revoked.");
+    if (is_worth_noting(used_at) && !db_run(c, "UPDATE token SET used_at = :now WHERE id = ?", IN(id)))
+        recover(c); /* a full disk should not stop people reading */
+    if (!load_person(c, r->visitor, person_id))
+        return false;
+    c->actor.is_admin =
+        c->actor.is_admin && (text_has_word(r->visitor->scopes, "all") || text_has_word(r->visitor->scopes, "admin"));
+    return true;
+}
+
+static bool identify_browser(struct ctx *c, struct request *r)
+{
+    const char *cookie = exchange_cookie(r->x, "session");
+    int64_t person_id, seen_at;
+
+    if (!text_only(cookie, LOWER UPPER DIGITS "-_", 43) || strlen(cookie) < 43)
+        return true;
+    r->visitor->cookie = cookie;
+    if (!db_one(c,
+                "SELECT person_id, seen_at, proved_at FROM session JOIN person ON person.id = person_id"
+                " WHERE hash = ? AND seen_at > :now - ? AND session.created_at > :now - ? AND " MAY_SIGN_IN,
+                IN(secret_hash(c, cookie), site.idle_seconds, site.lifetime_seconds),
+                OUT(&person_id, &seen_at, &r->visitor->proved_at)))
+        return recover_from(c, E_NOT_FOUND);
+    /* A page that refreshes itself is no sign of a person. */
+    if (is_worth_noting(seen_at) && !exchange_header(r->x, "x-refresh")
+        && !db_run(c, "UPDATE session SET seen_at = :now WHERE hash = ?", IN(secret_hash(c, cookie))))
+        recover(c);
+    return load_person(c, r->visitor, person_id);
+}
+
+bool visitor_identify(struct ctx *c, struct request *r)
+{
+    return r->is_api ? identify_token(c, r) : identify_browser(c, r);
+}
+
+static void give_new_cookie(struct request *r)
+{
+    r->visitor->cookie = secret_new(r->c);
+    exchange_set_cookie(r->x, "session", r->visitor->cookie, site.lifetime_seconds);
+}
+
+const char *visitor_csrf_token(struct request *r)
+{
+    if (!r->visitor->cookie)
+        give_new_cookie(r);
+    return secret_hash(r->c, text_format(r->c, "csrf %s", r->visitor->cookie));
+}
+
+static bool check_origin(struct ctx *c, struct request *r)
+{
+    const char *origin = exchange_header(r->x, "origin");
+    const char *own =
+        text_format(c, "%s://%s", site_is_https() ? "https" : "http", or_empty(exchange_header(r->x, "host")));
+
+    return !origin || text_equal(origin, site.url) || text_equal(origin, own)
+        || fail(c, E_FORBIDDEN, "This form was sent from another site, so nothing was done.");
+}
+
+static bool check_csrf(struct ctx *c, struct request *r)
+{
+    return (r->visitor->cookie && secret_equal(input_bytes(r, "csrf").data, visitor_csrf_token(r)))
+        || fail(
+               c, E_FORBIDDEN,
+               "This form is out of date, or cookies are off, so nothing was done. Go back, reload the page and try again.");
+}
+
+static bool check_scope(struct ctx *c, const struct visitor *visitor, enum scope scope)
+{
+    return !visitor->scopes || text_has_word(visitor->scopes, "all")
+        || text_has_word(visitor->scopes, scope_name(scope))
+        || fail(c, E_FORBIDDEN, "This token lacks the scope \"%s\".", scope_name(scope));
+}
+
+bool visitor_may_open(const struct request *r, const struct route *route)
+{
+    return route->permission == PUBLIC || (route->permission == APPLICANT && r->c->actor.id)
+        || (route->permission == SIGNED_IN && r->visitor->is_active) || r->c->actor.is_admin;
+}
+
+static bool check_permission(struct ctx *c, const struct request *r, const struct route *route)
+{
+    if (visitor_may_open(r, route))
+        return true;
+    if (!c->actor.id)
+        return fail(c, E_UNAUTHENTICATED,
+                    r->is_api ? "Send an API token, as \"Authorization: Bearer TOKEN\"." : "Sign in first.");
+    if (!r->visitor->is_active)
+        return fail(c, E_FORBIDDEN, "This opens once your account has been approved and set up.");
+    return fail(c, E_FORBIDDEN,
+                r->is_api ? "This needs an admin's token with the scope \"admin\"." : "This is for admins only.");
+}
+
+bool visitor_admit(struct ctx *c, struct request *r, const struct route *route)
+{
+    if (r->is_api)
+        return check_permission(c, r, route) && check_scope(c, r->visitor, route->scope);
+    return check_permission(c, r, route) && (route->method == GET || (check_origin(c, r) && check_csrf(c, r)));
+}
+
+bool visitor_is_recent(const struct request *r)
+{
+    return clock_now() - r->visitor->proved_at < site.recent_seconds;
+}
+
+bool session_prove(struct ctx *c, struct request *r, const char *field)
+{
+    const char *password = input_bytes(r, field).data, *hash;
+
+    if (!*password)
+        return fail_field(c, field, "Enter your password to confirm that it is you.");
+    return db_one(c, "SELECT password_hash FROM person WHERE id = :me", IN(), OUT(&hash))
+        && (password_try(c, c->actor.name, hash, password)
+            || (recover_from(c, E_UNAUTHENTICATED) && fail_field(c, field, "That is not your password.")))
+        && db_one(c, "UPDATE session SET proved_at = :now WHERE hash = ? RETURNING proved_at",
+                  IN(secret_hash(c, r->visitor->cookie)), OUT(&r->visitor->proved_at));
+}
+
+bool session_end(struct ctx *c, struct request *r)
+{
+    if (!db_run(c, "DELETE FROM session WHERE hash = ?", IN(secret_hash(c, or_empty(r->visitor->cookie)))))
+        return false;
+    give_new_cookie(r);
+    return true;
+}
+
+bool session_start(struct ctx *c, struct request *r, int64_t person_id)
+{
+    return session_end(c, r)
+        && db_run(
+               c,
+               "INSERT INTO session (hash, person_id, created_at, seen_at, proved_at) VALUES (?, ?, :now, :now, :now)",
+               IN(secret_hash(c, r->visitor->cookie), person_id))
+        && load_person(c, r->visitor, person_id);
+}
+
+bool sessions_end_all(struct ctx *c, int64_t person_id)
+{
+    return db_run(c, "DELETE FROM session WHERE person_id = ?", IN(person_id));
+}

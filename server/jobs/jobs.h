@@ -1,0 +1,36 @@
+/* Jobs, as the mirror has them and as the actor may see them. */
+#pragma once
+
+#include "base/json.h"
+#include "base/worker.h"
+
+/* An empty string does not filter. */
+struct job_filter {
+    const char *user, *group, *state;
+    int64_t before;
+};
+
+struct job {
+    json_t *value; /* what the API shows */
+    const char *label, *user;
+    bool is_mine, is_over, may_cancel;
+    const char *output_path, *error_path; /* for its owner's eyes only */
+};
+
+/* One page, for reply_list. */
+MUST_USE bool jobs_list(struct ctx *c, const struct job_filter *filter, json_t **rows);
+/* The latest run with this id. One that the actor may not see is E_NOT_FOUND. */
+MUST_USE bool jobs_find(struct ctx *c, const char *label, struct job *job);
+/* The owner cancels with their own token; a lead or an admin, through the agent. */
+MUST_USE bool jobs_cancel(struct ctx *c, const struct job *job);
+
+/* How fresh the mirror is: `is_connected`, and when it is not, `read_at` and `cause`. */
+MUST_USE bool jobs_contact(struct ctx *c, json_t **contact);
+/* Fails at once, with the reason, when the poller cannot reach Slurm. */
+MUST_USE bool jobs_require_cluster(struct ctx *c);
+
+/* A sentence on where a job stands, from its value. */
+const char *jobs_explain(struct ctx *c, const json_t *job);
+
+/* Mails the end of each job that was sent through the portal. */
+extern struct worker announcer;

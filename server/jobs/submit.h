@@ -1,0 +1,26 @@
+/* Sends a script to Slurm as the actor, at most once. */
+#pragma once
+
+#include "base/json.h"
+
+enum { MAX_SCRIPT_BYTES = 256 * 1024 };
+
+/* SQL joining submission, person and mirror.job. Slurm reuses ids, and its clock may differ a little from ours. */
+#define JOB_OF_SUBMISSION                                                                                              \
+    "job.label = CAST(submission.job_id AS TEXT) AND job.username = person.username"                                   \
+    " AND job.submitted_at > submission.created_at - 300"
+
+struct submission {
+    const char *script;
+    const char *group; /* "": the script's --account, or else the actor's first group */
+    const char *once;  /* the same key with the same script gives the same job; "": no key */
+
+    int64_t job_id;
+    json_t *warnings;
+};
+
+MUST_USE bool jobs_submit(struct ctx *c, struct submission *submission);
+/* The warnings that the actor's job was sent with; none if it was not sent through the portal. */
+MUST_USE bool jobs_warnings(struct ctx *c, const char *label, json_t **warnings);
+/* At start-up: what was being sent when the portal stopped may or may not have arrived. */
+MUST_USE bool submissions_recover(struct ctx *c);

@@ -1,0 +1,82 @@
+#include "server/keys/keys.h"
+
+#include "agent/client.h"
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/http/site.h"
+#include "server/people/people.h"
+
+enum { MAX_KEYS = 20 };
+
+bool input_key(struct request *r, struct public_key *key)
+{
+    struct bytes pasted = input_bytes(r, "key"), file = input_bytes(r, "file");
+
+    if (file.size && *text_trim(r->c, pasted.data))
+        return fail_field(r->c, "key", "Paste a key or choose a file, but not both.");
+    return key_parse(r->c, file.size ? file : pasted, key) || blame_field(r->c, "key");
+}
+
+static bool tell_owner(struct ctx *c, const struct person *owner, const struct public_key *key)
+{
+    return people_mail(
+        c, owner->id, "An SSH key was added",
+        text_format(
+            c,
+            "This key can now log in as %s:\n%s %s\n\nIf you did not add it, remove it and change your password:\n%s",
+            owner->username, key->fingerprint, key->comment, site_link(c, "/keys")));
+}
+
+static bool insert_key(struct ctx *c, int64_t person_id, const struct public_key *key, int64_t expires_at, int64_t *id)
+{
+    struct person owner;
+    int64_t count;
+
+    return people_get(c, person_id, &owner)
+        && db_one(c, "SELECT count(*) FROM ssh_key WHERE person_id = ?", IN(person_id), OUT(&count))
+        && (count < MAX_KEYS || fail(c, E_CONFLICT, "You have %d keys. Remove one first.", MAX_KEYS))
+        && (db_one(c,
+                   "INSERT INTO ssh_key (person_id, type, blob, bits, fingerprint, comment, created_at, expires_at)"
+                   " VALUES (?, ?, ?, ?, ?, ?, :now, nullif(?, 0)) RETURNING id",
+                   IN(person_id, key->type, key->blob, key->bits, key->fingerprint, key->comment, expires_at), OUT(id))
+            || (c->error.code == E_CONFLICT && (reword(c, "This key is already registered.") || blame_field(c, "key"))))
+        && audit(c, "key.added", owner.username, key->fingerprint)
+        && (!owner.home || (task_add(c, &publish_keys_task, person_id) && tell_owner(c, &owner, key)));
+}
+
+bool keys_add(struct ctx *c, int64_t person_id, const struct public_key *key, int64_t expires_at, int64_t *id)
+{
+    return tx_begin(c) && tx_end(c, insert_key(c, person_id, key, expires_at, id));
+}
+
+static bool delete_key(struct ctx *c, int64_t id)
+{
+    const char *fingerprint;
+
+    return (db_one(c, "DELETE FROM ssh_key WHERE id = ? AND person_id = :me RETURNING fingerprint", IN(id),
+                   OUT(&fingerprint))
+            || not_found(c, "There is no such key."))
+        && audit(c, "key.removed", c->actor.name, fingerprint) && task_add(c, &publish_keys_task, c->actor.id);
+}
+
+bool keys_remove(struct ctx *c, int64_t id)
+{
+    return tx_begin(c) && tx_end(c, delete_key(c, id));
+}
+
+bool keys_publish(struct ctx *c, int64_t person_id)
+{
+    struct person owner;
+    json_t *keys;
+
+    /* sshd itself enforces each expiry, so one holds even while the portal is down. */
+    return people_get(c, person_id, &owner)
+        && db_rows(c,
+                   "SELECT type, blob, expires_at AS expires FROM ssh_key JOIN person ON person.id = person_id"
+                   " WHERE person_id = ? AND state IN ('provisioning', 'active') ORDER BY ssh_key.id",
+                   IN(person_id), &keys)
+        && agent_call(c, "keys.publish", OBJECT(c, {"user", J(owner.username)}, {"keys", J(keys)}), NULL);
+}
+
+const struct task_kind publish_keys_task = {"publish_keys", "Publish someone's SSH keys", LANE_KEYS,
+                                            .run = keys_publish};

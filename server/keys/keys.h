@@ -1,0 +1,19 @@
+/* People's SSH keys. */
+#pragma once
+
+#include "db/task.h"
+#include "server/http/route.h"
+#include "server/keys/key_parse.h"
+
+/* Reads the field "key" or the upload "file", and blames "key". */
+MUST_USE bool input_key(struct request *r, struct public_key *key);
+
+/* Stores a key; `expires_at` may be 0. If its owner has an account, a task publishes it and they are emailed.
+ * A key that they have already is E_CONFLICT. */
+MUST_USE bool keys_add(struct ctx *c, int64_t person_id, const struct public_key *key, int64_t expires_at, int64_t *id);
+/* Removes one of the actor's keys. */
+MUST_USE bool keys_remove(struct ctx *c, int64_t id);
+
+/* Has the agent make the person's key file match the database. */
+MUST_USE bool keys_publish(struct ctx *c, int64_t person_id);
+extern const struct task_kind publish_keys_task;

@@ -1,0 +1,116 @@
+#include "server/keys/keys.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "db/db.h"
+#include "server/feature.h"
+#include "server/http/site.h"
+#include "server/http/throttle.h"
+#include "server/people/people.h"
+
+#include <glob.h>
+
+#define SELECT_MY_KEYS                                                                                                 \
+    "SELECT id, type, bits, fingerprint, comment, created_at, expires_at, expires_at <= :now AS is_expired"            \
+    " FROM ssh_key WHERE person_id = :me"
+
+static const struct throttle additions = {"keys added by", 100, HOUR};
+
+static struct {
+    const char *host, *alias, *host_keys;
+    int64_t port;
+} ssh;
+
+static const struct setting settings[] = {
+    {"ssh", "host", setting_text, &ssh.host, ""},
+    {"ssh", "port", setting_count, &ssh.port, "22"},
+    {"ssh", "alias", setting_text, &ssh.alias, "cluster"},
+    {"ssh", "host_keys", setting_path, &ssh.host_keys, "/etc/ssh/ssh_host_*_key.pub"},
+    {0},
+};
+
+static bool list_keys(struct ctx *c, struct request *r)
+{
+    json_t *keys, *progress;
+
+    if (!db_rows(c, SELECT_MY_KEYS " ORDER BY id DESC", IN(), &keys)
+        || !db_row(
+            c,
+            "SELECT home IS NOT NULL AS has_account, task.id IS NOT NULL AS is_publishing, error IS NOT NULL AS is_delayed"
+            " FROM person LEFT JOIN task ON kind = ? AND subject_id = person.id WHERE person.id = :me",
+            IN(publish_keys_task.name), &progress))
+        return false;
+    json_object_update(r->view, progress);
+    return reply_whole_list(r, keys);
+}
+
+static bool add_key(struct ctx *c, struct request *r)
+{
+    struct public_key key;
+    int64_t expires_at, id;
+    struct person me;
+    json_t *added;
+
+    return people_me_on_cluster(c, &me) && input_key(r, &key) && input_future(r, "expires_at", &expires_at)
+        && throttle_spend(c, &additions, me.username) && keys_add(c, me.id, &key, expires_at, &id)
+        && db_row(c, SELECT_MY_KEYS " AND id = ?", IN(id), &added)
+        && reply_created(r, added, "/keys", "The key is added.");
+}
+
+static bool remove_key(struct ctx *c, struct request *r)
+{
+    int64_t id;
+
+    return path_int(r, "id", &id) && keys_remove(c, id)
+        && reply_done(r, "/keys", "The key is removed. Shells that are already open stay open.");
+}
+
+static json_t *host_fingerprints(struct ctx *c)
+{
+    json_t *found = j_array(c);
+    glob_t paths;
+
+    if (glob(ssh.host_keys, 0, NULL, &paths) != 0)
+        return found;
+    for (char **path = paths.gl_pathv; *path; path++) {
+        struct public_key key;
+        struct bytes file;
+
+        if (file_read(c, AT_FDCWD, *path, 16384, &file) && key_parse(c, file, &key))
+            j_push(found, OBJECT(c, {"type", J(key.type)}, {"fingerprint", J(key.fingerprint)}));
+        recover(c);
+    }
+    globfree(&paths);
+    return found;
+}
+
+static bool show_connect(struct ctx *c, struct request *r)
+{
+    const char *authority = strstr(site.url, "//") + 2;
+    const char *host = *ssh.host ? ssh.host : text_from(c, authority, strcspn(authority, ":"));
+    const char *config =
+        text_format(c, "Host %s\n    HostName %s\n    Port %" PRId64 "\n    User %s\n    ServerAliveInterval 60\n",
+                    ssh.alias, host, ssh.port, c->actor.name);
+    json_t *mine;
+
+    if (!db_row(c,
+                "SELECT home IS NOT NULL AS has_account, EXISTS (" SELECT_MY_KEYS " AND is_expired IS NOT 1) AS has_key"
+                " FROM person WHERE id = :me",
+                IN(), &mine))
+        return false;
+    json_object_update(r->view, mine);
+    return reply_value(r, OBJECT(c, {"host", J(host)}, {"port", J(ssh.port)}, {"alias", J(ssh.alias)},
+                                 {"user", J(c->actor.name)}, {"ssh_config", J(config)},
+                                 {"host_keys", J(host_fingerprints(c))}));
+}
+
+static const struct route routes[] = {
+    {GET, "/connect", SIGNED_IN, show_connect, "keys/connect", .menu = "Connect"},
+    {GET, "/keys", SIGNED_IN, list_keys, "keys/index", .menu = "SSH keys"},
+    {POST, "/keys", SIGNED_IN, add_key, .form = "/keys", .scope = SCOPE_KEYS, .pool = HASHES,
+     .needs_recent_sign_in = true},
+    {DELETE, "/keys/:id", SIGNED_IN, remove_key, .scope = SCOPE_KEYS},
+    {0},
+};
+
+const struct feature keys_feature = {.settings = settings, .routes = routes, .tasks = TASKS(&publish_keys_task)};

@@ -1,0 +1,88 @@
+#include "server/people/handlers.h"
+
+#include "base/clock.h"
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/http/password.h"
+#include "server/http/throttle.h"
+#include "server/http/visitor.h"
+#include "server/people/links.h"
+#include "server/people/people.h"
+
+static const struct throttle email_changes = {"email change by", 5, HOUR};
+
+bool show_account(struct ctx *c, struct request *r)
+{
+    json_t *me;
+
+    return db_row(c, "SELECT username, full_name, email, state, is_admin, uid, home FROM person WHERE id = :me", IN(),
+                  &me)
+        && reply_value(r, me);
+}
+
+bool change_password(struct ctx *c, struct request *r)
+{
+    const char *password, *hash;
+    struct person me;
+
+    return session_prove(c, r, "old_password") && input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password)
+        && password_hash(c, password, &hash) && people_get(c, c->actor.id, &me) && tx_begin(c)
+        && tx_end(c, people_set_password(c, &me, hash) && session_start(c, r, me.id))
+        && reply_done(r, "/account", "Your password is changed, and your other browsers are signed out.");
+}
+
+static bool mail_change_link(struct ctx *c, const char *email)
+{
+    const char *url;
+
+    return link_create(c, "/confirm-email", c->actor.id, OBJECT(c, {"email", J(email)}), DAY, &url)
+        && audit(c, "person.email_change_asked", c->actor.name, email)
+        && people_mail_address(c, email, "Confirm your new address",
+                               text_format(c,
+                                           "Make this the address of %s here. The link works once, for a day.\n%s\n\n"
+                                           "If you did not ask for this, ignore it.",
+                                           c->actor.name, url));
+}
+
+bool ask_to_change_email(struct ctx *c, struct request *r)
+{
+    const char *email;
+
+    return input_email(r, "email", &email) && throttle_spend(c, &email_changes, c->actor.name) && tx_begin(c)
+        && tx_end(c, mail_change_link(c, email))
+        && reply_done(r, "/account",
+                      text_format(c, "Open the link that is on its way to %s to finish the change.", email));
+}
+
+bool show_email_change(struct ctx *c, struct request *r)
+{
+    struct person person;
+    struct link link;
+
+    return link_read(c, r, "/confirm-email", &link) && people_get(c, link.person_id, &person)
+        && reply_value(r, OBJECT(c, {"username", J(person.username)}, {"email", J(j_text(link.data, "email"))}));
+}
+
+static bool apply_email_change(struct ctx *c, struct request *r)
+{
+    struct person person;
+    struct link link;
+
+    if (!link_use(c, r, "/confirm-email", &link) || !people_get(c, link.person_id, &person))
+        return false;
+
+    const char *email = j_text(link.data, "email");
+    return (db_run(c, "UPDATE person SET email = ? WHERE id = ?", IN(email, person.id))
+            || (c->error.code == E_CONFLICT && reword(c, "%s is the address of another account.", email)))
+        && links_void(c, person.id) && audit(c, "person.email_changed", person.username, email)
+        && people_mail_address(c, person.email, "Your email address was changed",
+                               text_format(c,
+                                           "Mail for %s now goes to %s.\n\nIf that was not you, tell an admin at once.",
+                                           person.username, email));
+}
+
+bool change_email(struct ctx *c, struct request *r)
+{
+    return tx_begin(c) && tx_end(c, apply_email_change(c, r))
+        && reply_done(r, "/account", "Your email address is changed.");
+}

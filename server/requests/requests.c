@@ -1,0 +1,169 @@
+#include "server/requests/requests.h"
+
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/feature.h"
+#include "server/http/site.h"
+#include "server/people/people.h"
+
+static bool find_kind(struct ctx *c, const char *name, const struct request_kind **found)
+{
+    for (const struct feature *const *feature = features; *feature; feature++) {
+        for (const struct request_kind *const *kind = (*feature)->request_kinds; kind && *kind; kind++) {
+            *found = *kind;
+            if (text_equal((*kind)->name, name))
+                return true;
+        }
+    }
+    return fail(c, E_INTERNAL, "No feature knows requests of the kind %s.", name);
+}
+
+bool requests_get(struct ctx *c, int64_t id, struct request_row *request)
+{
+    const char *kind, *details;
+
+    request->id = id;
+    return db_one(
+               c,
+               "SELECT kind, person_id, team_id, state, summary, reason, details, steps_done FROM request WHERE id = ?",
+               IN(id),
+               OUT(&kind, &request->person_id, &request->team_id, &request->state, &request->summary, &request->reason,
+                   &details, &request->steps_done))
+        && find_kind(c, kind, &request->kind) && j_parse(c, bytes_of(details), &request->details);
+}
+
+char *requests_path(struct ctx *c, const struct request_row *request)
+{
+    return text_format(c, "/requests/%" PRId64, request->id);
+}
+
+static bool record(struct ctx *c, const struct request_row *request, const char *event)
+{
+    return audit(c, text_format(c, "request.%s", event), text_format(c, "request %" PRId64, request->id),
+                 request->summary);
+}
+
+static const char *letter(struct ctx *c, const struct request_row *request, const char *news, const char *quote)
+{
+    return text_format(c, "%s\n\n%s%s%s\n%s", news, quote, *quote ? "\n\n" : "", request->summary,
+                       site_link(c, "%s", requests_path(c, request)));
+}
+
+/* Moves a request on from one of the states in `from`. */
+static bool move(struct ctx *c, struct request_row *request, const char *from, const char *to)
+{
+    if (!text_has_word(from, request->state))
+        return fail(c, E_CONFLICT, "This request is already %s.", request->state);
+    request->state = to;
+    return db_run(c, "UPDATE request SET state = ? WHERE id = ?", IN(to, request->id)) && record(c, request, to);
+}
+
+static bool add_comment(struct ctx *c, const struct request_row *request, const char *text)
+{
+    return !*text
+        || db_run(c, "INSERT INTO comment (request_id, person_id, text, created_at) VALUES (?, :me, ?, :now)",
+                  IN(request->id, text));
+}
+
+static bool decide(struct ctx *c, struct request_row *request, const char *from, const char *to, const char *comment)
+{
+    return move(c, request, from, to) && add_comment(c, request, comment)
+        && db_run(c, "UPDATE request SET decider_id = :me, decided_at = :now WHERE id = ?", IN(request->id));
+}
+
+bool requests_open(struct ctx *c, struct request_row *request)
+{
+    request->state = "pending";
+    return db_one(c,
+                  "INSERT INTO request (kind, person_id, team_id, state, summary, reason, details, created_at)"
+                  " VALUES (?, ?, nullif(?, 0), 'pending', ?, ?, ?, :now) RETURNING id",
+                  IN(request->kind->name, request->person_id, request->team_id, request->summary, request->reason,
+                     j_dump(c, request->details)),
+                  OUT(&request->id))
+        && record(c, request, "opened")
+        && (c->actor.is_admin
+            || people_mail_admins(c, text_format(c, "New request: %s", request->summary),
+                                  letter(c, request, "A request is waiting in the inbox.", request->reason)));
+}
+
+bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment)
+{
+    /* The kind writes when the effect is real, so a bare approval needs no mail of its own. */
+    return decide(c, request, "pending", "approved", comment) && request->kind->approved(c, r, request)
+        && db_run(c, "UPDATE request SET team_id = nullif(?, 0), summary = ?, details = ? WHERE id = ?",
+                  IN(request->team_id, request->summary, j_dump(c, request->details), request->id))
+        && task_add(c, &apply_request_task, request->id)
+        && (!*comment
+            || people_mail(c, request->person_id, "Your request was approved",
+                           letter(c, request, "Your request was approved, and is being carried out.", comment)));
+}
+
+static bool take_back_approval(struct ctx *c, const struct request_row *request)
+{
+    if (request->steps_done > 0)
+        return fail(c, E_CONFLICT,
+                    "Part of this request has been carried out, so it cannot be rejected. Mend the cause and retry.");
+    return request->kind->revoked(c, request)
+        && db_run(c, "DELETE FROM task WHERE kind = ? AND subject_id = ?", IN(apply_request_task.name, request->id));
+}
+
+bool requests_reject(struct ctx *c, struct request_row *request, const char *comment)
+{
+    return (!text_equal(request->state, "failed") || take_back_approval(c, request))
+        && decide(c, request, "pending failed", "rejected", comment)
+        && people_mail(c, request->person_id, "Your request was rejected",
+                       letter(c, request, "Your request was rejected.", comment));
+}
+
+bool requests_withdraw(struct ctx *c, struct request_row *request)
+{
+    return move(c, request, "pending", "withdrawn");
+}
+
+bool requests_comment(struct ctx *c, const struct request_row *request, const char *text)
+{
+    const char *message =
+        letter(c, request, text_format(c, "%s wrote this. To answer, open the link below.", c->actor.name), text);
+
+    return add_comment(c, request, text) && record(c, request, "commented")
+        && (c->actor.id == request->person_id
+                ? people_mail_admins(c, text_format(c, "New comment: %s", request->summary), message)
+                : people_mail(c, request->person_id, "A question about your request", message));
+}
+
+static bool apply_request(struct ctx *c, int64_t id)
+{
+    struct request_row request;
+
+    if (!requests_get(c, id, &request))
+        return false;
+    if (!text_equal(request.state, "approved"))
+        return true;
+    for (const struct request_step *step = &request.kind->steps[request.steps_done]; step->run; step++)
+        if (!step->run(c, &request)
+            || !db_run(c, "UPDATE request SET steps_done = steps_done + 1 WHERE id = ?", IN(id)))
+            return false;
+    return tx_begin(c) && tx_end(c, move(c, &request, "approved", "applied") && request.kind->applied(c, &request));
+}
+
+static bool mark_failed(struct ctx *c, int64_t id, const char *cause)
+{
+    struct request_row request;
+
+    return requests_get(c, id, &request) && move(c, &request, "approved", "failed")
+        && people_mail_admins(c, text_format(c, "Failed: %s", request.summary),
+                              letter(c, &request, "An approved request could not be carried out.", cause));
+}
+
+static bool mark_retried(struct ctx *c, int64_t id)
+{
+    struct request_row request;
+
+    return requests_get(c, id, &request)
+        && (!text_equal(request.state, "failed") || move(c, &request, "failed", "approved"));
+}
+
+const struct task_kind apply_request_task = {
+    "apply_request",      "Carry out a request", LANE_CLUSTER,
+    .run = apply_request, .failed = mark_failed, .retried = mark_retried,
+};

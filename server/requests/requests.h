@@ -1,0 +1,59 @@
+/* Requests of every kind share one table, one set of states, one thread of comments and one inbox.
+ *
+ *     pending -> approved -> applied
+ *        |          |  ^
+ *        |          v  | retry
+ *        |         failed -> rejected (only while nothing has been made)
+ *        +-> rejected, withdrawn
+ */
+#pragma once
+
+#include "db/task.h"
+#include "server/http/route.h"
+
+struct request_row {
+    int64_t id, person_id;
+    int64_t team_id; /* 0: none. That group's leads can see the request. */
+    const struct request_kind *kind;
+    const char *state, *summary, *reason;
+    json_t *details;
+    int64_t steps_done;
+};
+
+/* One part of a request's effect. It runs in a task, outside any transaction, and must be safe to repeat. */
+struct request_step {
+    const char *title;
+    bool (*run)(struct ctx *c, const struct request_row *request);
+};
+
+/* A kind's part of the request page is the template requests/kinds/NAME, which requests/show includes.
+ * The callbacks run in the transaction that changes the state. */
+struct request_kind {
+    const char *name;
+    const struct request_step *steps; /* ends with {0}; the first should only check */
+    /* Optional: adds to r->view what the kind's template needs. */
+    bool (*show)(struct ctx *c, struct request *r, const struct request_row *request);
+    /* Records the decision in the kind's own rows. It may read the approver's input, and change `team_id`,
+     * `summary` and `details`. */
+    bool (*approved)(struct ctx *c, struct request *r, struct request_row *request);
+    /* Takes that back, when a request that failed at its first step is rejected. */
+    bool (*revoked)(struct ctx *c, const struct request_row *request);
+    /* Every step is done: tells the person. */
+    bool (*applied)(struct ctx *c, const struct request_row *request);
+};
+
+/* Call each in a transaction. */
+
+/* Adds a pending request, sets its id, and tells the admins unless the actor is one. */
+MUST_USE bool requests_open(struct ctx *c, struct request_row *request);
+MUST_USE bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment);
+MUST_USE bool requests_reject(struct ctx *c, struct request_row *request, const char *comment);
+MUST_USE bool requests_withdraw(struct ctx *c, struct request_row *request);
+/* Adds to the thread, and tells the other side. */
+MUST_USE bool requests_comment(struct ctx *c, const struct request_row *request, const char *text);
+
+/* Whoever may see it or not. */
+MUST_USE bool requests_get(struct ctx *c, int64_t id, struct request_row *request);
+char *requests_path(struct ctx *c, const struct request_row *request);
+
+extern const struct task_kind apply_request_task;

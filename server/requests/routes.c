@@ -1,0 +1,206 @@
+#include "server/requests/requests.h"
+
+#include "base/clock.h"
+#include "db/db.h"
+#include "server/feature.h"
+#include "server/groups/groups.h"
+#include "server/http/throttle.h"
+
+enum { MAX_COMMENT_CHARACTERS = 4000 };
+
+/* The one rule for who sees a request. */
+#define VISIBLE "(:admin OR request.person_id = :me OR request.team_id IN " TEAMS_I_LEAD ")"
+#define IS_OPEN "request.state IN ('pending', 'approved', 'failed')"
+#define SELECT_REQUESTS(columns)                                                                                       \
+    "SELECT request.id, request.kind, request.state, summary, person.username AS user, team.name AS 'group',"          \
+    " request.created_at, decided_at, " columns " FROM request JOIN person ON person.id = request.person_id"           \
+    " LEFT JOIN team ON team.id = request.team_id WHERE " VISIBLE
+#define LIST_REQUESTS                                                                                                  \
+    SELECT_REQUESTS("request.id AS cursor, (SELECT comment.person_id <> request.person_id FROM comment"                \
+                    " WHERE request_id = request.id ORDER BY comment.id DESC LIMIT 1) AS is_awaiting_answer")
+
+static const struct throttle comments = {"comments by", 30, HOUR};
+
+static bool find_visible(struct ctx *c, struct request *r, struct request_row *request)
+{
+    int64_t id;
+
+    return path_int(r, "id", &id)
+        && (db_one(c, "SELECT 1 FROM request WHERE id = ? AND " VISIBLE, IN(id), OUT())
+            || not_found(c, "There is no such request."))
+        && requests_get(c, id, request);
+}
+
+static bool list_requests(struct ctx *c, struct request *r)
+{
+    const char *state;
+    int64_t before;
+    json_t *rows;
+
+    return input_line(r, "state", OPTIONAL, 20, &state) && input_cursor(r, &before)
+        && db_rows(c, LIST_REQUESTS " AND :state IN ('', request.state) AND cursor < ?" LIST_ORDER, IN(state, before),
+                   &rows)
+        && reply_list(r, rows);
+}
+
+static bool show_inbox(struct ctx *c, struct request *r)
+{
+    int64_t before;
+    json_t *rows;
+
+    return input_cursor(r, &before)
+        && db_rows(c, LIST_REQUESTS " AND " IS_OPEN " AND cursor < ?" LIST_ORDER, IN(before), &rows)
+        && reply_list(r, rows);
+}
+
+static bool count_waiting(struct ctx *c, int64_t *count)
+{
+    return db_one(c, "SELECT count(*) FROM request WHERE state IN ('pending', 'failed')", IN(), OUT(count));
+}
+
+static json_t *describe_steps(struct ctx *c, const struct request_row *request, const char *error)
+{
+    json_t *steps = j_array(c);
+
+    for (int64_t i = 0; text_has_word("approved applied failed", request->state) && request->kind->steps[i].run; i++) {
+        bool is_current = i == request->steps_done;
+        const char *state = i < request->steps_done || text_equal(request->state, "applied") ? "done"
+                          : !is_current                                                      ? "waiting"
+                          : text_equal(request->state, "failed")                             ? "failed"
+                          : error                                                            ? "retrying"
+                                                                                             : "running";
+
+        /* The cause speaks of the cluster's insides, which only an admin can mend. */
+        j_push(steps, OBJECT(c, {"title", J(request->kind->steps[i].title)}, {"state", J(state)},
+                             {"cause", J(is_current && c->actor.is_admin ? error : NULL)}));
+    }
+    return steps;
+}
+
+static bool describe(struct ctx *c, struct request *r, const struct request_row *request)
+{
+    json_t *value, *thread;
+    const char *error = NULL;
+
+    if (!db_row(
+            c,
+            SELECT_REQUESTS("reason, details AS details_json, person.full_name, person.email,"
+                            " (SELECT username FROM person WHERE id = decider_id) AS decided_by") " AND request.id = ?",
+            IN(request->id), &value)
+        || !db_rows(
+            c,
+            "SELECT username AS author, text, comment.created_at FROM comment JOIN person ON person.id = person_id"
+            " WHERE request_id = ? ORDER BY comment.id",
+            IN(request->id), &thread)
+        || !(db_one(c, "SELECT error FROM task WHERE kind = ? AND subject_id = ?",
+                    IN(apply_request_task.name, request->id), OUT(&error))
+             || recover_from(c, E_NOT_FOUND)))
+        return false;
+    j_set(value, "comments", thread);
+    j_set(value, "steps", describe_steps(c, request, error));
+
+    bool is_mine = request->person_id == c->actor.id, is_pending = text_equal(request->state, "pending");
+    bool is_revocable = text_equal(request->state, "failed") && !request->steps_done;
+    j_set(r->view, "is_mine", is_mine);
+    j_set(r->view, "can_comment", (bool)(is_mine || c->actor.is_admin));
+    j_set(r->view, "can_approve", (bool)(c->actor.is_admin && is_pending));
+    j_set(r->view, "can_reject", (bool)(c->actor.is_admin && (is_pending || is_revocable)));
+    j_set(r->view, "can_retry", (bool)(c->actor.is_admin && error));
+    j_set(r->view, "can_withdraw", (bool)(is_mine && is_pending));
+    return reply_value(r, value);
+}
+
+static bool show_request(struct ctx *c, struct request *r)
+{
+    struct request_row request;
+
+    return find_visible(c, r, &request) && describe(c, r, &request)
+        && (!request.kind->show || request.kind->show(c, r, &request));
+}
+
+static bool reply_changed(struct ctx *c, struct request *r, const struct request_row *request, const char *notice)
+{
+    return describe(c, r, request) && reply_done(r, requests_path(c, request), notice);
+}
+
+static bool approve(struct ctx *c, struct request *r)
+{
+    struct request_row request;
+    const char *comment;
+
+    return input_lines(r, "comment", OPTIONAL, MAX_COMMENT_CHARACTERS, &comment) && tx_begin(c)
+        && tx_end(c, find_visible(c, r, &request) && requests_approve(c, r, &request, comment))
+        && reply_changed(c, r, &request, "Approved.");
+}
+
+static bool reject(struct ctx *c, struct request *r)
+{
+    struct request_row request;
+    const char *comment;
+
+    return input_lines(r, "comment", OPTIONAL, MAX_COMMENT_CHARACTERS, &comment) && tx_begin(c)
+        && tx_end(c, find_visible(c, r, &request) && requests_reject(c, &request, comment))
+        && reply_changed(c, r, &request, "Rejected. They have been told by email.");
+}
+
+static bool require_owner(struct ctx *c, const struct request_row *request, const char *refusal)
+{
+    return request->person_id == c->actor.id || fail(c, E_FORBIDDEN, "%s", refusal);
+}
+
+static bool withdraw(struct ctx *c, struct request *r)
+{
+    struct request_row request;
+
+    return tx_begin(c)
+        && tx_end(c, find_visible(c, r, &request)
+                         && require_owner(c, &request, "Only whoever made a request can withdraw it.")
+                         && requests_withdraw(c, &request))
+        && reply_changed(c, r, &request, "Your request is withdrawn.");
+}
+
+static bool comment(struct ctx *c, struct request *r)
+{
+    struct request_row request;
+    const char *text;
+
+    return find_visible(c, r, &request)
+        && (c->actor.is_admin
+            || (require_owner(c, &request, "Only admins, and whoever made a request, can write on it.")
+                && throttle_spend(c, &comments, c->actor.name)))
+        && input_lines(r, "comment", REQUIRED, MAX_COMMENT_CHARACTERS, &text) && tx_begin(c)
+        && tx_end(c, requests_comment(c, &request, text)) && reply_changed(c, r, &request, "Your message is sent.");
+}
+
+static bool retry_task(struct ctx *c, struct request *r, struct request_row *request)
+{
+    int64_t task_id;
+
+    return find_visible(c, r, request)
+        && (db_one(c, "SELECT id FROM task WHERE kind = ? AND subject_id = ?", IN(apply_request_task.name, request->id),
+                   OUT(&task_id))
+            || (recover_from(c, E_NOT_FOUND)
+                && fail(c, E_CONFLICT, "This request is %s: there is nothing to retry.", request->state)))
+        && task_retry(c, task_id) && requests_get(c, request->id, request);
+}
+
+static bool retry(struct ctx *c, struct request *r)
+{
+    struct request_row request;
+
+    return tx_begin(c) && tx_end(c, retry_task(c, r, &request)) && reply_changed(c, r, &request, "Trying again.");
+}
+
+static const struct route routes[] = {
+    {GET, "/inbox", ADMIN, show_inbox, "requests/inbox", .menu = "Inbox", .badge = count_waiting},
+    {GET, "/requests", APPLICANT, list_requests, "requests/index", .menu = "Requests"},
+    {GET, "/requests/:id", APPLICANT, show_request, "requests/show"},
+    {POST, "/requests/:id/comments", APPLICANT, comment, .form = "/requests/:id", .scope = SCOPE_REQUESTS},
+    {POST, "/requests/:id/withdraw", APPLICANT, withdraw, .form = "/requests/:id", .scope = SCOPE_REQUESTS},
+    {POST, "/requests/:id/approve", ADMIN, approve, .form = "/requests/:id", .scope = SCOPE_ADMIN},
+    {POST, "/requests/:id/reject", ADMIN, reject, .form = "/requests/:id", .scope = SCOPE_ADMIN},
+    {POST, "/requests/:id/retry", ADMIN, retry, .form = "/requests/:id", .scope = SCOPE_ADMIN},
+    {0},
+};
+
+const struct feature requests_feature = {.routes = routes, .tasks = TASKS(&apply_request_task)};
