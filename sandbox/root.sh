@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Makes the Debian root that the sandbox lives in. It is built once, in the cache, and never changed by a run.
+
+root_packages() {
+    echo slurmctld slurmd slurmdbd slurmrestd slurm-client slurm-wlm-jwt-plugin slurm-wlm-mysql-plugin munge \
+        mariadb-server iproute2 procps openssh-server python3 python3-aiosmtpd curl ca-certificates \
+        libsqlite3-0 libargon2-1 libjansson4 libsodium23 libinih1 libssh-4 libwslay1 libacl1
+}
+
+in_bare_root() {
+    local root=$1
+    shift
+    # shellcheck disable=SC2016 # expanded by the inner shell
+    unshare --mount sh -ec 'mount -t proc proc "$0/proc"; mount --rbind /dev "$0/dev"; chroot "$0" "$@"' "$root" \
+        env DEBIAN_FRONTEND=noninteractive PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@"
+}
+
+# make_root DIRECTORY SUITE
+make_root() {
+    local root=$1 suite=$2 packages
+    packages=$(root_packages)
+    [[ $(cat "$root/.packages" 2>/dev/null) != "$packages" ]] || return 0
+
+    say "Preparing the sandbox's Debian $suite root. This takes a few minutes, once (log: $root.log)."
+    if [[ ! -e $root/.bootstrapped ]]; then
+        rm -rf --one-file-system "$root"
+        mkdir -p "$root"
+        unshare --mount debootstrap --variant=minbase "$suite" "$root" &>"$root.log" || die "debootstrap failed"
+        printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d" # install without starting services
+        chmod +x "$root/usr/sbin/policy-rc.d"
+        echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/sandbox"
+        touch "$root/.bootstrapped"
+    fi
+    # shellcheck disable=SC2086 # a list of words
+    {
+        in_bare_root "$root" apt-get update &&
+            in_bare_root "$root" apt-get install -y --no-install-recommends $packages &&
+            in_bare_root "$root" apt-get clean
+    } &>>"$root.log" || die "could not install the sandbox's packages; see $root.log"
+    echo "$packages" >"$root/.packages"
+}
