@@ -83,7 +83,8 @@ bool frame_read_outcome(struct ctx *c, int socket, struct sink data, json_t **re
         struct bytes payload;
         bool is_read = frame_read(&step, socket, data.write ? "DRE" : "RE", &type, &payload);
         bool ok = is_read
-               && (type == FRAME_DATA ? data.write(c, data.state, payload) : take_outcome(c, type, payload, result));
+               && (type == FRAME_DATA && data.write ? data.write(c, data.state, payload)
+                                                    : take_outcome(c, type, payload, result));
 
         if (!ctx_return(c, &step, is_read) || !ok)
             return false;

@@ -184,7 +184,7 @@ bool tx_begin(struct ctx *c)
     return true;
 }
 
-bool tx_end(struct ctx *c, bool ok)
+bool tx_finish(struct ctx *c, bool ok)
 {
     struct db *db = c->db;
     bool is_nested = --db->depth > 0;

@@ -87,7 +87,11 @@ bool invalid_if_not_found(struct ctx *c, const char *field);
 
 /* `tx_begin(c) && tx_end(c, work(c))` commits if the work succeeds and undoes it if not. They nest. */
 MUST_USE bool tx_begin(struct ctx *c);
-MUST_USE bool tx_end(struct ctx *c, bool ok);
+MUST_USE bool tx_finish(struct ctx *c, bool ok);
+MUST_USE static inline bool tx_end(struct ctx *c, bool ok)
+{
+    return tx_finish(c, ok) && ok; /* spelt out for static analysis */
+}
 bool tx_is_open(const struct ctx *c);
 /* Calls `action` once the open transaction commits, or at once if none is open. The last one set wins. */
 void tx_after_commit(struct ctx *c, void (*action)(void));

@@ -90,7 +90,7 @@ static bool record_failure(struct ctx *c, const struct task *task, struct error 
     int64_t age = clock_now() - task->queued_at;
     int64_t delay = MIN(MAX(task->attempts + 1, age / 10), MAX_DELAY_SECONDS);
     bool may_pass = error.code == E_UNAVAILABLE || error.code == E_UNCERTAIN || error.code == E_INTERNAL;
-    bool gives_up = !may_pass || age > PATIENCE_SECONDS;
+    bool gives_up = !may_pass || (age > PATIENCE_SECONDS && !(task->kind && task->kind->never_tires));
 
     if (!db_one(c,
                 "UPDATE task SET state = ?, error = ?, attempts = attempts + 1, run_at = :now + ?"

@@ -4,7 +4,7 @@
 #include "base/ctx.h"
 
 /* Each lane has a thread, so that a slow or stuck kind of task delays only its own lane. */
-enum task_lane { LANE_KEYS, LANE_CLUSTER, LANE_MAIL, LANE_COUNT };
+enum task_lane { LANE_REVOKE, LANE_CLUSTER, LANE_MAIL, LANE_COUNT };
 
 struct task_kind {
     const char *name;  /* stored in the database: never rename one */
@@ -16,6 +16,7 @@ struct task_kind {
     /* Optional. Each is called in the transaction that marks the task as failed, or as pending again. */
     bool (*failed)(struct ctx *c, int64_t subject_id, const char *cause);
     bool (*retried)(struct ctx *c, int64_t subject_id);
+    bool never_tires; /* goes on trying after that day */
 };
 
 /* Queues a task; call it in the transaction that makes the change. There is one task per kind and subject: if it

@@ -32,6 +32,7 @@ require_free_ports() {
 }
 
 end_namespace() {
+    [[ -z ${launcher-} ]] || kill -KILL "$launcher" 2>/dev/null || true # interrupted while starting
     is_up || return 0
     local pid
     pid=$(<"$state/pid")
@@ -72,13 +73,14 @@ start_namespace() {
         chmod -R a+rX "$state/opt"
         echo "portal_port=$portal_port ssh_port=$ssh_port first_port=$first_port" >"$state/ports"
     )
-    setsid unshare --mount --uts --pid --fork bash -ec "$(declare -f become_init); become_init \"\$@\"" \
+    setsid unshare --mount --uts --pid --fork --kill-child bash -ec "$(declare -f become_init); become_init \"\$@\"" \
         "gatehouse-sandbox-$slot" "$1" "$state" </dev/null &>"$state/log/namespace.log" &
-    local launcher=$!
+    launcher=$!
     disown
     until [[ -e $state/mounted ]]; do
-        kill -0 $launcher 2>/dev/null || die "cannot make its namespaces: $(<"$state/log/namespace.log")"
+        kill -0 "$launcher" 2>/dev/null || die "cannot make its namespaces: $(<"$state/log/namespace.log")"
         sleep 0.02
     done
-    pgrep -P $launcher >"$state/pid"
+    pgrep -P "$launcher" >"$state/pid"
+    launcher=
 }

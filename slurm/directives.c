@@ -51,7 +51,7 @@ static const char *why_ignored(const char *line, bool in_header)
 {
     const char *start = line + strspn(line, BLANKS);
 
-    if (*start != '#' || strncasecmp(start + 1 + strspn(start + 1, BLANKS), MARKER + 1, strlen(MARKER) - 1) != 0
+    if (*start != '#' || strncasecmp(start + 1 + strspn(start + 1, BLANKS), "SBATCH", strlen("SBATCH")) != 0
         || !strchr(start, '-'))
         return NULL;
     if (!in_header)

@@ -6,7 +6,7 @@
 #include <time.h>
 
 /* With its controller down, slurmrestd answers after 10 seconds. */
-enum { CALL_SECONDS = 15, STREAM_SECONDS = 100, KEPT_HEAD_BYTES = 16 * 1024 };
+enum { CALL_SECONDS = 15, KEPT_HEAD_BYTES = 16 * 1024 };
 
 enum slurm_error {
     SLURM_AUTHENTICATION_FAILED = 1007,
@@ -16,7 +16,6 @@ enum slurm_error {
     SLURM_NOT_THE_OWNER = 2010,
     SLURM_NO_SUCH_JOB = 2017,
     SLURM_ALREADY_DONE = 2021,
-    SLURM_TIMED_OUT = 5004,
     SLURM_DATABASE_UNREACHABLE = 7000,
 };
 
@@ -58,8 +57,8 @@ bool slurm_fail(struct ctx *c, int64_t number, const char *words)
     case SLURM_DATABASE_UNREACHABLE:
         return fail(c, E_UNAVAILABLE, "Slurm's accounting database does not answer.");
     default:
-        /* Below 2000 are failures to communicate, which can come after the controller has acted. */
-        if (number < 2000 || number == SLURM_TIMED_OUT)
+        /* Below 2000 and from 5000 are failures to communicate, which can come after the controller has acted. */
+        if (number < 2000 || (number >= 5000 && number < 6000))
             return fail(c, E_UNCERTAIN, "Slurm failed: %s.", words);
         return fail(c, E_INVALID, "Slurm refused: %s.", words);
     }
@@ -131,14 +130,14 @@ static bool keep_head(struct ctx *c, void *state, struct bytes data)
     return tee->sink.write(c, tee->sink.state, data);
 }
 
-bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, struct sink sink)
+bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, int timeout_seconds, struct sink sink)
 {
     struct tee tee = {sink, buffer_new(c), true};
     json_t *reply;
     int status;
 
     /* A reply that reports an error is short. */
-    return send_request(c, slurm, path, (struct fetch){.timeout_seconds = STREAM_SECONDS, .sink = {keep_head, &tee}},
+    return send_request(c, slurm, path, (struct fetch){.timeout_seconds = timeout_seconds, .sink = {keep_head, &tee}},
                         &status)
         && ((status == 200 && !tee.is_whole) || check_reply(c, status, buffer_bytes(&tee.head), &reply));
 }

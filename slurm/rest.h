@@ -25,7 +25,8 @@ MUST_USE bool slurm_negotiate(struct ctx *c, struct slurm *slurm);
 MUST_USE bool slurm_call(struct ctx *c, const struct slurm *slurm, const char *method, const char *path,
                          const json_t *body, json_t **reply);
 /* A GET whose reply goes to the sink as it arrives. Fails like slurm_call, possibly after the sink got a part. */
-MUST_USE bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, struct sink sink);
+MUST_USE bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, int timeout_seconds,
+                           struct sink sink);
 
 /* Turns one of Slurm's error numbers into an error. */
 bool slurm_fail(struct ctx *c, int64_t number, const char *words);

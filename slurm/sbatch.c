@@ -7,6 +7,7 @@ static bool find_long(struct ctx *c, const char *name, const struct sbatch_optio
 {
     json_t *candidates = j_array(c);
 
+    *found = NULL;
     for (const struct sbatch_option *option = sbatch_options; option->name && *name; option++) {
         if (!text_starts(option->name, name))
             continue;
@@ -17,7 +18,7 @@ static bool find_long(struct ctx *c, const char *name, const struct sbatch_optio
     }
     if (json_array_size(candidates) > 1)
         return fail(c, E_INVALID, "--%s could mean --%s.", name, j_join(c, candidates, " or --"));
-    return json_array_size(candidates) == 1 || fail(c, E_INVALID, "sbatch has no option --%.60s.", name);
+    return *found || fail(c, E_INVALID, "sbatch has no option --%.60s.", name);
 }
 
 static bool find_short(struct ctx *c, const char *text, const struct sbatch_option **found)
@@ -33,6 +34,8 @@ static bool refuse_stray_word(struct ctx *c, const char *text)
     if (text_starts(text, "\u2013") || text_starts(text, "\u2014"))
         return fail(c, E_INVALID, "%.60s starts with a word processor's dash. Write --%.60s.", text,
                     text + 3 + (text[3] == '-'));
+    if (text_has_word("hetjob packjob", text))
+        return fail(c, E_INVALID, "%s is not supported here. Send this script with sbatch.", text);
     if (text_starts(text, "\u00A0"))
         return fail(c, E_INVALID, "there is a no-break space before %.60s. Type a plain space.", text + 2);
     return fail(c, E_INVALID, "\"%.60s\" is not an option. A value with spaces needs quotation marks.", text);
@@ -42,7 +45,7 @@ static bool refuse_stray_word(struct ctx *c, const char *text)
 static bool apply_option(struct ctx *c, const struct directive_word **word, struct description *into, json_t *given)
 {
     const char *text = (*word)->text, *value;
-    const struct sbatch_option *option = NULL;
+    const struct sbatch_option *option;
 
     if (text[0] != '-' || !text[1])
         return refuse_stray_word(c, text);

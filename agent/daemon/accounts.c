@@ -3,6 +3,7 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "base/file.h"
 #include "base/process.h"
 
 #include <grp.h>
@@ -35,8 +36,28 @@ static bool check_free(struct ctx *c, struct call *call)
 
     return call_name(c, call, "name", &name) && record_read(c, "users", name, &user_id)
         && record_read(c, "groups", name, &group_id) && home_exists(c, name, &has_home)
-        && (!(user_id || group_id || has_home || getpwnam(name) || getgrnam(name)) || taken(c, name))
+        && (!(user_id || group_id || has_home || getpwnam(name) || getgrnam(name)
+              || text_has_word(config.reserved_names, name))
+            || taken(c, name))
         && as_operator(c, call, check_free_in_slurm);
+}
+
+/* Whoever holds an id as a subordinate one, for containers, can become it. Lines read NAME:FIRST:COUNT. */
+static bool is_subordinate(struct ctx *c, const char *path, int64_t id)
+{
+    struct bytes file = bytes_of("");
+    int64_t first, count;
+
+    if (!file_read(c, AT_FDCWD, path, 1 << 24, &file))
+        return !recover_from(c, E_NOT_FOUND);
+    for (char **line = text_split(c, file.data, '\n'); *line; line++) {
+        char **parts = text_split(c, *line, ':');
+
+        if (parts[1] && text_to_int(parts[1], &first) && text_to_int(parts[2], &count) && id >= first
+            && id - first < count)
+            return true;
+    }
+    return false;
 }
 
 /* Ids only rise, so that nobody inherits the files of someone who has left. */
@@ -44,10 +65,14 @@ static bool take_id(struct ctx *c, int64_t *id)
 {
     if (!record_read(c, "counters", "last_id", id))
         return false;
-    for (*id = MAX(*id + 1, config.first_id); *id <= config.last_id; ++*id)
-        if (!getpwuid((uid_t)*id) && !getgrgid((gid_t)*id))
-            return record_write(c, "counters", "last_id", *id);
-    return refuse(c, "the ids from %" PRId64 " to %" PRId64 " are used up.", config.first_id, config.last_id);
+    *id = MAX(*id + 1, config.first_id);
+    while (*id <= config.last_id && (getpwuid((uid_t)*id) || getgrgid((gid_t)*id)))
+        ++*id;
+    if (*id > config.last_id)
+        return refuse(c, "the ids from %" PRId64 " to %" PRId64 " are used up.", config.first_id, config.last_id);
+    if (is_subordinate(c, "/etc/subuid", *id) || is_subordinate(c, "/etc/subgid", *id))
+        return refuse(c, "its range of ids overlaps one in /etc/subuid or /etc/subgid.");
+    return record_write(c, "counters", "last_id", *id);
 }
 
 /* Gives the id recorded for the name, recording a new one if the name is free everywhere. */
@@ -86,8 +111,8 @@ static bool ensure_user(struct ctx *c, struct call *call)
     const char *name;
     int64_t uid;
 
-    if (!claim(c, call, "users", &name, &uid) || !ensure_unix_user(c, name, uid) || !managed_user(c, name, &user)
-        || !home_ensure(c, &user))
+    if (!claim(c, call, "users", &name, &uid) || !ensure_unix_user(c, name, uid)
+        || !managed_user(c, name, ASK_NOW, &user) || !home_ensure(c, &user))
         return false;
     j_set(call->result, "uid", uid);
     j_set(call->result, "home", home_path(c, name));
@@ -123,8 +148,8 @@ static bool ensure_member(struct ctx *c, struct call *call)
     const char *name, *group;
     gid_t gid;
 
-    return call_name(c, call, "user", &name) && call_name(c, call, "group", &group) && managed_user(c, name, &user)
-        && managed_group(c, group, &gid)
+    return call_name(c, call, "user", &name) && call_name(c, call, "group", &group)
+        && managed_user(c, name, ASK_NOW, &user) && managed_group(c, group, &gid)
         && (is_in_group(name, group) || process_run(c, ARGV("gpasswd", "--add", name, group), COMMAND_SECONDS, NULL))
         && as_operator(c, call, add_association);
 }

@@ -60,7 +60,7 @@ static bool open_own_file(struct ctx *c, const char *path, int *fd, struct stat 
             return fail_errno(c, E_FORBIDDEN, "Cannot open %.200s", path);
     }
     return (S_ISREG(status->st_mode) || refuse(c, "%.200s is not a regular file.", path))
-        && (status->st_uid == getuid() || refuse(c, "%.200s belongs to someone else.", path));
+        && (status->st_uid == geteuid() || refuse(c, "%.200s belongs to someone else.", path));
 }
 
 static bool read_as_user(struct ctx *c, struct call *call, void *state)
@@ -90,11 +90,11 @@ static bool read_file(struct ctx *c, struct call *call)
     struct managed_user user;
     const char *name;
 
-    return call_name(c, call, "user", &name) && managed_user(c, name, &user)
+    return call_name(c, call, "user", &name) && managed_user(c, name, ASK_EACH_MINUTE, &user)
         && run_as(c, name, call, read_as_user, NULL);
 }
 
 const struct verb file_verbs[] = {
-    {"file.read", read_file},
+    {"file.read", read_file, .is_frequent = true},
     {0},
 };

@@ -1,4 +1,4 @@
-/* The verb that publishes a user's SSH keys, as a root-owned file that sshd reads. */
+/* Verbs that publish a user's SSH keys, as a root-owned file that sshd reads. */
 #include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
@@ -8,7 +8,7 @@
 enum { MAX_KEYS = 50, MAX_BLOB_BYTES = 4096 };
 
 /* The line is built from checked parts, so the portal cannot slip in an option or a second line. */
-static bool format_line(struct ctx *c, const json_t *key, const char **line)
+static bool add_line(struct ctx *c, const json_t *key, json_t *lines)
 {
     const char *type = j_text(key, "type"), *blob = j_text(key, "blob");
     int64_t expires_at = j_int(key, "expires");
@@ -16,10 +16,9 @@ static bool format_line(struct ctx *c, const json_t *key, const char **line)
     if (!text_only(type, LOWER DIGITS "-@.", 64) || !text_only(blob, LOWER UPPER DIGITS "+/=", MAX_BLOB_BYTES)
         || !(text_starts(type, "ssh-") || text_starts(type, "ecdsa-") || text_starts(type, "sk-"))
         || strstr(type, "cert"))
-        return refuse(c, "that is not a plain public key.");
-    *line = expires_at
-              ? text_format(c, "expiry-time=\"%s\" %s %s\n", clock_format(c, expires_at, "%Y%m%d%H%M%SZ"), type, blob)
-              : text_format(c, "%s %s\n", type, blob);
+        return false;
+    const char *options = expires_at ? clock_format(c, expires_at, "expiry-time=\"%Y%m%d%H%M%SZ\" ") : "";
+    j_push(lines, text_format(c, "%s%s %s\n", options, type, blob));
     return true;
 }
 
@@ -28,39 +27,64 @@ static bool has_line(struct ctx *c, const char *file, const char *line)
     return text_starts(file, line) || strstr(file, text_format(c, "\n%s", line));
 }
 
-static bool publish_keys(struct ctx *c, struct call *call)
+static bool write_keys(struct ctx *c, const char *name, const json_t *lines, bool may_add, bool *is_complete)
 {
-    json_t *keys = j_get(call->arguments, "keys"), *key;
-    struct buffer wanted = buffer_new(c), kept = buffer_new(c);
+    struct buffer file = buffer_new(c);
     struct bytes present = bytes_of("");
-    struct managed_user user;
-    const char *name, *line;
-    int64_t recorded;
+    json_t *line;
     int folder;
     size_t i;
 
-    if (!call_name(c, call, "user", &name) || !record_read(c, "users", name, &recorded))
-        return false;
-    if (!recorded)
-        return refuse(c, "it does not manage the user %s.", name);
-    if (!json_is_array(keys) || json_array_size(keys) > MAX_KEYS)
-        return refuse(c, "it needs a list of at most %d keys.", MAX_KEYS);
-    if (!open_root_folder(c, config.key_folder, &folder)
+    if (!record_lock(c, "keys") || !open_root_folder(c, config.key_folder, &folder)
         || !(file_read(c, folder, name, 1 << 20, &present) || recover_from(c, E_NOT_FOUND)))
         return false;
-    json_array_foreach (keys, i, key) {
-        if (!format_line(c, key, &line))
-            return false;
-        buffer_add(&wanted, line);
-        buffer_add(&kept, has_line(c, present.data, line) ? line : "");
+    *is_complete = true;
+    json_array_foreach (lines, i, line) {
+        if (may_add || has_line(c, present.data, json_string_value(line)))
+            buffer_add(&file, json_string_value(line));
+        else
+            *is_complete = false;
     }
-    /* Revoking comes first and is always allowed, even when adding is refused or Slurm is slow. */
-    return file_replace(c, folder, name, buffer_bytes(&kept), 0644)
-        && (kept.size == wanted.size
-            || (managed_user(c, name, &user) && file_replace(c, folder, name, buffer_bytes(&wanted), 0644)));
+    return file_replace(c, folder, name, buffer_bytes(&file), 0644);
+}
+
+static bool publish(struct ctx *c, struct call *call, bool may_add)
+{
+    json_t *keys = j_get(call->arguments, "keys"), *key, *lines = j_array(c);
+    struct ctx locked = ctx_child(c);
+    struct managed_user user;
+    bool is_complete = false, is_well_formed = true;
+    const char *name;
+    size_t i;
+
+    if (!call_name(c, call, "user", &name) || !managed_ever(c, name))
+        return false;
+    if (!json_is_array(keys) || json_array_size(keys) > MAX_KEYS)
+        return refuse(c, "it needs a list of at most %d keys.", MAX_KEYS);
+    json_array_foreach (keys, i, key)
+        is_well_formed = add_line(c, key, lines) && is_well_formed;
+
+    /* Revoking comes first, whatever else is refused, and the lock is not held while Slurm is asked. */
+    if (!ctx_return(c, &locked, write_keys(&locked, name, lines, false, &is_complete)))
+        return false;
+    if (may_add && !is_well_formed)
+        return refuse(c, "that is not a plain public key.");
+    return is_complete || !may_add
+        || (managed_user(c, name, ASK_NOW, &user) && write_keys(c, name, lines, true, &is_complete));
+}
+
+static bool publish_keys(struct ctx *c, struct call *call)
+{
+    return publish(c, call, true);
+}
+
+static bool prune_keys(struct ctx *c, struct call *call)
+{
+    return publish(c, call, false);
 }
 
 const struct verb key_verbs[] = {
-    {"keys.publish", publish_keys, "keys"},
+    {"keys.publish", publish_keys},
+    {"keys.prune", prune_keys},
     {0},
 };

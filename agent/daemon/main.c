@@ -44,7 +44,7 @@ static bool run_call(struct ctx *c, struct call *call)
     call->arguments = j_get(request, "arguments");
 
     bool ok = (!verb->lock || record_lock(c, verb->lock)) && verb->run(c, call);
-    if (verb->lock || c->error.code == E_FORBIDDEN)
+    if (!verb->is_frequent || c->error.code == E_FORBIDDEN)
         log_info("%s %.200s: %s", verb->name, call->arguments ? j_dump(c, call->arguments) : "",
                  ok ? "done" : c->error.message);
     return ok;
@@ -114,6 +114,19 @@ static bool listen_for_portal(struct ctx *c, int *listener)
         || fail_errno(c, E_UNAVAILABLE, "Cannot listen on %s", config.socket);
 }
 
+/* Slurm's own commands go by uid, so whoever runs as the Operator needs no agent. */
+static bool check_operator_is_apart(struct ctx *c, const char *other)
+{
+    const struct passwd *entry = getpwnam(config.slurm_operator);
+
+    if (!entry)
+        return fail(c, E_INVALID, "The Operator's user is missing. Run: useradd --system %s", config.slurm_operator);
+    uid_t uid = entry->pw_uid;
+    entry = getpwnam(other);
+    return !entry || entry->pw_uid != uid
+        || fail(c, E_INVALID, "[slurm] operator must be a user of its own, not %s.", other);
+}
+
 static bool read_config(struct ctx *c, const char *path)
 {
     struct stat status;
@@ -124,6 +137,7 @@ static bool read_config(struct ctx *c, const char *path)
     if (stat(path, &status) == 0 && (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))))
         return fail(c, E_INVALID, "%s must belong to root and be writable by root alone.", path);
     return config_read(c, path, (const struct setting *[]){agent_settings, NULL})
+        && check_operator_is_apart(c, config.portal_user) && check_operator_is_apart(c, config.helper_user)
         && (getgrnam(config.managed_group)
             || fail(c, E_INVALID, "The managed group is missing. Run: groupadd --system %s", config.managed_group))
         && file_make_folder(c, config.state_folder, 0700) && open_root_folder(c, config.state_folder, &folder)

@@ -3,6 +3,7 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "base/clock.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -29,25 +30,29 @@ bool is_in_group(const char *username, const char *group)
     return false;
 }
 
-/* A token or a key of a Slurm Administrator is as good as root. While slurmdbd is down its last answer stands,
- * so that jobs can still be sent. */
-static bool check_unprivileged(struct ctx *c, const char *name)
+/* A token or a key of a Slurm Administrator is as good as root. */
+static bool check_unprivileged(struct ctx *c, const char *name, enum privilege_check check)
 {
     struct slurm_user user;
-    int64_t was_privileged;
+    int64_t confirmed_at;
 
-    if (!record_read(c, "privileged", name, &was_privileged))
+    if (!record_read(c, "unprivileged", name, &confirmed_at))
         return false;
-    if (!operator_find_user(c, name, &user)) {
-        recover(c);
-        user.is_privileged = was_privileged;
-    }
-    if (user.is_privileged != (was_privileged != 0) && !record_write(c, "privileged", name, user.is_privileged))
+    int64_t age = clock_now() - confirmed_at;
+    if (check == ASK_EACH_MINUTE && age < MINUTE)
+        return true;
+    if (!operator_find_user(c, name, &user))
+        return check != ASK_NOW && age < HOUR && recover(c).code;
+
+    struct ctx locked = ctx_child(c);
+    if (!ctx_return(c, &locked,
+                    record_lock(&locked, "unprivileged")
+                        && record_write(&locked, "unprivileged", name, user.is_privileged ? 0 : clock_now())))
         return false;
     return !user.is_privileged || refuse(c, "%s is an Operator or an Administrator in Slurm.", name);
 }
 
-bool managed_user(struct ctx *c, const char *name, struct managed_user *user)
+bool managed_user(struct ctx *c, const char *name, enum privilege_check check, struct managed_user *user)
 {
     int64_t recorded;
 
@@ -60,7 +65,14 @@ bool managed_user(struct ctx *c, const char *name, struct managed_user *user)
     *user = (struct managed_user){name, entry->pw_uid, entry->pw_gid};
     return (is_in_group(name, config.managed_group)
             || refuse(c, "%s is not in the group %s.", name, config.managed_group))
-        && check_unprivileged(c, name);
+        && check_unprivileged(c, name, check);
+}
+
+bool managed_ever(struct ctx *c, const char *name)
+{
+    int64_t recorded;
+
+    return record_read(c, "users", name, &recorded) && (recorded || refuse(c, "it does not manage the user %s.", name));
 }
 
 bool managed_group(struct ctx *c, const char *name, gid_t *gid)

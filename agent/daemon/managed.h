@@ -11,9 +11,15 @@ struct managed_user {
     gid_t gid;
 };
 
+/* How fresh Slurm's word must be that a user has no privilege. So that jobs and logs outlast an outage of slurmdbd,
+ * all but the first make do with an answer from the last hour when Slurm cannot be asked. */
+enum privilege_check { ASK_NOW, ASK_IF_POSSIBLE, ASK_EACH_MINUTE };
+
 /* A user whom the agent made, who still has that uid and is still in the managed group, and who has no privilege
  * in Slurm. Anyone else is refused. */
-MUST_USE bool managed_user(struct ctx *c, const char *name, struct managed_user *user);
+MUST_USE bool managed_user(struct ctx *c, const char *name, enum privilege_check check, struct managed_user *user);
+/* A user whom the agent made, whatever became of them. Enough for taking something away. */
+MUST_USE bool managed_ever(struct ctx *c, const char *name);
 /* A group that the agent made, and that still has that gid. */
 MUST_USE bool managed_group(struct ctx *c, const char *name, gid_t *gid);
 

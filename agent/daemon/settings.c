@@ -27,6 +27,10 @@ const struct setting agent_settings[] = {
     {"agent", "portal_user", setting_text, &config.portal_user, "gatehouse"},
     {"agent", "helper_user", setting_text, &config.helper_user, "nobody"},
     {"accounts", "managed_group", setting_text, &config.managed_group, "gatehouse-users"},
+    /* Packages, sudo and polkit give rights to these names, whenever they come to exist. */
+    {"accounts", "reserved_names", setting_text, &config.reserved_names,
+     "adm admin admins all disk docker incus incus-admin kvm libvirt lpadmin lxd munge operator root shadow slurm "
+     "slurmrestd staff sudo wheel"},
     {"accounts", "first_id", setting_id, &config.first_id, NULL},
     {"accounts", "last_id", setting_id, &config.last_id, NULL},
     {"accounts", "home_root", setting_path, &config.home_root, NULL},
@@ -36,7 +40,7 @@ const struct setting agent_settings[] = {
     {"accounts", "readable_roots", setting_paths, &config.readable_roots, ""},
     {"slurm", "url", setting_url, &config.slurm_url, NULL},
     {"slurm", "key_file", setting_path, &config.slurm_key_file, NULL},
-    {"slurm", "operator", setting_text, &config.slurm_operator, "gatehouse"},
+    {"slurm", "operator", setting_text, &config.slurm_operator, "gatehouse-operator"},
     {"slurm", "slurm_user", setting_text, &config.slurm_user, "slurm"},
     {"slurm", "parent_account", setting_text, &config.parent_account, "root"},
     {"slurm", "default_shares", setting_count, &config.default_shares, "100"},

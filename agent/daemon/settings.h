@@ -5,7 +5,7 @@
 
 extern struct agent_config {
     const char *socket, *state_folder, *portal_user, *helper_user;
-    const char *managed_group, *home_root, *shell, *skeleton, *key_folder, *readable_roots;
+    const char *managed_group, *reserved_names, *home_root, *shell, *skeleton, *key_folder, *readable_roots;
     int64_t first_id, last_id;
     const char *slurm_url, *slurm_key_file, *slurm_operator, *slurm_user, *parent_account;
     int64_t default_shares;

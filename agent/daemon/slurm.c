@@ -7,12 +7,13 @@
 /* The only reads that the Operator's token is lent to. None of them gives a job's script. */
 static const struct read {
     const char *name, *path;
+    int timeout_seconds;
     bool takes_job;
 } reads[] = {
-    {"jobs", "slurm/jobs", false},
-    {"job_states", "slurm/jobs/state/", false},
-    {"job", "slurm/job/", true},
-    {"past_job", "slurmdb/job/", true},
+    {"jobs", "slurm/jobs", 100},
+    {"job_states", "slurm/jobs/state/", 15},
+    {"job", "slurm/job/", 30, true},
+    {"past_job", "slurmdb/job/", 30, true},
 };
 
 static bool report_version(struct ctx *c, struct call *call, const struct slurm *slurm)
@@ -26,8 +27,8 @@ static bool give_token(struct ctx *c, struct call *call)
     struct managed_user user;
     const char *name, *token;
 
-    if (!call_name(c, call, "user", &name) || !managed_user(c, name, &user) || !as_operator(c, call, report_version)
-        || !sign_token(c, user.name, &token))
+    if (!call_name(c, call, "user", &name) || !managed_user(c, name, ASK_IF_POSSIBLE, &user)
+        || !as_operator(c, call, report_version) || !sign_token(c, user.name, &token))
         return false;
     j_set(call->result, "url", config.slurm_url);
     j_set(call->result, "token", token);
@@ -47,7 +48,8 @@ static bool stream_read(struct ctx *c, struct call *call, const struct slurm *sl
     for (const struct read *read = reads; read < reads + COUNT(reads); read++)
         if (text_equal(read->name, j_text(call->arguments, "what")))
             return (!read->takes_job || job_argument(c, call, &label))
-                && slurm_stream(c, slurm, text_format(c, "%s%s", read->path, label), call_sink(call));
+                && slurm_stream(c, slurm, text_format(c, "%s%s", read->path, label), read->timeout_seconds,
+                                call_sink(call));
     return refuse(c, "it does not know that read.");
 }
 
@@ -56,13 +58,13 @@ static bool read_slurm(struct ctx *c, struct call *call)
     return as_operator(c, call, stream_read);
 }
 
-static bool find_account(struct ctx *c, struct call *call, const struct slurm *slurm)
+static bool find_owner(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
     json_t *reply;
 
     if (!slurm_call(c, slurm, "GET", text_format(c, "slurm/job/%s", j_text(call->arguments, "job")), NULL, &reply))
         return false;
-    j_set(call->result, "group", slurm_job_from_controller(c, json_array_get(j_get(reply, "jobs"), 0)).account);
+    j_set(call->result, "user", slurm_job_from_controller(c, json_array_get(j_get(reply, "jobs"), 0)).user);
     return true;
 }
 
@@ -74,17 +76,16 @@ static bool send_cancel(struct ctx *c, struct call *call, const struct slurm *sl
 static bool cancel_job(struct ctx *c, struct call *call)
 {
     struct call found = {call->arguments, j_object(c), -1};
-    const char *label, *group;
-    gid_t gid;
+    const char *label, *owner;
 
-    return job_argument(c, call, &label) && as_operator(c, &found, find_account)
-        && call_name(c, &(struct call){.arguments = found.result}, "group", &group) && managed_group(c, group, &gid)
+    return job_argument(c, call, &label) && as_operator(c, &found, find_owner)
+        && call_name(c, &(struct call){.arguments = found.result}, "user", &owner) && managed_ever(c, owner)
         && as_operator(c, call, send_cancel);
 }
 
 const struct verb slurm_verbs[] = {
     {"slurm.token", give_token},
-    {"slurm.read", read_slurm},
+    {"slurm.read", read_slurm, .is_frequent = true},
     {"slurm.cancel", cancel_job},
     {0},
 };

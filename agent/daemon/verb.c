@@ -1,5 +1,6 @@
 #include "agent/daemon/verb.h"
 
+#include "agent/daemon/settings.h"
 #include "agent/frame.h"
 #include "base/file.h"
 #include "base/names.h"
@@ -50,15 +51,16 @@ bool open_root_folder(struct ctx *c, const char *path, int *folder)
 
 static bool become(struct ctx *c, const char *username)
 {
-    const struct passwd *entry = getpwnam(username);
+    const struct passwd *entry = getpwnam(config.helper_user);
+    uid_t helper = entry ? entry->pw_uid : 0;
     pid_t parent = getppid();
 
-    if (!entry || entry->pw_uid == 0)
-        return refuse(c, "%s is not an unprivileged user.", username);
+    if (!helper || !(entry = getpwnam(username)) || entry->pw_uid == 0)
+        return refuse(c, "%s is not an unprivileged user.", helper ? username : config.helper_user);
     uid_t uid = entry->pw_uid;
     gid_t gid = entry->pw_gid;
-    /* Not dumpable, so that the user's other processes cannot read this one's memory or descriptors. */
-    return (initgroups(username, gid) == 0 && setresgid(gid, gid, gid) == 0 && setresuid(uid, uid, uid) == 0
+    /* Only the effective uid is the user's, so that they cannot stop or trace this process. */
+    return (initgroups(username, gid) == 0 && setresgid(gid, gid, gid) == 0 && setresuid(helper, uid, helper) == 0
             && prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
             && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
         || fail_errno(c, E_UNAVAILABLE, "The agent cannot become %s", username);
@@ -82,7 +84,7 @@ bool run_as(struct ctx *c, const char *username, struct call *call,
     frame_set_timeout(pair[0], CHILD_SECONDS);
     bool ok = frame_read_outcome(c, pair[0], (struct sink){0}, &result);
     close(pair[0]);
-    kill(child, SIGKILL); /* its user may have stopped it */
+    kill(child, SIGKILL); /* it may hang on a file system */
     TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
     return ok && json_object_update(call->result, result) == 0;
 }

@@ -14,6 +14,7 @@ struct verb {
     const char *name;
     bool (*run)(struct ctx *c, struct call *call);
     const char *lock; /* calls that name the same lock run one at a time; NULL: none */
+    bool is_frequent; /* logged only when refused */
 };
 
 /* Each ends with {0}. */
@@ -29,6 +30,7 @@ struct sink call_sink(struct call *call);
 /* Opens a folder that the config names. It must belong to root, and nobody else may be able to write to it. */
 MUST_USE bool open_root_folder(struct ctx *c, const char *path, int *folder);
 
-/* Runs `work` in a child process that has become this user for good. What it adds to call->result comes back. */
+/* Runs `work` in a child process that has given up root, with this user's rights. What it adds to call->result comes
+ * back. */
 MUST_USE bool run_as(struct ctx *c, const char *username, struct call *call,
                      bool (*work)(struct ctx *c, struct call *call, void *state), void *state);

@@ -1,7 +1,6 @@
 """Fills a fresh sandbox with sample jobs and a waiting application, and says how to get in."""
 
 import email
-import email.policy
 import http.cookiejar
 import json
 import re
@@ -15,7 +14,9 @@ from pathlib import Path
 from seed import wait_for
 
 INFO = json.loads(Path("/sandbox/info.json").read_text())
-TRAINING = 'for step in $(seq 100000); do echo "sample step $step on $(hostname), GPUs $CUDA_VISIBLE_DEVICES"; sleep 5; done'
+TRAINING = (
+    'for step in $(seq 100000); do echo "sample step $step on $(hostname), GPUs $CUDA_VISIBLE_DEVICES"; sleep 5; done'
+)
 JOBS = [
     ("alice", "sample-tokenise -c 8 --mem=32G -t 30", "echo sample: 1204 shards written"),
     ("alice", "sample-ablation --gpus=1 -t 20", "echo 'sample error: no such checkpoint' >&2; exit 1"),
@@ -35,8 +36,9 @@ def submit(user: str, options: str, body: str) -> None:
 
 
 def confirmation_tokens() -> list[str]:
-    messages = (email.message_from_bytes(path.read_bytes(), policy=email.policy.default) for path in Path("/sandbox/mail/new").iterdir())
-    return [token for message in messages for token in re.findall(r"/apply/confirm\?token=([\w-]+)", message.get_body(("plain",)).get_content())]
+    messages = [email.message_from_bytes(path.read_bytes()) for path in Path("/sandbox/mail/new").iterdir()]
+    texts = [str(part.get_payload(decode=True)) for message in messages for part in message.walk()]
+    return re.findall(r"/apply/confirm\?token=([\w-]+)", " ".join(texts))
 
 
 def apply() -> None:
@@ -47,10 +49,22 @@ def apply() -> None:
         browser.open(INFO["url"] + path, urllib.parse.urlencode({"csrf": csrf, **fields}).encode()).close()
 
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "sample", "-f", f"{folder}/key"], check=True)
+        subprocess.run(
+            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "sample", "-f", f"{folder}/key"], check=True
+        )
         key = Path(folder, "key.pub").read_text()
-    post("/apply", full_name="Dave Sample", email="dave@example.org", username="dave", password=secrets.token_hex(8),
-         affiliation="Sample University", purpose="A sample application, for trying the inbox.", group="safety", key=key, policy="on")
+    post(
+        "/apply",
+        full_name="Dave Sample",
+        email="dave@example.org",
+        username="dave",
+        password=secrets.token_hex(8),
+        affiliation="Sample University",
+        purpose="A sample application, for trying the inbox.",
+        group="safety",
+        key=key,
+        policy="on",
+    )
     wait_for(lambda: bool(confirmation_tokens()), lambda: "no mail came")
     post("/apply/confirm", token=confirmation_tokens()[0])
 
@@ -59,7 +73,12 @@ def main() -> None:
     for job in JOBS:
         submit(*job)
     apply()
-    roles = {"admin": "has an application in the inbox", "alice": "leads vision", "bob": "is in vision", "carol": "leads safety"}
+    roles = {
+        "admin": "has an application in the inbox",
+        "alice": "leads vision",
+        "bob": "is in vision",
+        "carol": "leads safety",
+    }
     print(f"\nGatehouse is at {INFO['url']}. The sample accounts and their passwords:\n")
     for name, role in roles.items():
         print(f"  {name:6} {INFO['users'][name]['password']}   {role}")

@@ -15,7 +15,9 @@ PEOPLE = {"alice": {"new_group": "vision"}, "bob": {"group": "vision"}, "carol":
 
 
 def gatehouse(*arguments: str, stdin: str = "") -> str:
-    return subprocess.run(["gatehouse", *arguments], input=stdin, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+    return subprocess.run(
+        ["gatehouse", *arguments], input=stdin, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout.strip()
 
 
 def wait_for(condition: Callable[[], bool], describe: Callable[[], object]) -> None:
@@ -32,7 +34,7 @@ def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str) -> None:
 
     def api(path: str, body: dict[str, str] | None = None) -> Any:
         headers = {"Authorization": f"Bearer {users['admin']['token']}"}
-        request = urllib.request.Request(f"{url}/api/v1{path}", body and json.dumps(body).encode(), headers)
+        request = urllib.request.Request(f"{url}/api/v1{path}", json.dumps(body).encode() if body else None, headers)
         try:
             with urllib.request.urlopen(request) as reply:
                 return json.load(reply)
@@ -42,13 +44,23 @@ def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str) -> None:
     def settle() -> None:
         wait_for(lambda: not api("/tasks")["items"], lambda: api("/tasks"))
 
-    gatehouse("init", "--username", "admin", "--email", "admin@example.org", "--full-name", "Sample Admin",
-              stdin=users["admin"]["password"])
+    gatehouse(
+        "init",
+        "--username",
+        "admin",
+        "--email",
+        "admin@example.org",
+        "--full-name",
+        "Sample Admin",
+        stdin=users["admin"]["password"],
+    )
     users["admin"]["token"] = gatehouse("token", "create", "admin")
     subprocess.run([Path(__file__).with_name("service"), "start", "portal"], check=True)
 
     for name, group in PEOPLE.items():
-        api("/users", {"username": name, "full_name": f"{name.title()} Sample", "email": f"{name}@example.org", **group})
+        api(
+            "/users", {"username": name, "full_name": f"{name.title()} Sample", "email": f"{name}@example.org", **group}
+        )
     settle()
     for name in PEOPLE:
         gatehouse("password", "set", name, stdin=users[name]["password"])
@@ -57,8 +69,14 @@ def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str) -> None:
     for invitation in Path("/sandbox/mail/new").iterdir():
         invitation.unlink()
 
-    info = {"url": url, "slurm": slurm, "ssh_port": int(ssh_port), "maildir": f"{host_folder}/mail", "folder": host_folder,
-            "users": users}
+    info = {
+        "url": url,
+        "slurm": slurm,
+        "ssh_port": int(ssh_port),
+        "maildir": f"{host_folder}/mail",
+        "folder": host_folder,
+        "users": users,
+    }
     Path("/sandbox/info.json").touch(0o600)
     Path("/sandbox/info.json").write_text(json.dumps(info, indent=2) + "\n")
 

@@ -86,7 +86,7 @@ start_slurm() {
 
     service start slurmdbd
     sacctmgr -Qi add cluster sandbox
-    sacctmgr -Qi add user gatehouse account=root adminlevel=operator
+    sacctmgr -Qi add user gatehouse-operator account=root adminlevel=operator
     service start slurmctld
     for node in gpu{1..4}; do service start "$node"; done
     service start slurmrestd

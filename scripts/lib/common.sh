@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # used by the scripts that source this
 # What every script shares: where things are, and how to complain.
 
 project=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)

@@ -7,6 +7,8 @@
 #include "server/http/site.h"
 #include "server/keys/keys.h"
 
+enum { STEPS_BEFORE_USER = 2 };
+
 static const char *summarise(struct ctx *c, const char *full_name, const json_t *details)
 {
     return text_format(c, "Account %s for %s, %s %s", j_text(details, "username"), full_name,
@@ -82,6 +84,11 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
         && people_set_state(c, person.id, "provisioning");
 }
 
+static bool is_revocable(const struct request_row *request)
+{
+    return request->steps_done <= (j_bool(request->details, "is_new_group") ? 0 : STEPS_BEFORE_USER);
+}
+
 static bool revoked(struct ctx *c, const struct request_row *request)
 {
     return db_run(c, "DELETE FROM member WHERE person_id = ?", IN(request->person_id))
@@ -97,8 +104,11 @@ static bool check_name(struct ctx *c, const char *name)
 
 static bool check_names(struct ctx *c, const struct request_row *request)
 {
+    bool has_group; /* the approval of a fellow member may have made a new one first */
+
     return check_name(c, j_text(request->details, "username"))
-        && (!j_bool(request->details, "is_new_group") || check_name(c, j_text(request->details, "group")));
+        && db_one(c, "SELECT gid IS NOT NULL FROM team WHERE id = ?", IN(request->team_id), OUT(&has_group))
+        && (has_group || check_name(c, j_text(request->details, "group")));
 }
 
 static bool make_group(struct ctx *c, const struct request_row *request)
@@ -146,4 +156,4 @@ static const struct request_step steps[] = {
     {"Publish the SSH key", publish_key},           {0},
 };
 
-const struct request_kind access_kind = {"access", steps, show, approved, revoked, applied};
+const struct request_kind access_kind = {"access", steps, show, approved, is_revocable, revoked, applied};

@@ -32,6 +32,13 @@ bool groups_check_name_is_free(struct ctx *c, const char *name)
         && (!(is_person || is_group) || fail(c, E_CONFLICT, "The name %s is already in use on the cluster.", name));
 }
 
+/* Any other trouble is for admins to see, when the task meets it. */
+static bool check_on_cluster(struct ctx *c, const char *name)
+{
+    return agent_call(c, "name.check", OBJECT(c, {"name", J(name)}), NULL)
+        || (c->error.code != E_CONFLICT && recover(c).code);
+}
+
 bool input_new_name(struct request *r, const char *field, const char **name)
 {
     struct ctx *c = r->c;
@@ -40,10 +47,9 @@ bool input_new_name(struct request *r, const char *field, const char **name)
         return false;
     if (!name_is_valid(*name))
         return fail_field(c, field, "Use " NAME_RULE ".");
-    return (groups_check_name_is_free(c, *name)
-            && (agent_call(c, "name.check", OBJECT(c, {"name", J(*name)}), NULL) || recover_from(c, E_UNAVAILABLE)
-                || recover_from(c, E_UNCERTAIN)))
-        || blame_field(c, field);
+    if (groups_check_name_is_free(c, *name) && check_on_cluster(c, *name))
+        return true;
+    return c->error.code == E_CONFLICT && blame_field(c, field);
 }
 
 bool groups_add(struct ctx *c, const char *name, int64_t *id)

@@ -15,7 +15,7 @@ static bool admit(struct ctx *c, struct request *r)
     if (x->memory.error.code)
         return fail(c, x->memory.error.code, "%s", x->memory.error.message);
     return visitor_identify(c, r) && (x->route || fail(c, E_NOT_FOUND, "There is nothing at this address."))
-        && (!visitor_may_open(r, x->route)
+        && ((x->is_api && !visitor_may_open(r, x->route)) /* a 401 comes before a 400 */
             || fields_read(c, x->query, exchange_header(x, "content-type"), x->body, x->is_api, &r->fields))
         && visitor_admit(c, r, x->route);
 }

@@ -127,14 +127,16 @@ static json_t *menu(struct request *r, bool for_admins)
 }
 
 /* What every template can see, besides its handler's value. */
-static json_t *surroundings(struct request *r)
+static json_t *surroundings(struct request *r, bool has_forms)
 {
     struct ctx *c = r->c;
     json_t *all =
         OBJECT(c, {"site", J(OBJECT(c, {"name", J(site.name)}, {"url", J(site.url)}, {"assets", J(assets_version())}))},
-               {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"notice", J(take_notice(r))},
-               {"csrf", J(visitor_csrf_token(r))});
+               {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"notice", J(take_notice(r))});
 
+    /* A refused request may have a cookie that was not sent or not read, which a new one would replace. */
+    if (r->visitor->cookie || has_forms)
+        j_set(all, "csrf", visitor_csrf_token(r));
     if (c->actor.id)
         j_set(all, "me",
               OBJECT(c, {"username", J(c->actor.name)}, {"full_name", J(r->visitor->full_name)},
@@ -168,7 +170,7 @@ void reply_send(struct request *r, const struct route *route)
     else if (r->location)
         redirect(r, r->location, r->notice);
     else
-        send_page(r, 200, route->page, surroundings(r));
+        send_page(r, 200, route->page, surroundings(r, true));
 }
 
 static void ask_to_sign_in(struct request *r)
@@ -176,11 +178,19 @@ static void ask_to_sign_in(struct request *r)
     const struct exchange *x = r->x;
     const char *here = text_format(r->c, "%s%s%s", x->path, *x->query ? "?" : "", x->query);
 
-    if (x->route->method == GET)
-        redirect(r, text_format(r->c, "/sign-in?next=%s", url_encode(r->c, here)), NULL);
-    else
-        redirect(r, "/sign-in",
-                 "You were signed out, so nothing was done. Sign in, then go back and send the form again.");
+    redirect(r, text_format(r->c, "/sign-in?next=%s", url_encode(r->c, here)), NULL);
+}
+
+/* When a form cannot be shown again, what took long to type can still be copied. */
+static json_t *unsent_texts(struct request *r)
+{
+    json_t *texts = j_array(r->c);
+
+    for (const struct field *field = r->fields; field && r->x->body.size && visitor_is_on_this_site(r);
+         field = field->next)
+        if (!field->is_secret && strpbrk(field->value.data, " \n"))
+            j_push(texts, field->value.data);
+    return texts;
 }
 
 void reply_send_error(struct request *r, struct error error, const struct route *form)
@@ -197,14 +207,15 @@ void reply_send_error(struct request *r, struct error error, const struct route 
         if (error.code == E_UNAUTHENTICATED)
             exchange_add_header(r->x, "www-authenticate", "Bearer");
         send_json(r, outcomes[error.code].status, OBJECT(c, {"error", J(described)}));
-    } else if (error.code == E_UNAUTHENTICATED && !form) {
+    } else if (error.code == E_UNAUTHENTICATED && r->x->route->method == GET) {
         ask_to_sign_in(r);
     } else {
-        json_t *outer = surroundings(r), *errors = j_object(c);
+        json_t *outer = surroundings(r, form), *errors = j_object(c);
 
         if (error.field)
             j_set(errors, error.field, error.message);
         j_set(outer, "errors", errors);
+        j_set(outer, "unsent", form ? NULL : unsent_texts(r));
         j_set(outer, form ? "error" : "failure", described);
         j_set(described, "title", outcomes[error.code].title);
         send_page(r, outcomes[error.code].status, form ? form->page : "error", outer);

@@ -88,13 +88,19 @@ const char *visitor_csrf_token(struct request *r)
     return secret_hash(r->c, text_format(r->c, "csrf %s", r->visitor->cookie));
 }
 
-static bool check_origin(struct ctx *c, struct request *r)
+bool visitor_is_on_this_site(struct request *r)
 {
+    struct ctx *c = r->c;
     const char *origin = exchange_header(r->x, "origin");
     const char *own =
         text_format(c, "%s://%s", site_is_https() ? "https" : "http", or_empty(exchange_header(r->x, "host")));
 
-    return !origin || text_equal(origin, site.url) || text_equal(origin, own)
+    return !origin || text_equal(origin, site.url) || text_equal(origin, own);
+}
+
+static bool check_origin(struct ctx *c, struct request *r)
+{
+    return visitor_is_on_this_site(r)
         || fail(c, E_FORBIDDEN, "This form was sent from another site, so nothing was done.");
 }
 
@@ -125,7 +131,8 @@ static bool check_permission(struct ctx *c, const struct request *r, const struc
         return true;
     if (!c->actor.id)
         return fail(c, E_UNAUTHENTICATED,
-                    r->is_api ? "Send an API token, as \"Authorization: Bearer TOKEN\"." : "Sign in first.");
+                    r->is_api ? "Send an API token, as \"Authorization: Bearer TOKEN\"."
+                              : "You were signed out, so nothing was done.");
     if (!r->visitor->is_active)
         return fail(c, E_FORBIDDEN, "This opens once your account has been approved and set up.");
     return fail(c, E_FORBIDDEN,
@@ -150,8 +157,9 @@ bool session_prove(struct ctx *c, struct request *r, const char *field)
 
     if (!*password)
         return fail_field(c, field, "Enter your password to confirm that it is you.");
+    /* Counted under a login that nobody can type, so that strangers' guesses do not hinder someone signed in. */
     return db_one(c, "SELECT password_hash FROM person WHERE id = :me", IN(), OUT(&hash))
-        && (password_try(c, c->actor.name, hash, password)
+        && (password_try(c, text_format(c, "\n%s", c->actor.name), hash, password)
             || (recover_from(c, E_UNAUTHENTICATED) && fail_field(c, field, "That is not your password.")))
         && db_one(c, "UPDATE session SET proved_at = :now WHERE hash = ? RETURNING proved_at",
                   IN(secret_hash(c, r->visitor->cookie)), OUT(&r->visitor->proved_at));

@@ -17,7 +17,9 @@ MUST_USE bool visitor_identify(struct ctx *c, struct request *r);
 MUST_USE bool visitor_admit(struct ctx *c, struct request *r, const struct route *route);
 bool visitor_may_open(const struct request *r, const struct route *route);
 bool visitor_is_recent(const struct request *r);
-/* What this browser's forms must carry as `csrf`. */
+/* False if the browser says that another site sent the request. */
+bool visitor_is_on_this_site(struct request *r);
+/* What this browser's forms must carry as `csrf`. Gives it a cookie if it came without one. */
 const char *visitor_csrf_token(struct request *r);
 
 /* Signs this browser in, under a new secret. */

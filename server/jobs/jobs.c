@@ -12,7 +12,8 @@ enum { STALE_SECONDS = 30 };
 
 /* A login without a cluster account owns no job, even if a Unix user has its name. */
 #define IS_MINE "job.username IS (SELECT username FROM person WHERE id = :me AND uid IS NOT NULL)"
-#define IN_TEAMS(teams) "job.account IN (SELECT name FROM team WHERE id IN " teams ")"
+/* Until the agent has made a group, an account of that name is somebody else's. */
+#define IN_TEAMS(teams) "job.account IN (SELECT name FROM team WHERE gid IS NOT NULL AND id IN " teams ")"
 /* The one rule for who sees a job. */
 #define VISIBLE "(:admin OR " IS_MINE " OR " IN_TEAMS(MY_TEAMS) ")"
 
@@ -65,18 +66,21 @@ bool jobs_find(struct ctx *c, const char *label, struct job *job)
 
 bool jobs_contact(struct ctx *c, json_t **contact)
 {
-    return db_row(c,
-                  "SELECT is_connected, iif(is_connected, NULL, read_at) AS read_at, error AS cause"
-                  " FROM (SELECT *, error IS NULL AND read_at > :now - ? AS is_connected FROM mirror.contact)",
-                  IN(STALE_SECONDS), contact);
+    return db_row(
+        c,
+        "SELECT is_connected, iif(is_connected, NULL, read_at) AS read_at, iif(is_connected, NULL, coalesce(error, 'Slurm is slow to answer.')) AS cause"
+        " FROM (SELECT *, error IS NULL AND read_at > :now - ? AS is_connected FROM mirror.contact)",
+        IN(STALE_SECONDS), contact);
 }
 
 bool jobs_require_cluster(struct ctx *c)
 {
-    const char *error;
+    json_t *contact;
 
-    return db_one(c, "SELECT error FROM mirror.contact", IN(), OUT(&error))
-        && (!error || fail(c, E_UNAVAILABLE, "The cluster is not connected, so nothing was done. %s", error));
+    return jobs_contact(c, &contact)
+        && (j_bool(contact, "is_connected")
+            || fail(c, E_UNAVAILABLE, "The cluster is not connected, so nothing was done. %s",
+                    j_text(contact, "cause")));
 }
 
 bool jobs_cancel(struct ctx *c, const struct job *job)
@@ -91,6 +95,7 @@ bool jobs_cancel(struct ctx *c, const struct job *job)
         || !(job->is_mine ? agent_slurm_as(c, job->user, &slurm) && slurm_cancel(c, &slurm, job->label)
                           : agent_call(c, "slurm.cancel", OBJECT(c, {"job", J(job->label)}), NULL)))
         return false;
+    bool ok = audit(c, "job.cancelled", text_format(c, "job %s", job->label), text_format(c, "of %s", job->user));
     poller_catch_up();
-    return audit(c, "job.cancelled", text_format(c, "job %s", job->label), text_format(c, "of %s", job->user));
+    return ok;
 }

@@ -23,10 +23,10 @@ static bool choose_group(struct ctx *c, const char *asked, const char *in_script
 
     if (in_script && !text_equal(wanted, in_script))
         return fail_field(c, "group", "The script says --account=%s, but the group %s was chosen.", in_script, asked);
-    return db_one(
-               c,
-               "SELECT name FROM member JOIN team ON team.id = team_id WHERE person_id = :me AND ? IN ('', name) ORDER BY member.id",
-               IN(wanted), OUT(group))
+    return db_one(c,
+                  "SELECT name FROM member JOIN team ON team.id = team_id WHERE person_id = :me"
+                  " AND gid IS NOT NULL AND ? IN ('', name) ORDER BY member.id",
+                  IN(wanted), OUT(group))
         || (recover_from(c, E_NOT_FOUND)
             && fail_field(c, in_script ? "script" : "group", "You are not in %s%s.",
                           *wanted ? "the group " : "any group", wanted));
@@ -53,6 +53,7 @@ static bool record_failure(struct ctx *c, int64_t id, bool may_exist)
 
     if (may_exist)
         return db_run(c, "UPDATE submission SET state = 'unknown' WHERE id = ?", IN(id))
+            && audit(c, "job.unanswered", c->actor.name, error.message)
             && fail(c, E_UNCERTAIN, "%s " MAY_EXIST, error.message);
     return db_run(c, "DELETE FROM submission WHERE id = ?", IN(id))
         && (fail(c, error.code, "%s", error.message) || (error.code == E_INVALID && blame_field(c, "script")));

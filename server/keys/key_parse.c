@@ -116,7 +116,8 @@ static bool check_rsa(struct ctx *c, const struct blob *blob, int64_t *bits)
 {
     struct bytes exponent = blob->fields[1], modulus = blob->fields[2];
 
-    if (!exponent.size || !(exponent.data[exponent.size - 1] & 1) || (exponent.size == 1 && exponent.data[0] == 1))
+    if (!exponent.size || exponent.size > 8 || modulus.size > MAX_RSA_BITS / 8 + 1
+        || !(exponent.data[exponent.size - 1] & 1) || (exponent.size == 1 && exponent.data[0] == 1))
         return damaged(c);
     *bits = 8 * (int64_t)modulus.size;
     for (size_t bit = 0; *bits && !(modulus.data[bit / 8] & (0x80 >> bit % 8)); bit++)

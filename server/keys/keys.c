@@ -56,7 +56,8 @@ static bool delete_key(struct ctx *c, int64_t id)
     return (db_one(c, "DELETE FROM ssh_key WHERE id = ? AND person_id = :me RETURNING fingerprint", IN(id),
                    OUT(&fingerprint))
             || not_found(c, "There is no such key."))
-        && audit(c, "key.removed", c->actor.name, fingerprint) && task_add(c, &publish_keys_task, c->actor.id);
+        && audit(c, "key.removed", c->actor.name, fingerprint) && task_add(c, &revoke_keys_task, c->actor.id)
+        && task_add(c, &publish_keys_task, c->actor.id); /* one that is running may hold the old list */
 }
 
 bool keys_remove(struct ctx *c, int64_t id)
@@ -64,7 +65,7 @@ bool keys_remove(struct ctx *c, int64_t id)
     return tx_begin(c) && tx_end(c, delete_key(c, id));
 }
 
-bool keys_publish(struct ctx *c, int64_t person_id)
+static bool send_keys(struct ctx *c, const char *verb, int64_t person_id)
 {
     struct person owner;
     json_t *keys;
@@ -75,8 +76,31 @@ bool keys_publish(struct ctx *c, int64_t person_id)
                    "SELECT type, blob, expires_at AS expires FROM ssh_key JOIN person ON person.id = person_id"
                    " WHERE person_id = ? AND state IN ('provisioning', 'active') ORDER BY ssh_key.id",
                    IN(person_id), &keys)
-        && agent_call(c, "keys.publish", OBJECT(c, {"user", J(owner.username)}, {"keys", J(keys)}), NULL);
+        && agent_call(c, verb, OBJECT(c, {"user", J(owner.username)}, {"keys", J(keys)}), NULL);
 }
 
-const struct task_kind publish_keys_task = {"publish_keys", "Publish someone's SSH keys", LANE_KEYS,
+bool keys_publish(struct ctx *c, int64_t person_id)
+{
+    return send_keys(c, "keys.publish", person_id);
+}
+
+static bool prune_keys(struct ctx *c, int64_t person_id)
+{
+    return send_keys(c, "keys.prune", person_id);
+}
+
+static bool report_failure(struct ctx *c, int64_t person_id, const char *cause)
+{
+    struct person owner;
+
+    return people_get(c, person_id, &owner)
+        && people_mail_admins(c, text_format(c, "A removed key of %s still works", owner.username),
+                              text_format(c, "%s\n\n%s", cause, site_link(c, "/tasks")));
+}
+
+/* Publishing may wait on Slurm. Revoking never does, and has a lane of its own. */
+const struct task_kind publish_keys_task = {"publish_keys", "Publish someone's SSH keys", LANE_CLUSTER,
                                             .run = keys_publish};
+const struct task_kind revoke_keys_task = {
+    "revoke_keys", "Revoke an SSH key", LANE_REVOKE, .run = prune_keys, .failed = report_failure, .never_tires = true,
+};

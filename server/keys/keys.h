@@ -16,4 +16,4 @@ MUST_USE bool keys_remove(struct ctx *c, int64_t id);
 
 /* Has the agent make the person's key file match the database. */
 MUST_USE bool keys_publish(struct ctx *c, int64_t person_id);
-extern const struct task_kind publish_keys_task;
+extern const struct task_kind publish_keys_task, revoke_keys_task;

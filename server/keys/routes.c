@@ -113,4 +113,5 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct feature keys_feature = {.settings = settings, .routes = routes, .tasks = TASKS(&publish_keys_task)};
+const struct feature keys_feature = {
+    .settings = settings, .routes = routes, .tasks = TASKS(&publish_keys_task, &revoke_keys_task)};

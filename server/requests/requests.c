@@ -100,7 +100,7 @@ bool requests_approve(struct ctx *c, struct request *r, struct request_row *requ
 
 static bool take_back_approval(struct ctx *c, const struct request_row *request)
 {
-    if (request->steps_done > 0)
+    if (!request->kind->is_revocable(request))
         return fail(c, E_CONFLICT,
                     "Part of this request has been carried out, so it cannot be rejected. Mend the cause and retry.");
     return request->kind->revoked(c, request)

@@ -30,13 +30,14 @@ struct request_step {
  * The callbacks run in the transaction that changes the state. */
 struct request_kind {
     const char *name;
-    const struct request_step *steps; /* ends with {0}; the first should only check */
+    const struct request_step *steps; /* ends with {0} */
     /* Optional: adds to r->view what the kind's template needs. */
     bool (*show)(struct ctx *c, struct request *r, const struct request_row *request);
     /* Records the decision in the kind's own rows. It may read the approver's input, and change `team_id`,
      * `summary` and `details`. */
     bool (*approved)(struct ctx *c, struct request *r, struct request_row *request);
-    /* Takes that back, when a request that failed at its first step is rejected. */
+    /* Whether the steps done so far made nothing, so that after a failure it can be rejected; and how that is done. */
+    bool (*is_revocable)(const struct request_row *request);
     bool (*revoked)(struct ctx *c, const struct request_row *request);
     /* Every step is done: tells the person. */
     bool (*applied)(struct ctx *c, const struct request_row *request);

@@ -100,7 +100,7 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
     j_set(value, "steps", describe_steps(c, request, error));
 
     bool is_mine = request->person_id == c->actor.id, is_pending = text_equal(request->state, "pending");
-    bool is_revocable = text_equal(request->state, "failed") && !request->steps_done;
+    bool is_revocable = text_equal(request->state, "failed") && request->kind->is_revocable(request);
     j_set(r->view, "is_mine", is_mine);
     j_set(r->view, "can_comment", (bool)(is_mine || c->actor.is_admin));
     j_set(r->view, "can_approve", (bool)(c->actor.is_admin && is_pending));

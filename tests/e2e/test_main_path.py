@@ -24,9 +24,15 @@ def test_apply_be_approved_log_in_run_a_job_and_hear_that_it_ended(sandbox, admi
     page = open_page()
     page.goto("/")
     page.get_by_role("link", name="Apply for access").click()
-    for label, value in {"Full name": "Zoë Sample", "Email": address, "Username": name, "Password": PASSWORD,
-                         "Affiliation": "Sample University", "Purpose": "Training small models",
-                         "Or the name of a new group": group}.items():
+    for label, value in {
+        "Full name": "Zoë Sample",
+        "Email": address,
+        "Username": name,
+        "Password": PASSWORD,
+        "Affiliation": "Sample University",
+        "Purpose": "Training small models",
+        "Or the name of a new group": group,
+    }.items():
         page.get_by_label(label, exact=True).fill(value)
     page.get_by_label("Or choose its file").set_input_files(f"{key.path}.pub")
     page.get_by_label("I accept this policy").check()

@@ -18,16 +18,14 @@ function enhance(root) {
     root.querySelectorAll("[data-follow]").forEach((log) => (log.scrollTop = log.scrollHeight));
 }
 
-async function copy(button) {
-    const source = button.previousElementSibling;
+async function copy(source) {
     try {
         await navigator.clipboard.writeText(source.textContent);
-        button.textContent = "Copied";
+        return "Copied";
     } catch (error) {
         getSelection().selectAllChildren(source); // the clipboard needs HTTPS
-        button.textContent = "Selected";
+        return "Selected";
     }
-    setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
 // A part is left alone while someone reads back in it or selects from it.
@@ -85,8 +83,12 @@ async function poll(tag) {
 }
 
 document.addEventListener("click", (event) => {
-    if (event.target.matches("button.copy")) {
-        copy(event.target);
+    const button = event.target;
+    if (button.matches("button.copy")) {
+        copy(button.previousElementSibling).then((outcome) => {
+            button.textContent = outcome;
+            setTimeout(() => (button.textContent = "Copy"), 1500);
+        });
     }
 });
 

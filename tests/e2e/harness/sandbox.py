@@ -68,6 +68,25 @@ class Sandbox:
             script("start", service)
             self.await_cluster()
 
+    @contextlib.contextmanager
+    def hung(self, service):
+        pid = self.run("cat", f"/run/service-{service}.pid")
+        self.run("kill", "-STOP", pid)
+        try:
+            yield
+        finally:
+            self.run("kill", "-CONT", pid)
+            self.await_cluster()
+
+    @contextlib.contextmanager
+    def forgetful_controller(self):
+        """Has slurmctld forget finished jobs at its next purge, which comes once a minute."""
+        self.run("sh", "-c", "echo MinJobAge=2 >>/etc/slurm/slurm.conf && scontrol reconfigure")
+        try:
+            yield
+        finally:
+            self.run("sh", "-c", "sed -i /^MinJobAge/d /etc/slurm/slurm.conf && scontrol reconfigure")
+
     def await_cluster(self, connected=True):
         visitor = self.admin.visitor()
         wait_for(lambda: ("is not connected" not in visitor.get("/jobs").text) == connected, 60)
@@ -79,7 +98,9 @@ class Sandbox:
 
     def sql(self, query, *values):
         """Reads the portal's database."""
-        with contextlib.closing(sqlite3.connect(f"file:{self.folder}/gatehouse/gatehouse.db?mode=ro", uri=True)) as database:
+        with contextlib.closing(
+            sqlite3.connect(f"file:{self.folder}/gatehouse/gatehouse.db?mode=ro", uri=True)
+        ) as database:
             return database.execute(query, values).fetchall()
 
     def settle(self):
@@ -94,7 +115,12 @@ class Sandbox:
         name = unique("user")
         group = group or unique("lab")
         exists = any(each["name"] == group for each in self.admin.api.get("/groups")["items"])
-        body = {"username": name, "full_name": "A Sample", "email": f"{name}@example.org", "group" if exists else "new_group": group}
+        body = {
+            "username": name,
+            "full_name": "A Sample",
+            "email": f"{name}@example.org",
+            "group" if exists else "new_group": group,
+        }
         self.admin.api.post("/users", 201, **body | fields)
         self.admin.api.await_state(f"/users/{name}", "active")
         self.run("gatehouse", "password", "set", name, stdin=PASSWORD)
@@ -104,8 +130,17 @@ class Sandbox:
 
     def application(self, key, **changes):
         name = changes.get("username", unique("user"))
-        return {"full_name": "A Sample", "email": f"{name}@example.org", "username": name, "password": PASSWORD,
-                "affiliation": "Sample University", "purpose": "Sample work", "group": "vision", "key": key.public, "policy": "on"} | changes
+        return {
+            "full_name": "A Sample",
+            "email": f"{name}@example.org",
+            "username": name,
+            "password": PASSWORD,
+            "affiliation": "Sample University",
+            "purpose": "Sample work",
+            "group": "vision",
+            "key": key.public,
+            "policy": "on",
+        } | changes
 
     def add_applicant(self, key, **changes):
         """Someone who has applied and confirmed their address. `request` is the path of their request."""

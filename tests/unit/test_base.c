@@ -1,0 +1,65 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "base/process.h"
+
+static void text_that_is_not_utf8_is_mended(void **state)
+{
+    assert_string_equal(text_mend(c, "a\xff\0\xc3\xa9\xc3", 6), "a\uFFFD\uFFFDé\uFFFD");
+    assert_false(text_is_utf8("\xc0\x80", 2));         /* overlong */
+    assert_false(text_is_utf8("\xed\xa0\x80", 3));     /* a surrogate */
+    assert_false(text_is_utf8("\xf4\x90\x80\x80", 4)); /* past the last character */
+    assert_int_equal(text_partial_tail("a\xe2\x82", 3), 2);
+    assert_int_equal(text_partial_tail("a\xe2\x82\xac", 4), 0);
+}
+
+static void every_byte_survives_percent_encoding(void **state)
+{
+    char all[256] = "";
+
+    for (int byte = 1; byte < 256; byte++)
+        all[byte - 1] = (char)byte;
+    const char *encoded = url_encode(c, all);
+    assert_string_equal(url_decode(c, encoded, strlen(encoded)).data, all);
+    assert_string_equal(url_decode(c, "%zz+%4", 6).data, "%zz %4");
+}
+
+static void numbers_are_whole_and_do_not_overflow(void **state)
+{
+    int64_t value;
+
+    assert_true(text_to_int("9223372036854775807", &value));
+    for (const char *const *text = ARGV("9223372036854775808", "", "-1", "1.0", " 1", "1e3"); *text; text++)
+        assert_false(text_to_int(*text, &value));
+}
+
+static void times_are_read_in_any_zone(void **state)
+{
+    int64_t time;
+
+    for (const char *const *text = ARGV("2030-06-01", "2030-06-01T23:59:59Z", "2030-06-02T01:59:59.25+02:00"); *text;
+         text++) {
+        assert_true(clock_parse(*text, &time));
+        assert_string_equal(clock_rfc3339(c, time), "2030-06-01T23:59:59Z");
+    }
+    for (const char *const *text = ARGV("2030-02-30", "30-06-01", "2030-06-01T10:00:00", "2030-06-01x", ""); *text;
+         text++)
+        assert_false(clock_parse(*text, &time));
+    assert_string_equal(clock_duration(c, 0), "0 s");
+    assert_string_equal(clock_duration(c, 2 * HOUR + 5 * MINUTE + 9), "2 h 5 min");
+}
+
+static void a_program_gets_its_arguments_as_they_are(void **state)
+{
+    struct bytes output;
+
+    assert_true(process_run(c, ARGV("printf", "%s", "$(id); *"), 10, &output));
+    assert_string_equal(output.data, "$(id); *");
+    assert_refused(process_run(c, ARGV("sh", "-c", "echo cause >&2; exit 1"), 10, NULL), "sh failed: cause");
+    assert_refused(process_run(c, ARGV("sleep", "600"), 1, NULL), "was stopped");
+    assert_refused(process_run(c, ARGV("no-such-program"), 1, NULL), "not installed");
+}
+
+RUN_TESTS(TEST(text_that_is_not_utf8_is_mended), TEST(every_byte_survives_percent_encoding),
+          TEST(numbers_are_whole_and_do_not_overflow), TEST(times_are_read_in_any_zone),
+          TEST(a_program_gets_its_arguments_as_they_are))
