@@ -116,10 +116,17 @@ static bool mail_confirmation(struct ctx *c, json_t *application)
                    j_text(application, "username"), url));
 }
 
+/* Whoever may be signed in to this browser, the application is not their act. */
+static void act_as_applicant(struct ctx *c)
+{
+    c->actor = (struct actor){.name = "(applicant)", .address = c->actor.address};
+}
+
 static bool apply(struct ctx *c, struct request *r)
 {
     json_t *application;
 
+    act_as_applicant(c);
     return throttle_spend(c, &tries_from, throttle_address(c)) && input_application(c, r, &application) && tx_begin(c)
         && tx_end(c, throttle_spend(c, &applications_from, throttle_address(c))
                          && throttle_spend(c, &applications_for, j_text(application, "email"))
@@ -140,7 +147,7 @@ static bool confirm(struct ctx *c, struct request *r)
     struct request_row request;
     struct link link;
 
-    c->actor = (struct actor){.name = "(applicant)", .address = c->actor.address}; /* whoever's browser this is */
+    act_as_applicant(c);
     return tx_begin(c) && tx_end(c, link_use(c, r, "/apply/confirm", &link) && access_open(c, link.data, &request))
         && reply_done(r, text_format(c, "/sign-in?next=%s", requests_path(c, &request)),
                       "Your address is confirmed and the admins have your request. Sign in to follow it.");
