@@ -32,6 +32,7 @@ struct error {
     enum error_code code;
     const char *field; /* the input at fault, if one is */
     const char *message;
+    int64_t retry_after_seconds; /* if whatever failed said how long to wait */
 };
 
 struct actor {

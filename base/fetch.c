@@ -70,6 +70,8 @@ bool fetch(struct ctx *c, const struct fetch *request, int *status)
     curl_slist_free_all(headers);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &code);
     curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    if (request->retry_after_seconds)
+        curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, request->retry_after_seconds);
     *status = (int)code;
     return result == CURLE_OK
         || fail(c, sent_bytes && request->method ? E_UNCERTAIN : E_UNAVAILABLE, "%s.", curl_easy_strerror(result));

@@ -21,6 +21,7 @@ struct fetch {
     int timeout_seconds;
     bool direct; /* ignore the environment's proxy */
     struct sink sink;
+    int64_t *retry_after_seconds; /* optional: gets the reply's Retry-After, or 0 */
 };
 
 /* True when a whole reply came, whatever its status. A request that was never sent is E_UNAVAILABLE; so is a GET

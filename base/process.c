@@ -11,7 +11,7 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-enum { MAX_OUTPUT_BYTES = 16 << 20 };
+enum { MAX_OUTPUT_BYTES = 16 << 20, MAX_VARIABLES = 64 };
 
 static const char *find_program(struct ctx *c, const char *name)
 {
@@ -24,9 +24,10 @@ static const char *find_program(struct ctx *c, const char *name)
     return *name == '/' ? name : NULL;
 }
 
-static bool spawn(struct ctx *c, const char *const *argv, int output, int errors, pid_t *pid)
+static bool spawn(struct ctx *c, const char *const *argv, const char *const *variables, int output, int errors,
+                  pid_t *pid)
 {
-    char *environment[] = {"PATH=" SYSTEM_PATH, "LC_ALL=C", NULL};
+    const char *environment[MAX_VARIABLES + 1] = {"PATH=" SYSTEM_PATH, "LC_ALL=C"};
     const char *program = find_program(c, argv[0]);
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
@@ -34,6 +35,11 @@ static bool spawn(struct ctx *c, const char *const *argv, int output, int errors
 
     if (!program)
         return fail(c, E_UNAVAILABLE, "The program %s is not installed.", argv[0]);
+    for (size_t i = 2; variables && *variables; i++) {
+        if (i == MAX_VARIABLES)
+            return fail(c, E_INTERNAL, "Too many variables for %s.", argv[0]);
+        environment[i] = *variables++;
+    }
     sigemptyset(&none);
     sigfillset(&all);
     posix_spawnattr_init(&attributes);
@@ -45,7 +51,7 @@ static bool spawn(struct ctx *c, const char *const *argv, int output, int errors
     posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    int error = posix_spawn(pid, program, &files, &attributes, (char *const *)argv, environment);
+    int error = posix_spawn(pid, program, &files, &attributes, (char *const *)argv, (char *const *)environment);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
     return !error || fail(c, E_UNAVAILABLE, "Cannot run %s: %s", program, strerror(error));
@@ -77,11 +83,17 @@ static bool collect(struct pollfd pipes[2], struct buffer into[2], int64_t deadl
 
 bool process_run(struct ctx *c, const char *const *argv, int timeout_seconds, struct bytes *output)
 {
+    return process_run_with(c, argv, NULL, timeout_seconds, output);
+}
+
+bool process_run_with(struct ctx *c, const char *const *argv, const char *const *variables, int timeout_seconds,
+                      struct bytes *output)
+{
     int out[2] = {-1, -1}, err[2] = {-1, -1}, status = 0;
     struct buffer said[] = {buffer_new(c), buffer_new(c)};
     pid_t pid = 0;
     bool started = ((pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0) || fail_errno(c, E_UNAVAILABLE, "pipe"))
-                && spawn(c, argv, out[1], err[1], &pid);
+                && spawn(c, argv, variables, out[1], err[1], &pid);
     struct pollfd pipes[] = {{file_own(c, out[0]), POLLIN, 0}, {file_own(c, err[0]), POLLIN, 0}};
 
     close(out[1]);

@@ -8,3 +8,6 @@
 /* Runs a program, found on a fixed system PATH, with an empty input and a bare environment. `output` (optional)
  * gets its standard output. Anything but exit status 0 within the time is E_UNAVAILABLE, with what it complained of. */
 MUST_USE bool process_run(struct ctx *c, const char *const *argv, int timeout_seconds, struct bytes *output);
+/* The same, with more "NAME=value" lines in its environment: the place for a secret. */
+MUST_USE bool process_run_with(struct ctx *c, const char *const *argv, const char *const *variables,
+                               int timeout_seconds, struct bytes *output);

@@ -51,11 +51,16 @@ static void wake_lanes(void)
 
 bool task_add(struct ctx *c, const struct task_kind *kind, int64_t subject_id)
 {
+    return task_add_at(c, kind, subject_id, clock_now());
+}
+
+bool task_add_at(struct ctx *c, const struct task_kind *kind, int64_t subject_id, int64_t run_at)
+{
     if (!db_run(c,
-                "INSERT INTO task (kind, lane, subject_id, queued_at, run_at) VALUES (?, ?, ?, :now, :now)"
+                "INSERT INTO task (kind, lane, subject_id, queued_at, run_at) VALUES (?, ?, ?, :now, :at)"
                 " ON CONFLICT DO UPDATE SET version = version + 1, state = 'pending', attempts = 0, error = NULL,"
-                " queued_at = :now, run_at = :now",
-                IN(kind->name, kind->lane, subject_id)))
+                " queued_at = :now, run_at = :at",
+                IN(kind->name, kind->lane, subject_id, run_at)))
         return false;
     tx_after_commit(c, wake_lanes);
     return true;
@@ -88,7 +93,8 @@ bool task_retry(struct ctx *c, int64_t task_id)
 static bool record_failure(struct ctx *c, const struct task *task, struct error error)
 {
     int64_t age = clock_now() - task->queued_at;
-    int64_t delay = MIN(MAX(task->attempts + 1, age / 10), MAX_DELAY_SECONDS);
+    int64_t delay =
+        MAX(MIN(MAX(task->attempts + 1, age / 10), MAX_DELAY_SECONDS), MIN(error.retry_after_seconds, HOUR));
     bool may_pass = error.code == E_UNAVAILABLE || error.code == E_UNCERTAIN || error.code == E_INTERNAL;
     bool gives_up = !may_pass || (age > PATIENCE_SECONDS && !(task->kind && task->kind->never_tires));
 
@@ -132,7 +138,7 @@ bool tasks_start(struct ctx *c, bool (*connect)(struct ctx *c))
 {
     /* A restart often follows a repair, and an upgrade may have moved a kind to another lane. */
     for (const struct task_kind **kind = kinds; *kind; kind++)
-        if (!db_run(c, "UPDATE task SET lane = ?, run_at = min(run_at, :now) WHERE kind = ?",
+        if (!db_run(c, "UPDATE task SET lane = ?, run_at = iif(attempts, :now, run_at) WHERE kind = ?",
                     IN((*kind)->lane, (*kind)->name)))
             return false;
     for (int lane = 0; lane < LANE_COUNT; lane++)

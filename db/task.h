@@ -4,7 +4,7 @@
 #include "base/ctx.h"
 
 /* Each lane has a thread, so that a slow or stuck kind of task delays only its own lane. */
-enum task_lane { LANE_REVOKE, LANE_CLUSTER, LANE_MAIL, LANE_COUNT };
+enum task_lane { LANE_REVOKE, LANE_CLUSTER, LANE_MAIL, LANE_SLACK, LANE_STORAGE, LANE_SCAN, LANE_DOWNLOAD, LANE_COUNT };
 
 struct task_kind {
     const char *name;  /* stored in the database: never rename one */
@@ -22,6 +22,8 @@ struct task_kind {
 /* Queues a task; call it in the transaction that makes the change. There is one task per kind and subject: if it
  * is waiting or failed it becomes due now, and if it is running it will run again. */
 MUST_USE bool task_add(struct ctx *c, const struct task_kind *kind, int64_t subject_id);
+/* The same, but due at a time. */
+MUST_USE bool task_add_at(struct ctx *c, const struct task_kind *kind, int64_t subject_id, int64_t run_at);
 /* Makes a waiting or failed task due now. */
 MUST_USE bool task_retry(struct ctx *c, int64_t task_id);
 

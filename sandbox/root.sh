@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # Makes the Debian root that the sandbox lives in. It is built once, in the cache, and never changed by a run.
 
+# Each file in sandbox/packages/ lists some, with a line for each package or a # comment.
 root_packages() {
-    echo slurmctld slurmd slurmdbd slurmrestd slurm-client slurm-wlm-jwt-plugin slurm-wlm-mysql-plugin munge \
-        mariadb-server iproute2 procps openssh-server python3 python3-aiosmtpd curl ca-certificates \
-        libsqlite3-0 libargon2-1 libjansson4 libsodium23 libinih1 libssh-4 libwslay1 libacl1
+    # shellcheck disable=SC2154 # from common.sh
+    grep -hv '^#' "$project"/sandbox/packages/* | sort -u
 }
 
 in_bare_root() {
@@ -18,8 +18,8 @@ in_bare_root() {
 # make_root DIRECTORY SUITE
 make_root() {
     local root=$1 suite=$2 packages
-    packages=$(root_packages)
-    [[ $(cat "$root/.packages" 2>/dev/null) != "$packages" ]] || return 0
+    packages=$(root_packages | comm -23 - <(sort -u "$root/.packages" 2>/dev/null))
+    [[ -n $packages ]] || return 0
 
     say "Preparing the sandbox's Debian $suite root. This takes a few minutes, once (log: $root.log)."
     if [[ ! -e $root/.bootstrapped ]]; then
@@ -37,5 +37,5 @@ make_root() {
             in_bare_root "$root" apt-get install -y --no-install-recommends $packages &&
             in_bare_root "$root" apt-get clean
     } &>>"$root.log" || die "could not install the sandbox's packages; see $root.log"
-    echo "$packages" >"$root/.packages"
+    echo "$packages" >>"$root/.packages"
 }

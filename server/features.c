@@ -3,10 +3,16 @@
 /* The order is that of the sidebar. */
 #define EACH_FEATURE(X)                                                                                                \
     X(commands)                                                                                                        \
+    X(submit)                                                                                                          \
     X(jobs)                                                                                                            \
+    X(cluster)                                                                                                         \
+    X(storage)                                                                                                         \
+    X(models)                                                                                                          \
     X(keys)                                                                                                            \
     X(groups)                                                                                                          \
     X(requests)                                                                                                        \
+    X(notifications)                                                                                                   \
+    X(slack)                                                                                                           \
     X(tokens)                                                                                                          \
     X(people)                                                                                                          \
     X(access)                                                                                                          \

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "db/db.h"
 #include "notify/mail.h"
+#include "notify/slack.h"
 #include "server/feature.h"
 #include "server/http/assets.h"
 #include "server/http/router.h"
@@ -41,7 +42,8 @@ bool portal_assemble(struct ctx *c)
 
 bool portal_read_config(struct ctx *c)
 {
-    const struct setting *shared[] = {site_settings, portal_settings, agent_client_settings, mail_settings};
+    const struct setting *shared[] = {site_settings, portal_settings, agent_client_settings, mail_settings,
+                                      slack_settings};
     size_t count = 0;
 
     while (features[count])

@@ -26,6 +26,4 @@ struct slurm_job slurm_job_from_accounting(struct ctx *c, const json_t *item);
 /* True for "500" and "500_17". */
 bool slurm_is_job_label(const char *label);
 
-/* Submits a description made by sbatch_describe. E_UNCERTAIN means that the job may exist. */
-MUST_USE bool slurm_submit(struct ctx *c, const struct slurm *slurm, json_t *description, int64_t *job_id);
 MUST_USE bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label);

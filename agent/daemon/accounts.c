@@ -154,10 +154,12 @@ static bool ensure_member(struct ctx *c, struct call *call)
         && as_operator(c, call, add_association);
 }
 
-const struct verb account_verbs[] = {
+static const struct verb verbs[] = {
     {"name.check", check_free},
     {"user.ensure", ensure_user, "accounts"},
     {"group.ensure", ensure_group, "accounts"},
     {"member.ensure", ensure_member, "accounts"},
     {0},
 };
+
+const struct module accounts_module = {verbs};

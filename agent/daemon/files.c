@@ -94,7 +94,9 @@ static bool read_file(struct ctx *c, struct call *call)
         && run_as(c, name, call, read_as_user, NULL);
 }
 
-const struct verb file_verbs[] = {
+static const struct verb verbs[] = {
     {"file.read", read_file, .is_frequent = true},
     {0},
 };
+
+const struct module files_module = {verbs};

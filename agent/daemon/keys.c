@@ -83,8 +83,10 @@ static bool prune_keys(struct ctx *c, struct call *call)
     return publish(c, call, false);
 }
 
-const struct verb key_verbs[] = {
+static const struct verb verbs[] = {
     {"keys.publish", publish_keys},
     {"keys.prune", prune_keys},
     {0},
 };
+
+const struct module keys_module = {verbs};

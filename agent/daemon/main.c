@@ -16,14 +16,15 @@
 
 enum { MAX_CALLS = 32, CALL_SECONDS = 120, REQUEST_SECONDS = 5 };
 
-static const struct verb *const verb_tables[] = {account_verbs, key_verbs, file_verbs, slurm_verbs};
+static const struct module *const modules[] = {&accounts_module, &keys_module,    &files_module,
+                                               &slurm_module,    &storage_module, &models_module};
 
 static uid_t portal_uid;
 
 static bool find_verb(struct ctx *c, const char *name, const struct verb **verb)
 {
-    for (size_t table = 0; table < COUNT(verb_tables); table++)
-        for (*verb = verb_tables[table]; (*verb)->name; ++*verb)
+    for (size_t i = 0; i < COUNT(modules); i++)
+        for (*verb = modules[i]->verbs; *verb && (*verb)->name; ++*verb)
             if (text_equal((*verb)->name, name))
                 return true;
     return refuse(c, "it does not know that verb.");
@@ -129,19 +130,31 @@ static bool check_operator_is_apart(struct ctx *c, const char *other)
 
 static bool read_config(struct ctx *c, const char *path)
 {
+    const struct setting *tables[COUNT(modules) + 2] = {agent_settings}, **table = tables + 1;
     struct stat status;
     int folder;
 
+    for (size_t i = 0; i < COUNT(modules); i++)
+        if (modules[i]->settings)
+            *table++ = modules[i]->settings;
     if (geteuid() != 0)
         return fail(c, E_INVALID, "It must run as root.");
     if (stat(path, &status) == 0 && (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))))
         return fail(c, E_INVALID, "%s must belong to root and be writable by root alone.", path);
-    return config_read(c, path, (const struct setting *[]){agent_settings, NULL})
-        && check_operator_is_apart(c, config.portal_user) && check_operator_is_apart(c, config.helper_user)
+    return config_read(c, path, tables) && check_operator_is_apart(c, config.portal_user)
+        && check_operator_is_apart(c, config.helper_user)
         && (getgrnam(config.managed_group)
             || fail(c, E_INVALID, "The managed group is missing. Run: groupadd --system %s", config.managed_group))
         && file_make_folder(c, config.state_folder, 0700) && open_root_folder(c, config.state_folder, &folder)
         && file_make_folder(c, config.key_folder, 0755);
+}
+
+static bool start_modules(struct ctx *c)
+{
+    for (size_t i = 0; i < COUNT(modules); i++)
+        if (modules[i]->start && !modules[i]->start(c))
+            return false;
+    return operator_start(c);
 }
 
 int main(int argc, char **argv)
@@ -154,7 +167,7 @@ int main(int argc, char **argv)
         return 2;
     }
     umask(022);
-    if (read_config(&c, argc == 3 ? argv[2] : "/etc/gatehouse/agent.conf") && operator_start(&c)
+    if (read_config(&c, argc == 3 ? argv[2] : "/etc/gatehouse/agent.conf") && start_modules(&c)
         && listen_for_portal(&c, &listener)) {
         log_info("Listening on %s", config.socket);
         accept_calls(&c, listener);

@@ -83,9 +83,11 @@ static bool cancel_job(struct ctx *c, struct call *call)
         && as_operator(c, call, send_cancel);
 }
 
-const struct verb slurm_verbs[] = {
+static const struct verb verbs[] = {
     {"slurm.token", give_token},
     {"slurm.read", read_slurm, .is_frequent = true},
     {"slurm.cancel", cancel_job},
     {0},
 };
+
+const struct module slurm_module = {verbs};

@@ -1,6 +1,7 @@
 /* What the agent will do. Each call has a process of its own, and must assume that the portal has been taken over. */
 #pragma once
 
+#include "base/config.h"
 #include "base/fetch.h"
 #include "base/json.h"
 
@@ -17,8 +18,14 @@ struct verb {
     bool is_frequent; /* logged only when refused */
 };
 
-/* Each ends with {0}. */
-extern const struct verb account_verbs[], key_verbs[], file_verbs[], slurm_verbs[];
+/* A file of verbs defines one of these, and has a line in main.c. Each table ends with {0}, and is optional. */
+struct module {
+    const struct verb *verbs;
+    const struct setting *settings;
+    bool (*start)(struct ctx *c);
+};
+
+extern const struct module accounts_module, keys_module, files_module, slurm_module, storage_module, models_module;
 
 #define refuse(c, ...) fail(c, E_FORBIDDEN, "The agent refuses: " __VA_ARGS__)
 

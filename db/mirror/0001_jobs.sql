@@ -29,6 +29,7 @@ CREATE TABLE job (
     output_path TEXT NOT NULL,
     error_path TEXT NOT NULL,
     seen_round INTEGER NOT NULL, -- the read that last saw it; 0 once one has missed it
+    change INTEGER NOT NULL DEFAULT 0,
     UNIQUE (cluster, job_id, submitted_at)
 ) STRICT;
 CREATE INDEX job_by_label ON job (label, submitted_at);
@@ -36,6 +37,16 @@ CREATE INDEX job_by_user ON job (username, id);
 CREATE INDEX job_by_account ON job (account, id);
 CREATE INDEX job_live ON job (base_id) WHERE NOT is_over;
 CREATE INDEX job_lost ON job (job_id) WHERE NOT is_over AND seen_round = 0;
+
+-- `change` rises whenever a run appears or its state changes, so that a reader can follow with a cursor.
+CREATE INDEX job_by_change ON job (change);
+CREATE TRIGGER job_appeared AFTER INSERT ON job BEGIN
+    UPDATE job SET change = (SELECT max(change) + 1 FROM job) WHERE id = new.id;
+END;
+CREATE TRIGGER job_changed AFTER UPDATE OF state, is_over ON job
+WHEN old.state <> new.state OR old.is_over <> new.is_over BEGIN
+    UPDATE job SET change = (SELECT max(change) + 1 FROM job) WHERE id = new.id;
+END;
 
 CREATE TABLE contact (
     id INTEGER PRIMARY KEY CHECK (id = 1),

@@ -2,6 +2,7 @@
 # Slurm with accounting and slurmrestd: four nodes on this one host, each with eight pretend GPUs.
 
 configure_slurm() {
+    database_password=$(head -c 15 /dev/urandom | base32)
     mkdir -p /cluster/{state,run,dev,spool/gpu{1..4}}
     head -c 32 /dev/urandom >/cluster/jwt.key
     for gpu in {0..7}; do mknod "/cluster/dev/gpu$gpu" c 1 3; done
@@ -63,7 +64,7 @@ StorageType=accounting_storage/mysql
 StorageHost=127.0.0.1
 StoragePort=$database_port
 StorageUser=slurm
-StoragePass=$1
+StoragePass=$database_password
 END
     chown slurm: /cluster/{jwt.key,state,run} /etc/slurm/slurmdbd.conf
     chmod 600 /cluster/jwt.key /etc/slurm/slurmdbd.conf
@@ -72,16 +73,14 @@ END
 nodes_are_idle() { [[ $(sinfo -h -p compute -t idle -o %D) == 4 ]]; }
 
 start_slurm() {
-    local password node
-    password=$(head -c 12 /dev/urandom | base32)
-    configure_slurm "${password%%=*}"
+    local node
     id slurmrestd &>/dev/null || useradd --system slurmrestd
     install -d -o munge -g munge /run/munge
     install -d -o mysql /run/mysqld
     service start munge
     service start mariadb
     # slurmdbd dies if it has to make the database itself.
-    mariadb -e "create database slurm_acct_db; create user slurm@'127.0.0.1' identified by '${password%%=*}';
+    mariadb -e "create database slurm_acct_db; create user slurm@'127.0.0.1' identified by '$database_password';
         grant all on slurm_acct_db.* to slurm@'127.0.0.1'"
 
     service start slurmdbd

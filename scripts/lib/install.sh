@@ -33,12 +33,13 @@ install_sandbox_tools() {
 install_test_tools() {
     install_packages libcmocka-dev clang-format clang-tidy shellcheck eslint chromium fonts-dejavu-core python3-venv \
         putty-tools
-    local wanted=$project/tests/requirements.txt venv=$cache/venv
-    if ! cmp -s "$wanted" "$venv/requirements.txt"; then
+    local wanted venv=$cache/venv
+    wanted=$(cat "$project"/tests/requirements*.txt)
+    if [[ ! -f $venv/installed ]] || grep -qvxFf "$venv/installed" <<<"$wanted"; then
         say "Installing the Python test tools"
         /usr/bin/python3 -m venv "$venv"
-        "$venv/bin/pip" install -q -r "$wanted" >&2
-        cp "$wanted" "$venv/requirements.txt"
+        "$venv/bin/pip" install -q -r /dev/stdin <<<"$wanted" >&2
+        echo "$wanted" >>"$venv/installed"
     fi
     PATH=$venv/bin:$PATH
 }

@@ -156,4 +156,6 @@ static const struct request_step steps[] = {
     {"Publish the SSH key", publish_key},           {0},
 };
 
-const struct request_kind access_kind = {"access", steps, show, approved, is_revocable, revoked, applied};
+const struct request_kind access_kind = {
+    "access",          steps, .show = show, .approved = approved, .is_revocable = is_revocable, .revoked = revoked,
+    .applied = applied};

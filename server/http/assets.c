@@ -3,18 +3,34 @@
 #include "base/crypto.h"
 #include "base/embedded.h"
 
-#define PREFIX "/static/"
-
 extern const struct embedded_file web_static[];
 static const char *version;
 
-void assets_load(struct ctx *c)
+/* Each is every file of web/static/ with its ending, joined in the order of their names. */
+static struct {
+    const char *path, *content_type;
+    struct bytes content;
+} assets[] = {
+    {"/static/style.css", "text/css; charset=utf-8"},
+    {"/static/page.js", "text/javascript; charset=utf-8"},
+    {"/static/icon.svg", "image/svg+xml"},
+};
+
+static struct bytes join_files(struct ctx *c, const char *ending)
 {
     struct buffer all = buffer_new(c);
 
     for (const struct embedded_file *file = web_static; file->name; file++)
-        buffer_add(&all, file->content.data);
-    version = text_from(c, secret_hash(c, all.data), 10);
+        if (text_ends(file->name, ending))
+            buffer_add(&all, file->content.data);
+    return buffer_bytes(&all);
+}
+
+void assets_load(struct ctx *c)
+{
+    for (size_t i = 0; i < COUNT(assets); i++)
+        assets[i].content = join_files(c, strchr(assets[i].path, '.'));
+    version = text_from(c, secret_hash(c, join_files(c, "").data), 10);
 }
 
 const char *assets_version(void)
@@ -22,22 +38,13 @@ const char *assets_version(void)
     return version;
 }
 
-static const char *content_type(const char *name)
-{
-    if (text_ends(name, ".css"))
-        return "text/css; charset=utf-8";
-    return text_ends(name, ".js") ? "text/javascript; charset=utf-8" : "image/svg+xml";
-}
-
 bool assets_serve(struct exchange *x)
 {
-    if (!text_starts(x->path, PREFIX) || !text_has_word("GET HEAD", x->method))
-        return false;
-    for (const struct embedded_file *file = web_static; file->name; file++) {
-        if (text_equal(file->name, x->path + strlen(PREFIX))) {
+    for (size_t i = 0; i < COUNT(assets); i++) {
+        if (text_equal(assets[i].path, x->path) && text_has_word("GET HEAD", x->method)) {
             exchange_add_header(x, "cache-control",
                                 text_equal(x->query, version) ? "max-age=31536000, immutable" : "no-cache");
-            exchange_reply(x, 200, content_type(file->name), file->content);
+            exchange_reply(x, 200, assets[i].content_type, assets[i].content);
             return true;
         }
     }

@@ -14,6 +14,11 @@ static bool admit(struct ctx *c, struct request *r)
 
     if (x->memory.error.code)
         return fail(c, x->memory.error.code, "%s", x->memory.error.message);
+    if (x->route && x->route->is_webhook) {
+        r->is_api = true; /* it is answered in JSON */
+        return fields_read(c, x->query, exchange_header(x, "content-type"), x->body, text_starts(x->body.data, "{"),
+                           &r->fields);
+    }
     return visitor_identify(c, r) && (x->route || fail(c, E_NOT_FOUND, "There is nothing at this address."))
         && ((x->is_api && !visitor_may_open(r, x->route)) /* a 401 comes before a 400 */
             || fields_read(c, x->query, exchange_header(x, "content-type"), x->body, x->is_api, &r->fields))

@@ -1,6 +1,7 @@
 #include "server/http/filters.h"
 
 #include "base/clock.h"
+#include "base/size.h"
 
 static json_t *string(struct ctx *c, const char *text)
 {
@@ -73,28 +74,16 @@ static json_t *count(struct ctx *c, json_t *value, const char *noun)
     return string(c, text.data);
 }
 
-static json_t *scaled(struct ctx *c, const json_t *bytes, double step, const char *suffix)
-{
-    double amount = json_number_value(bytes);
-    const char *prefix = " kMGTPE";
-
-    for (; amount >= step && prefix[1]; prefix++)
-        amount /= step;
-    const char *number = text_format(c, amount < 100 ? "%.3g" : "%.0f", amount);
-    return string(c,
-                  *prefix == ' ' ? text_format(c, "%s B", number) : text_format(c, "%s %c%s", number, *prefix, suffix));
-}
-
 /* Files and storage, in powers of 1,000. */
 static json_t *size(struct ctx *c, json_t *value, const char *argument)
 {
-    return scaled(c, value, 1000, "B");
+    return string(c, size_format(c, json_integer_value(value)));
 }
 
 /* Memory, in powers of 1,024, as Slurm counts it. */
 static json_t *memory(struct ctx *c, json_t *value, const char *argument)
 {
-    return scaled(c, value, 1024, "iB");
+    return string(c, size_format_binary(c, json_integer_value(value)));
 }
 
 static json_t *duration(struct ctx *c, json_t *value, const char *argument)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/crypto.h"
+#include "base/size.h"
 #include "server/http/exchange.h"
 #include "server/http/fields.h"
 
@@ -108,6 +109,19 @@ bool input_future(struct request *r, const char *name, int64_t *time)
         && (!*text
             || ((clock_parse(text, time) || complain(r, name, "must be a date such as 2030-12-31, or an RFC 3339 time"))
                 && (*time > clock_now() || complain(r, name, "is in the past"))));
+}
+
+bool input_size(struct request *r, const char *name, int64_t *bytes)
+{
+    const char *text;
+
+    return input_line(r, name, REQUIRED, 60, &text) && (size_parse(r->c, text, bytes) || blame_field(r->c, name))
+        && (*bytes > 0 || complain(r, name, "must be more than nothing"));
+}
+
+struct bytes input_body(struct request *r)
+{
+    return r->x->body;
 }
 
 bool input_list(struct request *r, const char *name, json_t **values)

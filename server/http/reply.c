@@ -53,6 +53,15 @@ bool reply_created(struct request *r, json_t *value, const char *location, const
     return reply_value(r, value) && reply_done(r, location, notice);
 }
 
+bool reply_bytes(struct request *r, const char *content_type, const char *filename, struct bytes body)
+{
+    if (filename)
+        exchange_add_header(r->x, "content-disposition",
+                            text_format(r->c, "attachment; filename*=UTF-8''%s", url_encode(r->c, filename)));
+    exchange_reply(r->x, 200, content_type, body);
+    return true;
+}
+
 static const char *next_page_link(struct request *r, const char *cursor)
 {
     struct buffer link = buffer_new(r->c);
@@ -165,6 +174,8 @@ static void send_page(struct request *r, int status, const char *template, json_
 
 void reply_send(struct request *r, const struct route *route)
 {
+    if (r->x->status) /* by reply_bytes */
+        return;
     if (r->is_api || (!r->location && !route->page))
         send_json(r, r->status ? r->status : 200, r->value ? r->value : OBJECT(r->c, {"message", J(r->notice)}));
     else if (r->location)

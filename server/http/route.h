@@ -16,7 +16,16 @@ enum permission {
 };
 
 /* What an API token needs. GET needs SCOPE_READ, and any ADMIN route needs SCOPE_ADMIN too. */
-enum scope { SCOPE_READ, SCOPE_JOBS, SCOPE_KEYS, SCOPE_REQUESTS, SCOPE_ACCOUNT, SCOPE_ADMIN, SCOPE_COUNT };
+enum scope {
+    SCOPE_READ,
+    SCOPE_JOBS,
+    SCOPE_KEYS,
+    SCOPE_REQUESTS,
+    SCOPE_STORAGE,
+    SCOPE_ACCOUNT,
+    SCOPE_ADMIN,
+    SCOPE_COUNT
+};
 
 /* The threads that run a handler. */
 enum pool {
@@ -41,6 +50,7 @@ struct route {
     enum pool pool;
     bool is_page_only;
     bool needs_recent_sign_in; /* in a browser: or else the form's current_password; needs the HASHES pool */
+    bool is_webhook;           /* a PUBLIC POST from a program: no cookie is read, and the handler checks who sent it */
     bool writes;               /* a GET that may write */
 
     const char *menu;                             /* its label in the sidebar */
@@ -79,12 +89,16 @@ MUST_USE bool input_verbatim(struct request *r, const char *name, size_t max_byt
 MUST_USE bool input_int(struct request *r, const char *name, int64_t *value);
 /* An optional date or RFC 3339 time that has not passed; 0 when absent. */
 MUST_USE bool input_future(struct request *r, const char *name, int64_t *time);
+/* A required size of more than 0, as base/size.h reads it. */
+MUST_USE bool input_size(struct request *r, const char *name, int64_t *bytes);
 /* A repeated field or an array of strings. */
 MUST_USE bool input_list(struct request *r, const char *name, json_t **values);
 /* A ticked box, or JSON's true. */
 bool input_flag(struct request *r, const char *name);
 /* Unchecked bytes, possibly none. A body of type application/octet-stream is the field "file". */
 struct bytes input_bytes(struct request *r, const char *name);
+/* The body as it came, for checking a signature. */
+struct bytes input_body(struct request *r);
 /* NULL if absent. */
 const char *input_header(struct request *r, const char *name);
 
@@ -95,6 +109,9 @@ bool reply_created(struct request *r, json_t *value, const char *location, const
 
 /* The handler of a page that needs no data. */
 route_handler show_page;
+
+/* Sends bytes that are not a page, to be saved under `filename`, or with NULL as they are. */
+bool reply_bytes(struct request *r, const char *content_type, const char *filename, struct bytes body);
 
 /* A list, newest first. Read the cursor, select `... AS cursor ... WHERE cursor < ?` LIST_ORDER, and reply. */
 #define LIST_ORDER " ORDER BY cursor DESC LIMIT 51"

@@ -15,7 +15,8 @@ static const struct {
     [SCOPE_JOBS] = {"jobs", "Submit and cancel jobs, which runs code as you"},
     [SCOPE_KEYS] = {"keys", "Add and remove SSH keys, which gives a shell as you"},
     [SCOPE_REQUESTS] = {"requests", "Make, answer and withdraw requests"},
-    [SCOPE_ACCOUNT] = {"account", "Revoke tokens"},
+    [SCOPE_STORAGE] = {"storage", "Manage your shared folders and models"},
+    [SCOPE_ACCOUNT] = {"account", "Change your notifications, and revoke tokens"},
     [SCOPE_ADMIN] = {"admin", "Use your rights as an admin"},
 };
 
@@ -53,6 +54,8 @@ static const char *fault_of(const struct route *route)
         return "has no method or no handler";
     if (route->method != GET && !route->is_page_only && route->scope == SCOPE_READ)
         return "changes something through the API, but names no scope";
+    if (route->is_webhook && (route->permission != PUBLIC || !route->is_page_only))
+        return "is a webhook, so it must be PUBLIC and outside the API";
     if (route->needs_recent_sign_in && route->pool != HASHES)
         return "may check a password, but is not in the HASHES pool";
     if (route->page && !template_exists(route->page))

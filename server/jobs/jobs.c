@@ -73,6 +73,16 @@ bool jobs_contact(struct ctx *c, json_t **contact)
         IN(STALE_SECONDS), contact);
 }
 
+bool jobs_show_contact(struct ctx *c, struct request *r)
+{
+    json_t *contact;
+
+    if (!jobs_contact(c, &contact))
+        return false;
+    j_set(r->view, "cluster", contact);
+    return true;
+}
+
 bool jobs_require_cluster(struct ctx *c)
 {
     json_t *contact;

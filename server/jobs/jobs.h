@@ -1,8 +1,7 @@
 /* Jobs, as the mirror has them and as the actor may see them. */
 #pragma once
 
-#include "base/json.h"
-#include "base/worker.h"
+#include "server/http/route.h"
 
 /* An empty string does not filter. */
 struct job_filter {
@@ -26,11 +25,10 @@ MUST_USE bool jobs_cancel(struct ctx *c, const struct job *job);
 
 /* How fresh the mirror is: `is_connected`, and when it is not, `read_at` and `cause`. */
 MUST_USE bool jobs_contact(struct ctx *c, json_t **contact);
+/* Puts that in r->view, for the template jobs/contact. */
+MUST_USE bool jobs_show_contact(struct ctx *c, struct request *r);
 /* Fails at once, with the reason, when the poller cannot reach Slurm. */
 MUST_USE bool jobs_require_cluster(struct ctx *c);
 
 /* A sentence on where a job stands, from its value. */
 const char *jobs_explain(struct ctx *c, const json_t *job);
-
-/* Mails the end of each job that was sent through the portal. */
-extern struct worker announcer;

@@ -1,26 +1,15 @@
 #include "server/jobs/jobs.h"
 
-#include "base/crypto.h"
 #include "db/db.h"
 #include "server/feature.h"
 #include "server/jobs/job_log.h"
 #include "server/jobs/poller.h"
-#include "server/jobs/submit.h"
 #include "server/people/people.h"
+#include "server/submit/submit.h"
 
 #include <sys/param.h>
 
 enum { TAIL_BYTES = 16 * 1024 };
-
-static bool show_contact(struct ctx *c, struct request *r)
-{
-    json_t *contact;
-
-    if (!jobs_contact(c, &contact))
-        return false;
-    j_set(r->view, "cluster", contact);
-    return true;
-}
 
 static bool list_jobs(struct ctx *c, struct request *r)
 {
@@ -39,40 +28,7 @@ static bool list_jobs(struct ctx *c, struct request *r)
         filter.user = me.username;
     j_set(r->view, "is_mine", is_mine);
     j_set(r->view, "has_account", (bool)me.home);
-    return show_contact(c, r) && jobs_list(c, &filter, &rows) && reply_list(r, rows);
-}
-
-static bool show_form(struct ctx *c, struct request *r)
-{
-    struct person me;
-    json_t *groups;
-
-    return people_me_on_cluster(c, &me) && show_contact(c, r)
-        && db_rows(
-               c,
-               "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id WHERE person_id = :me ORDER BY member.id",
-               IN(input_bytes(r, "group").data), &groups)
-        && reply_value(r, OBJECT(c, {"groups", J(groups)}, {"has_choice", J((bool)(json_array_size(groups) > 1))},
-                                 {"home", J(me.home)}, {"once", J(secret_new(c))}));
-}
-
-static bool submit_job(struct ctx *c, struct request *r)
-{
-    const char *header = input_header(r, "idempotency-key");
-    struct submission submission = {.once = header ? header : input_bytes(r, "once").data};
-    struct job job;
-
-    if (!input_verbatim(r, "script", MAX_SCRIPT_BYTES, &submission.script)
-        || !input_line(r, "group", OPTIONAL, 100, &submission.group) || !jobs_submit(c, &submission))
-        return false;
-
-    const char *label = text_format(c, "%" PRId64, submission.job_id);
-    bool is_mirrored = jobs_find(c, label, &job);
-    json_t *value = is_mirrored ? job.value : OBJECT(c, {"id", J(label)});
-    recover(c);
-    j_set(value, "warnings", submission.warnings);
-    return reply_created(r, value, is_mirrored ? text_format(c, "/jobs/%s", label) : "/jobs",
-                         text_format(c, "Job %s is submitted. You will get an email when it ends.", label));
+    return jobs_show_contact(c, r) && jobs_list(c, &filter, &rows) && reply_list(r, rows);
 }
 
 /* A log that cannot be read should not hide the job. */
@@ -94,7 +50,7 @@ static bool show_job(struct ctx *c, struct request *r)
     json_t *warnings;
     struct job job;
 
-    if (!jobs_find(c, path_text(r, "id"), &job) || !show_contact(c, r) || !jobs_warnings(c, job.label, &warnings))
+    if (!jobs_find(c, path_text(r, "id"), &job) || !jobs_show_contact(c, r) || !jobs_warnings(c, job.label, &warnings))
         return false;
     if (job.is_mine) {
         j_set(job.value, "warnings", warnings);
@@ -137,19 +93,12 @@ static bool cancel_job(struct ctx *c, struct request *r)
         && reply_done(r, text_format(c, "/jobs/%s", job.label), "The job is cancelled.");
 }
 
-static bool start(struct ctx *c)
-{
-    return submissions_recover(c) && poller_open(c);
-}
-
 static const struct route routes[] = {
     {GET, "/jobs", SIGNED_IN, list_jobs, "jobs/index", .menu = "Jobs"},
-    {GET, "/jobs/new", SIGNED_IN, show_form, "jobs/new", .is_page_only = true},
-    {POST, "/jobs", SIGNED_IN, submit_job, .form = "/jobs/new", .scope = SCOPE_JOBS, .pool = WAITS},
     {GET, "/jobs/:id", SIGNED_IN, show_job, "jobs/show", .pool = WAITS},
     {GET, "/jobs/:id/log", SIGNED_IN, show_log, "jobs/log", .pool = WAITS},
     {POST, "/jobs/:id/cancel", SIGNED_IN, cancel_job, .form = "/jobs/:id", .scope = SCOPE_JOBS, .pool = WAITS},
     {0},
 };
 
-const struct feature jobs_feature = {.routes = routes, .workers = WORKERS(&poller, &announcer), .start = start};
+const struct feature jobs_feature = {.routes = routes, .workers = WORKERS(&poller), .start = poller_open};

@@ -83,6 +83,5 @@ static bool apply_email_change(struct ctx *c, struct request *r)
 
 bool change_email(struct ctx *c, struct request *r)
 {
-    return tx_begin(c) && tx_end(c, apply_email_change(c, r))
-        && reply_done(r, "/", "Your email address is changed.");
+    return tx_begin(c) && tx_end(c, apply_email_change(c, r)) && reply_done(r, "/", "Your email address is changed.");
 }

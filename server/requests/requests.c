@@ -6,16 +6,18 @@
 #include "server/http/site.h"
 #include "server/people/people.h"
 
-static bool find_kind(struct ctx *c, const char *name, const struct request_kind **found)
+const struct request_kind *requests_kind_named(const char *name)
 {
-    for (const struct feature *const *feature = features; *feature; feature++) {
-        for (const struct request_kind *const *kind = (*feature)->request_kinds; kind && *kind; kind++) {
-            *found = *kind;
+    for (const struct feature *const *feature = features; *feature; feature++)
+        for (const struct request_kind *const *kind = (*feature)->request_kinds; kind && *kind; kind++)
             if (text_equal((*kind)->name, name))
-                return true;
-        }
-    }
-    return fail(c, E_INTERNAL, "No feature knows requests of the kind %s.", name);
+                return *kind;
+    return NULL;
+}
+
+const struct task_kind *requests_task(const struct request_row *request)
+{
+    return request->kind->task ? request->kind->task : &apply_request_task;
 }
 
 bool requests_get(struct ctx *c, int64_t id, struct request_row *request)
@@ -29,7 +31,9 @@ bool requests_get(struct ctx *c, int64_t id, struct request_row *request)
                IN(id),
                OUT(&kind, &request->person_id, &request->team_id, &request->state, &request->summary, &request->reason,
                    &details, &request->steps_done))
-        && find_kind(c, kind, &request->kind) && j_parse(c, bytes_of(details), &request->details);
+        && ((request->kind = requests_kind_named(kind))
+            || fail(c, E_INTERNAL, "No feature knows requests of the kind %s.", kind))
+        && j_parse(c, bytes_of(details), &request->details);
 }
 
 char *requests_path(struct ctx *c, const struct request_row *request)
@@ -68,11 +72,30 @@ static bool add_comment(struct ctx *c, const struct request_row *request, const 
 static bool decide(struct ctx *c, struct request_row *request, const char *from, const char *to, const char *comment)
 {
     return move(c, request, from, to) && add_comment(c, request, comment)
-        && db_run(c, "UPDATE request SET decider_id = :me, decided_at = :now WHERE id = ?", IN(request->id));
+        && db_run(c, "UPDATE request SET decider_id = nullif(:me, 0), decided_at = :now WHERE id = ?", IN(request->id));
+}
+
+static bool approve_by_policy(struct ctx *c, struct request_row *request)
+{
+    struct actor asker = c->actor;
+
+    c->actor = (struct actor){.name = "(site policy)"};
+    bool ok = requests_approve(c, NULL, request, "");
+    c->actor = asker;
+    return ok;
+}
+
+static bool tell_admins(struct ctx *c, const struct request_row *request)
+{
+    return c->actor.is_admin
+        || people_mail_admins(c, text_format(c, "New request: %s", request->summary),
+                              letter(c, request, "A request is waiting in the inbox.", request->reason));
 }
 
 bool requests_open(struct ctx *c, struct request_row *request)
 {
+    bool is_approved = false;
+
     request->state = "pending";
     return db_one(c,
                   "INSERT INTO request (kind, person_id, team_id, state, summary, reason, details, created_at)"
@@ -80,19 +103,18 @@ bool requests_open(struct ctx *c, struct request_row *request)
                   IN(request->kind->name, request->person_id, request->team_id, request->summary, request->reason,
                      j_dump(c, request->details)),
                   OUT(&request->id))
-        && record(c, request, "opened")
-        && (c->actor.is_admin
-            || people_mail_admins(c, text_format(c, "New request: %s", request->summary),
-                                  letter(c, request, "A request is waiting in the inbox.", request->reason)));
+        && record(c, request, "opened") && (!request->kind->opened || request->kind->opened(c, request, &is_approved))
+        && (is_approved ? approve_by_policy(c, request) : tell_admins(c, request));
 }
 
 bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment)
 {
     /* The kind writes when the effect is real, so a bare approval needs no mail of its own. */
-    return decide(c, request, "pending", "approved", comment) && request->kind->approved(c, r, request)
+    return decide(c, request, "pending", "approved", comment)
+        && (!request->kind->approved || request->kind->approved(c, r, request))
         && db_run(c, "UPDATE request SET team_id = nullif(?, 0), summary = ?, details = ? WHERE id = ?",
                   IN(request->team_id, request->summary, j_dump(c, request->details), request->id))
-        && task_add(c, &apply_request_task, request->id)
+        && task_add(c, requests_task(request), request->id)
         && (!*comment
             || people_mail(c, request->person_id, "Your request was approved",
                            letter(c, request, "Your request was approved, and is being carried out.", comment)));
@@ -100,11 +122,12 @@ bool requests_approve(struct ctx *c, struct request *r, struct request_row *requ
 
 static bool take_back_approval(struct ctx *c, const struct request_row *request)
 {
-    if (!request->kind->is_revocable(request))
+    if (!request->kind->is_revocable || !request->kind->is_revocable(request))
         return fail(c, E_CONFLICT,
                     "Part of this request has been carried out, so it cannot be rejected. Mend the cause and retry.");
-    return request->kind->revoked(c, request)
-        && db_run(c, "DELETE FROM task WHERE kind = ? AND subject_id = ?", IN(apply_request_task.name, request->id));
+    return (!request->kind->revoked || request->kind->revoked(c, request))
+        && db_run(c, "DELETE FROM task WHERE kind = ? AND subject_id = ?",
+                  IN(requests_task(request)->name, request->id));
 }
 
 bool requests_reject(struct ctx *c, struct request_row *request, const char *comment)
@@ -131,7 +154,7 @@ bool requests_comment(struct ctx *c, const struct request_row *request, const ch
                 : people_mail(c, request->person_id, "A question about your request", message));
 }
 
-static bool apply_request(struct ctx *c, int64_t id)
+bool requests_apply(struct ctx *c, int64_t id)
 {
     struct request_row request;
 
@@ -146,7 +169,7 @@ static bool apply_request(struct ctx *c, int64_t id)
     return tx_begin(c) && tx_end(c, move(c, &request, "approved", "applied") && request.kind->applied(c, &request));
 }
 
-static bool mark_failed(struct ctx *c, int64_t id, const char *cause)
+bool requests_mark_failed(struct ctx *c, int64_t id, const char *cause)
 {
     struct request_row request;
 
@@ -155,7 +178,7 @@ static bool mark_failed(struct ctx *c, int64_t id, const char *cause)
                               letter(c, &request, "An approved request could not be carried out.", cause));
 }
 
-static bool mark_retried(struct ctx *c, int64_t id)
+bool requests_mark_retried(struct ctx *c, int64_t id)
 {
     struct request_row request;
 
@@ -163,7 +186,4 @@ static bool mark_retried(struct ctx *c, int64_t id)
         && (!text_equal(request.state, "failed") || move(c, &request, "failed", "approved"));
 }
 
-const struct task_kind apply_request_task = {
-    "apply_request",      "Carry out a request", LANE_CLUSTER,
-    .run = apply_request, .failed = mark_failed, .retried = mark_retried,
-};
+const struct task_kind apply_request_task = REQUEST_TASK("apply_request", LANE_CLUSTER);

@@ -27,14 +27,22 @@ struct request_step {
 };
 
 /* A kind's part of the request page is the template requests/kinds/NAME, which requests/show includes.
- * The callbacks run in the transaction that changes the state. */
+ * All but `read` and `show` run in the transaction that changes the state. Only `name`, `steps` and `applied` are
+ * required. */
 struct request_kind {
     const char *name;
     const struct request_step *steps; /* ends with {0} */
-    /* Optional: adds to r->view what the kind's template needs. */
+    const struct task_kind *task;     /* made with REQUEST_TASK, if the steps need another lane than LANE_CLUSTER */
+
+    /* Reads and checks a new request, filling in `summary`, `details` and perhaps `team_id`. It may call the network.
+     * Without it, POST /requests does not take this kind. */
+    bool (*read)(struct ctx *c, struct request *r, struct request_row *request);
+    /* Checks what another request might have changed since `read`, and says whether site policy approves it now. */
+    bool (*opened)(struct ctx *c, const struct request_row *request, bool *is_approved);
+    /* Adds to r->view what the kind's template needs. */
     bool (*show)(struct ctx *c, struct request *r, const struct request_row *request);
-    /* Records the decision in the kind's own rows. It may read the approver's input, and change `team_id`,
-     * `summary` and `details`. */
+    /* Records the decision in the kind's own rows. It may read the approver's input (`r` is NULL when policy decides),
+     * and change `team_id`, `summary` and `details`. */
     bool (*approved)(struct ctx *c, struct request *r, struct request_row *request);
     /* Whether the steps done so far made nothing, so that after a failure it can be rejected; and how that is done. */
     bool (*is_revocable)(const struct request_row *request);
@@ -43,9 +51,25 @@ struct request_kind {
     bool (*applied)(struct ctx *c, const struct request_row *request);
 };
 
+#define REQUEST_TASK(name, lane)                                                                                       \
+    {                                                                                                                  \
+        name, "Carry out a request", lane, .run = requests_apply, .failed = requests_mark_failed,                      \
+                                           .retried = requests_mark_retried                                            \
+    }
+bool requests_apply(struct ctx *c, int64_t id);
+bool requests_mark_failed(struct ctx *c, int64_t id, const char *cause);
+bool requests_mark_retried(struct ctx *c, int64_t id);
+const struct task_kind *requests_task(const struct request_row *request);
+
+/* Makes the actor's request from the input, and replies. A kind's own form posts to a route (in the WAITS pool) whose
+ * handler calls this. */
+MUST_USE bool requests_create(struct ctx *c, struct request *r, const struct request_kind *kind);
+/* NULL if there is none. */
+const struct request_kind *requests_kind_named(const char *name);
+
 /* Call each in a transaction. */
 
-/* Adds a pending request, sets its id, and tells the admins unless the actor is one. */
+/* Adds a pending request, sets its id, and tells the admins, unless the actor is one or policy approves it. */
 MUST_USE bool requests_open(struct ctx *c, struct request_row *request);
 MUST_USE bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment);
 MUST_USE bool requests_reject(struct ctx *c, struct request_row *request, const char *comment);

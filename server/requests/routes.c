@@ -19,7 +19,7 @@ enum { MAX_COMMENT_CHARACTERS = 4000 };
     SELECT_REQUESTS("request.id AS cursor, (SELECT comment.person_id <> request.person_id FROM comment"                \
                     " WHERE request_id = request.id ORDER BY comment.id DESC LIMIT 1) AS is_awaiting_answer")
 
-static const struct throttle comments = {"comments by", 30, HOUR};
+static const struct throttle comments = {"comments by", 30, HOUR}, new_requests = {"requests by", 60, HOUR};
 
 static bool find_visible(struct ctx *c, struct request *r, struct request_row *request)
 {
@@ -82,25 +82,26 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
     json_t *value, *thread;
     const char *error = NULL;
 
-    if (!db_row(
-            c,
-            SELECT_REQUESTS("reason, details AS details_json, person.full_name, person.email,"
-                            " (SELECT username FROM person WHERE id = decider_id) AS decided_by") " AND request.id = ?",
-            IN(request->id), &value)
+    if (!db_row(c,
+                SELECT_REQUESTS("reason, details AS details_json, person.full_name, person.email,"
+                                " coalesce((SELECT username FROM person WHERE id = decider_id),"
+                                " iif(decided_at, 'site policy', NULL)) AS decided_by") " AND request.id = ?",
+                IN(request->id), &value)
         || !db_rows(
             c,
             "SELECT username AS author, text, comment.created_at FROM comment JOIN person ON person.id = person_id"
             " WHERE request_id = ? ORDER BY comment.id",
             IN(request->id), &thread)
         || !(db_one(c, "SELECT error FROM task WHERE kind = ? AND subject_id = ?",
-                    IN(apply_request_task.name, request->id), OUT(&error))
+                    IN(requests_task(request)->name, request->id), OUT(&error))
              || recover_from(c, E_NOT_FOUND)))
         return false;
     j_set(value, "comments", thread);
     j_set(value, "steps", describe_steps(c, request, error));
 
     bool is_mine = request->person_id == c->actor.id, is_pending = text_equal(request->state, "pending");
-    bool is_revocable = text_equal(request->state, "failed") && request->kind->is_revocable(request);
+    bool is_revocable =
+        text_equal(request->state, "failed") && request->kind->is_revocable && request->kind->is_revocable(request);
     j_set(r->view, "is_mine", is_mine);
     j_set(r->view, "can_comment", (bool)(is_mine || c->actor.is_admin));
     j_set(r->view, "can_approve", (bool)(c->actor.is_admin && is_pending));
@@ -121,6 +122,29 @@ static bool show_request(struct ctx *c, struct request *r)
 static bool reply_changed(struct ctx *c, struct request *r, const struct request_row *request, const char *notice)
 {
     return describe(c, r, request) && reply_done(r, requests_path(c, request), notice);
+}
+
+bool requests_create(struct ctx *c, struct request *r, const struct request_kind *kind)
+{
+    struct request_row request = {.kind = kind, .person_id = c->actor.id, .details = j_object(c)};
+
+    return throttle_spend(c, &new_requests, c->actor.name)
+        && input_lines(r, "reason", REQUIRED, MAX_COMMENT_CHARACTERS, &request.reason) && kind->read(c, r, &request)
+        && tx_begin(c) && tx_end(c, requests_open(c, &request)) && describe(c, r, &request)
+        && reply_created(r, r->value, requests_path(c, &request),
+                         text_equal(request.state, "pending") ? "Your request is with the admins."
+                                                              : "Approved at once, by site policy.");
+}
+
+static bool create_request(struct ctx *c, struct request *r)
+{
+    const struct request_kind *kind;
+    const char *name;
+
+    return input_line(r, "kind", REQUIRED, 30, &name)
+        && (((kind = requests_kind_named(name)) && kind->read)
+            || fail_field(c, "kind", "A request cannot be of the kind %s.", name))
+        && requests_create(c, r, kind);
 }
 
 static bool approve(struct ctx *c, struct request *r)
@@ -177,8 +201,8 @@ static bool retry_task(struct ctx *c, struct request *r, struct request_row *req
     int64_t task_id;
 
     return find_visible(c, r, request)
-        && (db_one(c, "SELECT id FROM task WHERE kind = ? AND subject_id = ?", IN(apply_request_task.name, request->id),
-                   OUT(&task_id))
+        && (db_one(c, "SELECT id FROM task WHERE kind = ? AND subject_id = ?",
+                   IN(requests_task(request)->name, request->id), OUT(&task_id))
             || (recover_from(c, E_NOT_FOUND)
                 && fail(c, E_CONFLICT, "This request is %s: there is nothing to retry.", request->state)))
         && task_retry(c, task_id) && requests_get(c, request->id, request);
@@ -194,6 +218,7 @@ static bool retry(struct ctx *c, struct request *r)
 static const struct route routes[] = {
     {GET, "/inbox", ADMIN, show_inbox, "requests/inbox", .menu = "Inbox", .badge = count_waiting},
     {GET, "/requests", APPLICANT, list_requests, "requests/index", .menu = "Requests"},
+    {POST, "/requests", SIGNED_IN, create_request, .scope = SCOPE_REQUESTS, .pool = WAITS},
     {GET, "/requests/:id", APPLICANT, show_request, "requests/show"},
     {POST, "/requests/:id/comments", APPLICANT, comment, .form = "/requests/:id", .scope = SCOPE_REQUESTS},
     {POST, "/requests/:id/withdraw", APPLICANT, withdraw, .form = "/requests/:id", .scope = SCOPE_REQUESTS},

@@ -1,4 +1,4 @@
-from access_table import ACTIVE, GROUP, OK, ON_CLUSTER
+from access_table import ACTIVE, GROUP, OK
 
 
 def plant(world, tenant):
@@ -17,8 +17,6 @@ ROWS = [
     ("GET /jobs", ACTIVE, lambda world: ("/jobs", {"all": 1})),
     ("GET /jobs", ACTIVE, lambda world: ("/jobs", {"user": world.owner.name})),
     ("GET /jobs", ACTIVE, lambda world: ("/jobs", {"group": world.owner.group})),
-    ("GET /jobs/new", ON_CLUSTER),
-    ("POST /jobs", ON_CLUSTER, lambda world: ("/jobs", {"script": "#!/bin/sh\ntrue\n"})),
     ("GET /jobs/:id", GROUP, lambda world: (world.home.job, {})),
     ("GET /jobs/:id/log", [401, 403, OK, 403, 403, 404, 403], lambda world: (f"{world.home.job}/log", {})),
     ("POST /jobs/:id/cancel", [401, 403, OK, 403, OK, 404, OK], a_live_job),

@@ -59,6 +59,8 @@ ROWS = [
     ("GET /groups/:name", GROUP, lambda world: (f"/groups/{world.owner.group}", {})),
     ("GET /inbox", ADMINS),
     ("GET /requests", ANY_SIGN_IN),
+    # Each kind's own route is tried with its feature.
+    ("POST /requests", [401, 403, 422, 422, 422, 422, 422], lambda world: ("/requests", {"kind": "access"})),
     ("GET /requests/:id", [401, 404, OK, 404, OK, 404, OK], lambda world: (world.home.request, {})),
     (
         "POST /requests/:id/comments",

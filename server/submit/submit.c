@@ -1,4 +1,4 @@
-#include "server/jobs/submit.h"
+#include "server/submit/submit.h"
 
 #include "agent/client.h"
 #include "base/clock.h"
@@ -8,8 +8,8 @@
 #include "server/jobs/jobs.h"
 #include "server/jobs/poller.h"
 #include "server/people/people.h"
-#include "slurm/job.h"
 #include "slurm/sbatch.h"
+#include "slurm/submit.h"
 
 #include <unistd.h>
 

@@ -1,10 +1,11 @@
 #include "server/jobs/jobs.h"
 
 #include "base/clock.h"
+#include "base/worker.h"
 #include "db/db.h"
 #include "server/http/site.h"
-#include "server/jobs/submit.h"
 #include "server/people/people.h"
+#include "server/submit/submit.h"
 
 static const char *verb(const char *state)
 {

@@ -1,0 +1,2 @@
+/* Directory quotas: one file per file system, behind this interface. */
+#pragma once
