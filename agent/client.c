@@ -54,6 +54,6 @@ bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm)
 
     if (!agent_call(c, "slurm.token", OBJECT(c, {"user", J(username)}), &result))
         return false;
-    *slurm = (struct slurm){j_text(result, "url"), j_text(result, "token"), (int)j_int(result, "version")};
+    *slurm = (struct slurm){j_text(result, "url"), j_text(result, "token"), (int)j_int(result, "version"), username};
     return true;
 }

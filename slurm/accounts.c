@@ -1,5 +1,9 @@
 #include "slurm/accounts.h"
 
+#include "base/process.h"
+
+enum { COMMAND_SECONDS = 30 };
+
 /* Slurm answers a look-up that matches nothing with an empty list or with an error, by release. */
 static bool list(struct ctx *c, const struct slurm *slurm, const char *path, const char *key, json_t **items)
 {
@@ -7,9 +11,10 @@ static bool list(struct ctx *c, const struct slurm *slurm, const char *path, con
     bool ok = slurm_call(c, slurm, "GET", path, NULL, &reply);
 
     *items = j_get(reply, key);
-    if (!ok && j_int(json_array_get(j_get(reply, "errors"), 0), "error_number") == 9003)
-        return recover(c).code != E_NONE;
-    return ok && (json_is_array(*items) || fail(c, E_UNAVAILABLE, "Slurm's reply holds no list of %s.", key));
+    if (!ok)
+        return recover_from(c, E_NOT_FOUND);
+    return json_is_array(*items) || json_array_size(j_get(reply, "errors"))
+        || fail(c, E_UNAVAILABLE, "Slurm's reply holds no list of %s.", key);
 }
 
 bool slurm_find_user(struct ctx *c, const struct slurm *slurm, const char *name, struct slurm_user *user)
@@ -18,9 +23,11 @@ bool slurm_find_user(struct ctx *c, const struct slurm *slurm, const char *name,
 
     if (!list(c, slurm, text_format(c, "slurmdb/user/%s", name), "users", &users))
         return false;
-    json_t *levels = j_get(json_array_get(users, 0), "administrator_level");
-    *user = (struct slurm_user){json_array_size(users) > 0,
-                                j_includes(levels, "Operator") || j_includes(levels, "Administrator")};
+    /* A list of words, or in v0.0.38 one word. */
+    json_t *level = j_get(json_array_get(users, 0), "administrator_level");
+    const char *word = json_string_value(json_is_array(level) ? json_array_get(level, 0) : level);
+    bool exists = json_array_size(users) > 0;
+    *user = (struct slurm_user){exists, exists && !text_equal(word, "None") && !text_equal(word, "Not Set")};
     return true;
 }
 
@@ -44,36 +51,67 @@ static bool has_association(struct ctx *c, const struct slurm *slurm, const char
         return false;
     *has = false;
     json_array_foreach (associations, i, association)
-        *has = *has || text_equal(j_text(association, "user"), user);
+        *has = *has || text_equal(or_empty(j_text(association, "user")), user);
     return true;
 }
 
-static bool ensure(struct ctx *c, const struct slurm *slurm, const char *user, const char *account, const char *path,
-                   const json_t *body)
+static bool confirm(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
     bool has;
 
     return has_association(c, slurm, user, account, &has)
-        && (has || (slurm_call(c, slurm, "POST", path, body, NULL) && has_association(c, slurm, user, account, &has)))
         && (has
             || fail(c, E_UNAVAILABLE, "Slurm accepted the change to the account %s, but does not list it.", account));
+}
+
+static bool post(struct ctx *c, const struct slurm *slurm, const char *path, json_t *new_body)
+{
+    return slurm_call(c, slurm, "POST", path, j_own(c, new_body), NULL);
+}
+
+/* v0.0.38 loses parts of a new account, and changing an association through it can kill slurmrestd. */
+static bool sacctmgr(struct ctx *c, const struct slurm *slurm, const char *const *argv)
+{
+    return process_run_with(c, argv, ARGV(text_format(c, "SLURM_JWT=%s", slurm->token)), COMMAND_SECONDS, NULL);
+}
+
+static bool add_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent, int64_t shares)
+{
+    if (slurm->version == SLURM_LEGACY_VERSION)
+        return sacctmgr(c, slurm,
+                        ARGV("sacctmgr", "-i", "add", "account", text_format(c, "name=%s", name),
+                             text_format(c, "parent=%s", parent), text_format(c, "fairshare=%" PRId64, shares)));
+    return post(c, slurm, "slurmdb/accounts_association",
+                json_pack("{s:{s:[s], s:{s:s, s:I}}, s:{s:s, s:s}}", "association_condition", "accounts", name,
+                          "association", "parent", parent, "fairshare", (json_int_t)shares, "account", "description",
+                          name, "organization", name));
 }
 
 bool slurm_ensure_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent,
                           int64_t shares)
 {
-    json_t *body = json_pack("{s:{s:[s], s:{s:s, s:I}}, s:{s:s, s:s}}", "association_condition", "accounts", name,
-                             "association", "parent", parent, "fairshare", (json_int_t)shares, "account", "description",
-                             name, "organization", name);
+    bool has;
 
-    return ensure(c, slurm, "", name, "slurmdb/accounts_association", j_own(c, body));
+    return has_association(c, slurm, "", name, &has)
+        && (has || (add_account(c, slurm, name, parent, shares) && confirm(c, slurm, "", name)));
+}
+
+/* Slurm makes a new user's first account their default. */
+static bool add_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
+{
+    if (slurm->version == SLURM_LEGACY_VERSION)
+        return sacctmgr(c, slurm,
+                        ARGV("sacctmgr", "-i", "add", "user", text_format(c, "name=%s", user),
+                             text_format(c, "account=%s", account)));
+    return post(
+        c, slurm, "slurmdb/users_association",
+        json_pack("{s:{s:[s], s:[s]}, s:{}}", "association_condition", "users", user, "accounts", account, "user"));
 }
 
 bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
-    /* Slurm makes a new user's first account their default. */
-    json_t *body =
-        json_pack("{s:{s:[s], s:[s]}, s:{}}", "association_condition", "users", user, "accounts", account, "user");
+    bool has;
 
-    return ensure(c, slurm, user, account, "slurmdb/users_association", j_own(c, body));
+    return has_association(c, slurm, user, account, &has)
+        && (has || (add_association(c, slurm, user, account) && confirm(c, slurm, user, account)));
 }

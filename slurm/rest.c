@@ -1,14 +1,16 @@
 #include "slurm/rest.h"
 
 #include "base/crypto.h"
+#include "base/log.h"
 
 #include <sys/param.h>
 #include <time.h>
 
 /* With its controller down, slurmrestd answers after 10 seconds. */
-enum { CALL_SECONDS = 15, KEPT_HEAD_BYTES = 16 * 1024 };
+enum { CALL_SECONDS = 15, KEPT_HEAD_BYTES = 16 * 1024, LAST_VERSION_TRIED = 60 };
 
 enum slurm_error {
+    SLURM_UNSPECIFIED = -1,
     SLURM_AUTHENTICATION_FAILED = 1007,
     SLURM_CONTROLLER_UNREACHABLE = 1800,
     SLURM_NO_CHANGE = 1900,
@@ -17,6 +19,7 @@ enum slurm_error {
     SLURM_NO_SUCH_JOB = 2017,
     SLURM_ALREADY_DONE = 2021,
     SLURM_DATABASE_UNREACHABLE = 7000,
+    SLURM_NO_ROWS = 9003,
 };
 
 char *slurm_sign_token(struct ctx *c, struct bytes key, const char *user, int64_t lifetime_seconds)
@@ -45,6 +48,10 @@ bool slurm_fail(struct ctx *c, int64_t number, const char *words)
     switch (number) {
     case SLURM_NO_SUCH_JOB:
         return fail(c, E_NOT_FOUND, "Slurm does not know this job.");
+    case SLURM_NO_ROWS:
+        return fail(c, E_NOT_FOUND, "Slurm has no such record.");
+    case SLURM_UNSPECIFIED:
+        return fail(c, E_UNCERTAIN, "Slurm's controller does not answer, or does not accept the portal's token.");
     case SLURM_ALREADY_DONE:
         return fail(c, E_CONFLICT, "This job has already ended.");
     case SLURM_ACCESS_DENIED:
@@ -64,13 +71,39 @@ bool slurm_fail(struct ctx *c, int64_t number, const char *words)
     }
 }
 
+/* v0.0.40 and v0.0.41 write a bare Infinity, which is not JSON. It becomes null. */
+static json_t *parse(struct ctx *c, struct bytes body)
+{
+    json_t *value = j_own(c, json_loadb(body.data, body.size, 0, NULL));
+    bool in_string = false;
+
+    if (value)
+        return value;
+    char *text = text_mend(c, body.data, body.size);
+    for (char *at = text; *at; at++) {
+        if (in_string && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            in_string = !in_string;
+        else if (!in_string && text_starts(at, "Infinity"))
+            memmove(at, "null    ", strlen("Infinity")); /* NOLINT(bugprone-not-null-terminated-result): mid-string */
+    }
+    return j_own(c, json_loads(text, 0, NULL));
+}
+
+/* v0.0.38 names it differently from one route to the next. */
+static int64_t error_number(const json_t *error)
+{
+    return j_int(error, "error_number") | j_int(error, "error_code") | j_int(error, "errno");
+}
+
 /* The HTTP status differs between releases and is often 200 on failure, so the error numbers decide. */
-static bool check_reply(struct ctx *c, int status, struct bytes body, json_t **reply)
+bool slurm_read_reply(struct ctx *c, int status, struct bytes body, json_t **reply)
 {
     json_t *error;
     size_t i;
 
-    *reply = status == 304 ? j_object(c) : j_own(c, json_loadb(body.data, body.size, 0, NULL));
+    *reply = status == 304 ? j_object(c) : parse(c, body);
     if (!*reply && status == 404)
         return fail(c, E_MALFORMED, "slurmrestd does not speak this version of its API.");
     if (!*reply && status == 401)
@@ -78,10 +111,13 @@ static bool check_reply(struct ctx *c, int status, struct bytes body, json_t **r
     if (!*reply)
         return fail(c, status == 400 ? E_INVALID : E_UNCERTAIN, "slurmrestd answered %d: %.200s", status, body.data);
     json_array_foreach (j_get(*reply, "errors"), i, error) {
-        const char *words = j_text(error, "error");
+        int64_t number = error_number(error);
+        const char *words = j_text(error, "error") ? j_text(error, "error") : or_empty(j_text(error, "description"));
 
-        if (j_int(error, "error_number") != SLURM_NO_CHANGE)
-            return slurm_fail(c, j_int(error, "error_number"), words ? words : or_empty(j_text(error, "description")));
+        if (status == 400)
+            return fail(c, E_INVALID, "Slurm refused: %s.", words);
+        if (number != SLURM_NO_CHANGE && !(number == SLURM_NO_ROWS && status == 200))
+            return slurm_fail(c, number, words);
     }
     return status < 400 || fail(c, E_UNCERTAIN, "slurmrestd answered %d.", status);
 }
@@ -90,6 +126,7 @@ static bool send_request(struct ctx *c, const struct slurm *slurm, const char *p
 {
     size_t area = strcspn(path, "/");
     const char *headers[] = {text_format(c, "X-SLURM-USER-TOKEN: %s", slurm->token),
+                             text_format(c, "X-SLURM-USER-NAME: %s", slurm->user), /* for 22.05 */
                              request.body ? "Content-Type: application/json" : NULL, NULL};
 
     request.url = text_format(c, "%s/%.*s/v0.0.%d%s", slurm->url, (int)area, path, slurm->version, path + area);
@@ -111,7 +148,8 @@ bool slurm_call(struct ctx *c, const struct slurm *slurm, const char *method, co
 
     reply = reply ? reply : &unused;
     *reply = NULL;
-    return send_request(c, slurm, path, request, &status) && check_reply(c, status, buffer_bytes(&received), reply);
+    return send_request(c, slurm, path, request, &status)
+        && slurm_read_reply(c, status, buffer_bytes(&received), reply);
 }
 
 struct tee {
@@ -139,17 +177,36 @@ bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, in
     /* A reply that reports an error is short. */
     return send_request(c, slurm, path, (struct fetch){.timeout_seconds = timeout_seconds, .sink = {keep_head, &tee}},
                         &status)
-        && ((status == 200 && !tee.is_whole) || check_reply(c, status, buffer_bytes(&tee.head), &reply));
+        && ((status == 200 && !tee.is_whole) || slurm_read_reply(c, status, buffer_bytes(&tee.head), &reply));
+}
+
+/* Any answer in JSON shows that the server has the version, even one saying that the controller is down. */
+static bool speaks(struct ctx *c, struct slurm *slurm, int version, bool *does)
+{
+    json_t *reply;
+
+    slurm->version = version;
+    *does = slurm_call(c, slurm, "GET", "slurm/ping", NULL, &reply) || reply;
+    if (!*does && c->error.code != E_MALFORMED)
+        return false;
+    recover(c);
+    return true;
 }
 
 bool slurm_negotiate(struct ctx *c, struct slurm *slurm)
 {
-    for (slurm->version = SLURM_NEWEST_VERSION; slurm->version >= SLURM_OLDEST_VERSION; slurm->version--) {
-        if (slurm_call(c, slurm, "GET", "slurm/ping", NULL, NULL))
-            return true;
-        if (!recover_from(c, E_MALFORMED))
+    bool is_found = false;
+
+    for (int version = SLURM_NEWEST_VERSION; !is_found && version >= SLURM_LEGACY_VERSION; version--)
+        if ((version >= SLURM_OLDEST_VERSION || version == SLURM_LEGACY_VERSION)
+            && !speaks(c, slurm, version, &is_found))
             return false;
-    }
-    return fail(c, E_UNAVAILABLE, "slurmrestd at %s speaks none of the API versions v0.0.%d to v0.0.%d.", slurm->url,
-                SLURM_OLDEST_VERSION, SLURM_NEWEST_VERSION);
+    for (int version = SLURM_NEWEST_VERSION + 1; !is_found && version <= LAST_VERSION_TRIED; version++)
+        if (!speaks(c, slurm, version, &is_found))
+            return false;
+    if (is_found && slurm->version > SLURM_NEWEST_VERSION)
+        log_warning("slurmrestd speaks v0.0.%d, which is newer than this Gatehouse. It is read as v0.0.%d.",
+                    slurm->version, SLURM_NEWEST_VERSION);
+    return is_found
+        || fail(c, E_UNAVAILABLE, "slurmrestd at %s speaks no version of its API that Gatehouse knows.", slurm->url);
 }

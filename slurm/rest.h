@@ -4,19 +4,22 @@
 #include "base/fetch.h"
 #include "base/json.h"
 
-/* The API versions, v0.0.N, that this code reads. */
-enum { SLURM_OLDEST_VERSION = 40, SLURM_NEWEST_VERSION = 45 };
+/* The API versions, v0.0.N, that this code reads: 38 (Slurm 22.05 and 23.02), which has a shape of its own, and 40
+ * to 45. A newer one is read as the newest. */
+enum { SLURM_LEGACY_VERSION = 38, SLURM_OLDEST_VERSION = 40, SLURM_NEWEST_VERSION = 45 };
 
 struct slurm {
     const char *url;
     const char *token;
     int version;
+    const char *user; /* whose token it is */
 };
 
 /* A token that lets its holder act as `user`. */
 char *slurm_sign_token(struct ctx *c, struct bytes key, const char *user, int64_t lifetime_seconds);
 
-/* Sets slurm->version to the newest that both sides speak. */
+/* Sets slurm->version to the newest that both sides speak, or failing that to a later one, with a warning in the log.
+ */
 MUST_USE bool slurm_negotiate(struct ctx *c, struct slurm *slurm);
 
 /* `path` leaves out the version: "slurm/job/5", "slurmdb/accounts". `body` and `reply` are optional.
@@ -28,6 +31,8 @@ MUST_USE bool slurm_call(struct ctx *c, const struct slurm *slurm, const char *m
 MUST_USE bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, int timeout_seconds,
                            struct sink sink);
 
+/* What slurm_call makes of a reply. */
+MUST_USE bool slurm_read_reply(struct ctx *c, int status, struct bytes body, json_t **reply);
 /* Turns one of Slurm's error numbers into an error. */
 bool slurm_fail(struct ctx *c, int64_t number, const char *words);
 /* Reads a number, plain or as {"set", "infinite", "number"}. Unset and infinite are 0. */

@@ -61,7 +61,7 @@ static bool run_errand(struct ctx *c, struct call *call, void *state)
 bool as_operator(struct ctx *c, struct call *call,
                  bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm))
 {
-    struct errand errand = {work, {.url = config.slurm_url}};
+    struct errand errand = {work, {.url = config.slurm_url, .user = config.slurm_operator}};
 
     if (!sign_token(c, config.slurm_operator, &errand.slurm.token))
         return false;

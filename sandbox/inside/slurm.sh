@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # the ports come from common.sh
+# shellcheck shell=bash disable=SC2154 # the ports come from common.sh, and the release from boot
 # Slurm with accounting and slurmrestd: four nodes on this one host, each with eight pretend GPUs.
 
 configure_slurm() {
@@ -7,7 +7,9 @@ configure_slurm() {
     head -c 32 /dev/urandom >/cluster/jwt.key
     for gpu in {0..7}; do mknod "/cluster/dev/gpu$gpu" c 1 3; done
     echo 'NodeName=gpu[1-4] Name=gpu Type=a100 File=/cluster/dev/gpu[0-7]' >/etc/slurm/gres.conf
-    echo CgroupPlugin=disabled >/etc/slurm/cgroup.conf
+    # 22.05 cannot disable the plugin; naming one stops its search for a cgroup mount.
+    [[ $release == 22.05 ]] && cgroups=cgroup/v1 || cgroups=disabled
+    echo "CgroupPlugin=$cgroups" >/etc/slurm/cgroup.conf
     cat >/etc/slurm/slurm.conf <<END
 ClusterName=sandbox
 SlurmctldHost=head(127.0.0.1)
