@@ -4,7 +4,7 @@ portal_port='' ssh_port='' first_port=''
 # shellcheck source=/dev/null
 source /sandbox/ports
 database_port=$first_port dbd_port=$((first_port + 1)) controller_port=$((first_port + 2))
-rest_port=$((first_port + 20)) smtp_port=$((first_port + 25))
+rest_port=$((first_port + 20)) smtp_port=$((first_port + 25)) slack_port=$((first_port + 26))
 
 # Waits up to a minute for a command to succeed.
 await() {

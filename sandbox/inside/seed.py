@@ -28,7 +28,7 @@ def wait_for(condition: Callable[[], bool], describe: Callable[[], object]) -> N
         time.sleep(0.05)
 
 
-def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str) -> None:
+def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str, slack_port: str) -> None:
     url = f"http://127.0.0.1:{portal_port}"
     users = {name: {"password": secrets.token_hex(8)} for name in ["admin", *PEOPLE]}
 
@@ -74,6 +74,8 @@ def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str) -> None:
         "slurm": slurm,
         "ssh_port": int(ssh_port),
         "maildir": f"{host_folder}/mail",
+        "slack_log": f"{host_folder}/slack.log",
+        "slack_url": f"http://127.0.0.1:{slack_port}",
         "folder": host_folder,
         "users": users,
     }

@@ -16,7 +16,8 @@ static bool admit(struct ctx *c, struct request *r)
         return fail(c, x->memory.error.code, "%s", x->memory.error.message);
     if (x->route && x->route->is_webhook) {
         r->is_api = true; /* it is answered in JSON */
-        return fields_read(c, x->query, exchange_header(x, "content-type"), x->body, text_starts(x->body.data, "{"),
+        /* Its sender signs the body, not the query. */
+        return fields_read(c, "", exchange_header(x, "content-type"), x->body, text_starts(x->body.data, "{"),
                            &r->fields);
     }
     return visitor_identify(c, r) && (x->route || fail(c, E_NOT_FOUND, "There is nothing at this address."))

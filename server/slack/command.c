@@ -1,0 +1,93 @@
+/* /cluster. Each answer is shown only to whoever asked. */
+#include "server/slack/slack.h"
+
+#include "db/db.h"
+#include "notify/slack.h"
+#include "server/http/site.h"
+#include "server/jobs/jobs.h"
+
+#define HELP                                                                                                           \
+    "/cluster shows your jobs, your storage and the free GPUs. Add jobs, storage or gpus for one of them.\n"           \
+    "/cluster cancel JOB_ID cancels a job."
+
+enum { MAX_JOBS_SHOWN = 10 };
+
+static void add_part(struct ctx *c, json_t *blocks, const char *title, const json_t *lines, const char *if_empty)
+{
+    j_push(blocks, slack_header(c, title));
+    j_push(blocks, slack_section(c, json_array_size(lines) ? j_join(c, lines, "\n") : if_empty));
+}
+
+static bool show_jobs(struct ctx *c, json_t *blocks)
+{
+    json_t *lines = j_array(c), *jobs, *job;
+    size_t i;
+
+    for (char **state = text_split(c, "RUNNING PENDING", ' '); *state; state++) {
+        if (!jobs_list(c,
+                       &(struct job_filter){.user = c->actor.name, .group = "", .state = *state, .before = INT64_MAX},
+                       &jobs))
+            return false;
+        json_array_foreach (jobs, i, job)
+            if (i < MAX_JOBS_SHOWN)
+                j_push(lines, text_format(c, "%s  %.40s: %s", j_text(job, "id"), j_text(job, "name"),
+                                          j_text(job, "explanation")));
+        if (json_array_size(jobs) > MAX_JOBS_SHOWN)
+            j_push(lines, text_format(c, "More are %s.", text_lower(c, *state)));
+    }
+    add_part(c, blocks, "Your jobs", lines, "Nothing is running or waiting.");
+    return true;
+}
+
+static const struct part {
+    const char *word;
+    bool (*show)(struct ctx *c, json_t *blocks);
+} parts[] = {{"jobs", show_jobs}};
+
+static bool show_overview(struct ctx *c, const char *word, json_t *blocks)
+{
+    json_t *contact, *links = j_array(c);
+
+    for (const struct part *part = parts; part < parts + COUNT(parts); part++)
+        if ((!word || text_equal(word, part->word)) && !part->show(c, blocks))
+            return false;
+    if (!json_array_size(blocks))
+        return fail(c, E_INVALID, HELP);
+    if (!jobs_contact(c, &contact))
+        return false;
+    if (!j_bool(contact, "is_connected"))
+        j_push(blocks, slack_context(c, text_format(c, "The cluster is not connected, so this may be out of date. %s",
+                                                    j_text(contact, "cause"))));
+    j_push(links, slack_link_button(c, "Open the portal", site_link(c, "/jobs")));
+    j_push(blocks, slack_actions(c, links));
+    return true;
+}
+
+static bool cancel(struct ctx *c, const json_t *words, json_t *blocks)
+{
+    struct job job;
+
+    if (json_array_size(words) != 2)
+        return fail(c, E_INVALID, "Name one job: /cluster cancel JOB_ID");
+    if (!jobs_find(c, json_string_value(json_array_get(words, 1)), &job) || !jobs_cancel(c, &job))
+        return false;
+    j_push(blocks, slack_section(c, text_format(c, "Job %s is cancelled.", job.label)));
+    return true;
+}
+
+bool answer_command(struct ctx *c, struct request *r)
+{
+    json_t *words = j_split(c, text_lower(c, input_bytes(r, "text").data), ' '), *blocks = j_array(c);
+    const char *first = json_string_value(json_array_get(words, 0));
+
+    if (!slack_verify(c, r))
+        return false;
+    /* Slack shows nothing useful for an answer other than 200. */
+    if (!slack_act_as(c, input_bytes(r, "user_id").data)
+        || !(text_equal(first, "cancel") ? cancel(c, words, blocks) : show_overview(c, first, blocks))) {
+        json_array_clear(blocks);
+        j_push(blocks, slack_section(c, slack_complaint(c)));
+    }
+    return reply_value(r, OBJECT(c, {"response_type", J("ephemeral")}, {"text", J(slack_escape(c, site.name))},
+                                 {"blocks", J(blocks)}));
+}
