@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 
 #define FINAL_STATES "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE OUT_OF_MEMORY"
 #define NO_TASK INT64_C(4294967294) /* what Slurm writes for %a outside an array */
@@ -14,30 +15,51 @@ static const char *text_at(const json_t *item, const char *path)
     return or_empty(j_text(item, path));
 }
 
-static void read_identity(struct ctx *c, struct slurm_job *job, int64_t array_id, const json_t *task)
+/* v0.0.38 writes Slurm's marks for "none" and "no limit" as they are. */
+static int64_t number_at(const json_t *item, const char *path)
 {
-    bool is_task = array_id && j_bool(task, "set");
+    int64_t number = slurm_number(item, path);
 
-    job->base_id = array_id ? array_id : job->id;
-    job->task = is_task ? j_int(task, "number") : -1;
-    job->label =
-        is_task ? text_format(c, "%" PRId64 "_%" PRId64, array_id, job->task) : text_format(c, "%" PRId64, job->id);
+    return number < 0 || number == NO_TASK || number == NO_TASK + 1 ? 0 : number;
 }
 
-static void read_outcome(struct slurm_job *job, const json_t *states, const json_t *exit)
+static void read_identity(struct ctx *c, struct slurm_job *job, int64_t array_id, const json_t *task)
 {
-    job->state = or_empty(json_string_value(json_array_get(states, 0)));
+    const json_t *index = j_bool(task, "set") ? j_get(task, "number") : task;
+    bool is_task = array_id && json_is_integer(index) && json_integer_value(index) < NO_TASK;
+
+    job->is_array = array_id != 0;
+    job->base_id = array_id ? array_id : job->id;
+    job->task = is_task ? json_integer_value(index) : -1;
+    job->label =
+        is_task ? text_format(c, "%" PRId64 "_%" PRId64, array_id, job->task) : text_format(c, "%" PRId64, job->id);
+    if (is_task)
+        job->tasks = "";
+}
+
+static void read_state(struct slurm_job *job, const json_t *states)
+{
+    job->state = or_empty(json_string_value(json_is_array(states) ? json_array_get(states, 0) : states));
     job->is_over = text_has_word(FINAL_STATES, job->state) && !j_includes(states, "REQUEUED");
+}
+
+static void read_outcome(struct slurm_job *job, const json_t *exit)
+{
     /* Until then these hold Slurm's estimates. A job that was cancelled while it waited "starts" as it ends. */
+    if (text_equal(job->state, "PENDING"))
+        job->expected_at = job->started_at;
     if (text_equal(job->state, "PENDING") || text_is_empty(job->nodes))
         job->started_at = 0;
     if (!job->is_over)
         job->ended_at = 0;
 
-    int64_t signal = slurm_number(exit, "signal.id");
+    int status = (int)json_integer_value(exit); /* v0.0.38's controller gives a wait status */
+    int64_t signal = json_is_integer(exit) ? WTERMSIG(status)
+                                           : slurm_number(exit, "signal.id") | slurm_number(exit, "signal.signal_id");
+    int64_t code = json_is_integer(exit) ? WEXITSTATUS(status) : slurm_number(exit, "return_code");
     bool ran = job->is_over && job->started_at;
     job->signal = ran && signal ? signal : -1;
-    job->exit_code = ran && !signal ? slurm_number(exit, "return_code") : -1;
+    job->exit_code = ran && !signal ? code : -1;
 }
 
 static const char *pattern_value(struct ctx *c, const struct slurm_job *job, char letter, int width)
@@ -107,18 +129,28 @@ struct slurm_job slurm_job_from_controller(struct ctx *c, const json_t *item)
         .user = text_at(item, "user_name"),
         .account = text_at(item, "account"),
         .partition = text_at(item, "partition"),
+        .qos = text_at(item, "qos"),
         .nodes = text_at(item, "nodes"),
+        .failed_node = text_at(item, "failed_node"),
+        .tasks = text_at(item, "array_task_string"),
         .reason = text_at(item, "state_reason"),
+        .dependency = text_at(item, "dependency"),
+        .comment = text_at(item, "comment"),
+        .extra = text_at(item, "extra"),
+        .priority = number_at(item, "priority"),
+        .restarts = number_at(item, "restart_cnt"),
+        .eligible_at = number_at(item, "eligible_time"),
         .resources = tres_from_text(c, *allocated ? allocated : text_at(item, "tres_req_str")),
-        .limit_seconds = slurm_number(item, "time_limit") * MINUTE,
-        .submitted_at = slurm_number(item, "submit_time"),
-        .started_at = slurm_number(item, "start_time"),
-        .ended_at = slurm_number(item, "end_time"),
+        .limit_seconds = number_at(item, "time_limit") * MINUTE,
+        .submitted_at = number_at(item, "submit_time"),
+        .started_at = number_at(item, "start_time"),
+        .ended_at = number_at(item, "end_time"),
         .folder = text_at(item, "current_working_directory"),
     };
 
-    read_identity(c, &job, slurm_number(item, "array_job_id"), j_get(item, "array_task_id"));
-    read_outcome(&job, j_get(item, "job_state"), j_get(item, "exit_code"));
+    read_identity(c, &job, number_at(item, "array_job_id"), j_get(item, "array_task_id"));
+    read_state(&job, j_get(item, "job_state"));
+    read_outcome(&job, j_get(item, "exit_code"));
     read_paths(c, &job, text_at(item, "standard_output"), text_at(item, "standard_error"));
     return job;
 }
@@ -134,17 +166,30 @@ struct slurm_job slurm_job_from_accounting(struct ctx *c, const json_t *item)
         .account = text_at(item, "account"),
         .partition = text_at(item, "partition"),
         .nodes = text_equal(j_text(item, "nodes"), "None assigned") ? "" : text_at(item, "nodes"),
+        .failed_node = text_at(item, "failed_node"),
+        .qos = text_at(item, "qos"),
+        .tasks = text_at(item, "array.task"),
         .reason = text_at(item, "state.reason"),
+        .dependency = "",
+        .comment = text_at(item, "comment.job"),
+        .extra = text_at(item, "extra"),
+        .restarts = number_at(item, "restart_cnt"),
+        .eligible_at = number_at(item, "time.eligible"),
         .resources = tres_from_list(c, json_array_size(allocated) ? allocated : j_get(item, "tres.requested")),
-        .limit_seconds = slurm_number(item, "time.limit") * MINUTE,
-        .submitted_at = slurm_number(item, "time.submission"),
-        .started_at = slurm_number(item, "time.start"),
-        .ended_at = slurm_number(item, "time.end"),
+        .limit_seconds = number_at(item, "time.limit") * MINUTE,
+        .submitted_at = number_at(item, "time.submission"),
+        .started_at = number_at(item, "time.start"),
+        .ended_at = number_at(item, "time.end"),
         .folder = text_at(item, "working_directory"),
     };
 
-    read_identity(c, &job, slurm_number(item, "array.job_id"), j_get(item, "array.task_id"));
-    read_outcome(&job, j_get(item, "state.current"), j_get(item, "exit_code"));
+    read_identity(c, &job, number_at(item, "array.job_id"), j_get(item, "array.task_id"));
+    read_state(&job, j_get(item, "state.current"));
+    job.is_over = job.is_over || text_equal(job.state, "REQUEUED"); /* accounting has a record for each run */
+    read_outcome(&job, j_get(item, "exit_code"));
+    /* v0.0.38's accounting reports every exit code as 0. */
+    if (json_is_string(j_get(item, "state.current")) && !job.exit_code && !text_equal(job.state, "COMPLETED"))
+        job.exit_code = -1;
     read_paths(c, &job, text_at(item, "stdout"), text_at(item, "stderr"));
     return job;
 }
@@ -157,24 +202,51 @@ bool slurm_is_job_label(const char *label)
         && (!label[digits] || (label[digits] == '_' && text_only(label + digits + 1, DIGITS, 9)));
 }
 
-bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label)
+/* Counts the indexes from `least` to `most`. Accounting writes them as a bit mask in hexadecimal. */
+static int64_t count_in_mask(const char *digits, int64_t least, int64_t most)
 {
-    const char *path = text_format(c, "slurm/job/%s", label);
-    json_t *reply, *item;
-    size_t i;
+    int64_t size = (int64_t)strlen(digits), count = 0;
 
-    if (!slurm_call(c, slurm, "DELETE", path, NULL, &reply))
-        return false;
-    /* A refusal comes with status 200: in "status" from v0.0.42, and before that with no sign at all. */
-    json_array_foreach (j_get(reply, "status"), i, item)
-        if (j_int(item, "error.code"))
-            return slurm_fail(c, j_int(item, "error.code"), text_at(item, "error.message"));
-    if (slurm->version >= 42)
-        return true;
-    if (!slurm_call(c, slurm, "GET", path, NULL, &reply))
-        return false;
-    json_array_foreach (j_get(reply, "jobs"), i, item)
-        if (!slurm_job_from_controller(c, item).is_over)
-            return fail(c, E_FORBIDDEN, "Slurm did not cancel the job.");
-    return true;
+    for (int64_t index = least; index < size * 4 && index <= most; index++)
+        count += strtol((char[]){digits[size - 1 - index / 4], '\0'}, NULL, 16) >> index % 4 & 1;
+    return count;
+}
+
+static int64_t count_tasks(const char *tasks, int64_t least, int64_t most)
+{
+    int64_t count = 0;
+
+    if (text_starts(tasks, "0x"))
+        return count_in_mask(tasks + 2, least, most);
+    for (char *end; strspn(tasks, DIGITS); tasks = end + (*end == ',')) {
+        int64_t low = strtoll(tasks, &end, 10);
+        int64_t high = *end == '-' ? strtoll(end + 1, &end, 10) : low;
+        int64_t step = *end == ':' ? strtoll(end + 1, &end, 10) : 1;
+
+        if (step < 1 || step > INT32_MAX || low > INT32_MAX)
+            break;
+        low += low < least ? (least - low + step - 1) / step * step : 0;
+        high = MIN(high, most);
+        count += low <= high ? (high - low) / step + 1 : 0;
+    }
+    return count;
+}
+
+int64_t slurm_count_tasks(const char *tasks)
+{
+    return count_tasks(tasks, 0, INT32_MAX);
+}
+
+bool slurm_has_task(const char *tasks, int64_t index)
+{
+    return index >= 0 && index <= INT32_MAX && count_tasks(tasks, index, index) > 0;
+}
+
+char *slurm_history_path(struct ctx *c, int version, int64_t from, int64_t to)
+{
+    bool is_legacy = version == SLURM_LEGACY_VERSION;
+
+    return text_format(c, "slurmdb/jobs?start_time=uts%" PRId64 "&end_time=uts%" PRId64 "&skip_steps=true%s&state=%s",
+                       from, to, is_legacy ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
+                       j_join(c, j_split(c, FINAL_STATES " REQUEUED", ' '), is_legacy ? "%2C" : "&state="));
 }

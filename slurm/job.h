@@ -1,4 +1,4 @@
-/* Jobs as Slurm reports them, and what can be done to one. */
+/* Jobs as Slurm reports them. The readers tell v0.0.38 from later versions by the shape of each field. */
 #pragma once
 
 #include "slurm/rest.h"
@@ -10,12 +10,16 @@ struct slurm_job {
     int64_t base_id;   /* the id of its array, or its own */
     int64_t task;      /* its index in its array, or -1 */
     const char *label; /* "500", "500_17" */
-    const char *cluster, *name, *user, *account, *partition, *nodes;
-    const char *state, *reason;
+    bool is_array;     /* a task, or the one record of the tasks that have not started */
+    const char *tasks; /* the indexes in such a record: "2-9%2" */
+    const char *cluster, *name, *user, *account, *partition, *qos, *nodes, *failed_node;
+    const char *state, *reason, *dependency, *comment, *extra;
+    int64_t priority, restarts;
     bool is_over;
     int64_t exit_code, signal; /* -1 unless it ended that way */
     struct tres resources;     /* allocated, or else asked for */
-    int64_t limit_seconds, submitted_at, started_at, ended_at;
+    int64_t limit_seconds, submitted_at, eligible_at, started_at, ended_at;
+    int64_t expected_at;                           /* when Slurm expects a waiting job to start */
     const char *folder, *output_path, *error_path; /* absolute, with %j and the like filled in */
 };
 
@@ -25,5 +29,9 @@ struct slurm_job slurm_job_from_accounting(struct ctx *c, const json_t *item);
 
 /* True for "500" and "500_17". */
 bool slurm_is_job_label(const char *label);
+/* How many indexes a record's `tasks` names, and whether one is among them. */
+int64_t slurm_count_tasks(const char *tasks);
+bool slurm_has_task(const char *tasks, int64_t index);
 
-MUST_USE bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label);
+/* The path that asks accounting for the runs that ended between two times. */
+char *slurm_history_path(struct ctx *c, int version, int64_t from, int64_t to);

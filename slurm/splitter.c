@@ -1,5 +1,7 @@
 #include "slurm/splitter.h"
 
+#include <strings.h>
+
 enum { ITEM_DEPTH = 3, MAX_ITEM_BYTES = 16 << 20 };
 
 struct splitter {
@@ -58,7 +60,7 @@ static bool feed(struct ctx *c, void *state, struct bytes data)
             buffer_clear(&s->last_key);
         } else if (byte == '{' || byte == '[') {
             if (++s->depth == ITEM_DEPTH - 1) {
-                s->in_list = byte == '[' && text_equal(s->last_key.data, s->key);
+                s->in_list = byte == '[' && strcasecmp(s->last_key.data, s->key) == 0; /* v0.0.38 has "QOS" */
                 s->saw_list = s->saw_list || s->in_list;
             } else if (s->depth == ITEM_DEPTH) {
                 item_start = i;

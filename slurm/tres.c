@@ -59,3 +59,53 @@ struct tres tres_from_list(struct ctx *c, const json_t *list)
     }
     return tally.tres;
 }
+
+static json_t *gpus_of_type(struct ctx *c, json_t *gpus, const char *type)
+{
+    json_t *entry;
+    size_t i;
+
+    json_array_foreach (gpus, i, entry)
+        if (text_equal(j_text(entry, "type"), type))
+            return entry;
+    entry = OBJECT(c, {"type", J(type)}, {"total", J(0)}, {"used", J(0)});
+    j_push(gpus, entry);
+    return entry;
+}
+
+/* "gpu:a100:3(IDX:0,5-6),gpu:2" becomes "gpu:a100:3,gpu:2". */
+static char *without_brackets(struct ctx *c, const char *text)
+{
+    struct buffer bare = buffer_new(c);
+
+    for (int depth = 0; *text; text++) {
+        depth += *text == '(';
+        if (!depth)
+            buffer_add_char(&bare, *text);
+        depth -= depth && *text == ')';
+    }
+    return bare.data;
+}
+
+static void add_gpus(struct ctx *c, json_t *gpus, const char *gres, const char *key)
+{
+    for (char **each = text_split(c, without_brackets(c, or_empty(gres)), ','); *each; each++) {
+        char **parts = text_split(c, *each, ':');
+        int64_t amount;
+
+        if (!text_equal(parts[0], "gpu") || !parts[1] || !text_to_int(parts[2] ? parts[2] : parts[1], &amount)
+            || !amount)
+            continue;
+        json_t *entry = gpus_of_type(c, gpus, parts[2] ? parts[1] : "");
+        j_set(entry, key, j_int(entry, key) + MIN(amount, INT32_MAX));
+    }
+}
+
+json_t *tres_node_gpus(struct ctx *c, const char *configured, const char *used)
+{
+    json_t *gpus = j_array(c);
+
+    add_gpus(c, gpus, configured, "total");
+    add_gpus(c, gpus, used, "used");
+    return gpus;
+}

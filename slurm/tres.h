@@ -9,5 +9,7 @@ struct tres {
 };
 
 struct tres tres_from_text(struct ctx *c, const char *text);
+/* A node's GPUs, from its "gres" and "gres_used": a list of `type` ("" if it has none), `total` and `used`. */
+json_t *tres_node_gpus(struct ctx *c, const char *configured, const char *used);
 /* From accounting's form: [{"type": "gres", "name": "gpu", "count": 4}, ...] */
 struct tres tres_from_list(struct ctx *c, const json_t *list);

@@ -2,6 +2,9 @@
 #include "agent/daemon/managed.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/settings.h"
+#include "base/clock.h"
+#include "slurm/cluster.h"
+#include "slurm/control.h"
 #include "slurm/job.h"
 
 /* The only reads that the Operator's token is lent to. None of them gives a job's script. */
@@ -9,12 +12,20 @@ static const struct read {
     const char *name, *path;
     int timeout_seconds;
     bool takes_job;
+    int least_version;
 } reads[] = {
     {"jobs", "slurm/jobs", 100},
-    {"job_states", "slurm/jobs/state/", 15},
+    {"job_states", "slurm/jobs/state/", 15, .least_version = SLURM_OLDEST_VERSION},
     {"job", "slurm/job/", 30, true},
     {"past_job", "slurmdb/job/", 30, true},
+    {"nodes", "slurm/nodes", 30},
+    {"partitions", "slurm/partitions", 30},
+    {"reservations", "slurm/reservations", 30},
+    {"associations", "slurmdb/associations", 60},
+    {"qos", "slurmdb/qos", 30},
 };
+
+enum { HISTORY_SECONDS = 100 };
 
 static bool report_version(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
@@ -41,15 +52,47 @@ static bool job_argument(struct ctx *c, const struct call *call, const char **la
     return slurm_is_job_label(*label) || refuse(c, "that is not a job id.");
 }
 
-static bool stream_read(struct ctx *c, struct call *call, const struct slurm *slurm)
+static bool stream_history(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    int64_t from = j_int(call->arguments, "from"), to = j_int(call->arguments, "to");
+
+    return ((from > 0 && to > from && to - from <= DAY) || refuse(c, "history is read at most a day at a time."))
+        && slurm_stream(c, slurm, slurm_history_path(c, slurm->version, from, to), HISTORY_SECONDS, call_sink(call));
+}
+
+static bool name_default_partition(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    const char *name;
+
+    if (!slurm_default_partition(c, slurm, &name))
+        return false;
+    j_set(call->result, "name", name);
+    return true;
+}
+
+static bool stream_listed(struct ctx *c, struct call *call, const struct slurm *slurm, const struct read *read)
 {
     const char *label = "";
 
+    if (slurm->version < read->least_version) {
+        j_set(call->result, "is_unsupported", YES);
+        return true;
+    }
+    return (!read->takes_job || job_argument(c, call, &label))
+        && slurm_stream(c, slurm, text_format(c, "%s%s", read->path, label), read->timeout_seconds, call_sink(call));
+}
+
+static bool stream_read(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    const char *what = j_text(call->arguments, "what");
+
+    if (text_equal(what, "history"))
+        return stream_history(c, call, slurm);
+    if (text_equal(what, "default_partition"))
+        return name_default_partition(c, call, slurm);
     for (const struct read *read = reads; read < reads + COUNT(reads); read++)
-        if (text_equal(read->name, j_text(call->arguments, "what")))
-            return (!read->takes_job || job_argument(c, call, &label))
-                && slurm_stream(c, slurm, text_format(c, "%s%s", read->path, label), read->timeout_seconds,
-                                call_sink(call));
+        if (text_equal(read->name, what))
+            return stream_listed(c, call, slurm, read);
     return refuse(c, "it does not know that read.");
 }
 

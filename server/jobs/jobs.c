@@ -5,6 +5,7 @@
 #include "db/db.h"
 #include "server/groups/groups.h"
 #include "server/jobs/poller.h"
+#include "slurm/control.h"
 #include "slurm/hostlist.h"
 #include "slurm/job.h"
 
@@ -91,6 +92,15 @@ bool jobs_require_cluster(struct ctx *c)
         && (j_bool(contact, "is_connected")
             || fail(c, E_UNAVAILABLE, "The cluster is not connected, so nothing was done. %s",
                     j_text(contact, "cause")));
+}
+
+bool jobs_script(struct ctx *c, const struct job *job, const char **script)
+{
+    struct slurm slurm;
+
+    return (job->is_mine || fail(c, E_FORBIDDEN, "Only %s can read this job's script.", job->user))
+        && jobs_require_cluster(c) && agent_slurm_as(c, job->user, &slurm)
+        && slurm_script(c, &slurm, job->label, script);
 }
 
 bool jobs_cancel(struct ctx *c, const struct job *job)

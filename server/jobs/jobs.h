@@ -23,6 +23,10 @@ MUST_USE bool jobs_find(struct ctx *c, const char *label, struct job *job);
 /* The owner cancels with their own token; a lead or an admin, through the agent. */
 MUST_USE bool jobs_cancel(struct ctx *c, const struct job *job);
 
+/* The batch script, fetched from Slurm with its owner's token. Anyone else is refused, admins too. One that Slurm no
+ * longer has is E_NOT_FOUND. Needs the WAITS pool. */
+MUST_USE bool jobs_script(struct ctx *c, const struct job *job, const char **script);
+
 /* How fresh the mirror is: `is_connected`, and when it is not, `read_at` and `cause`. */
 MUST_USE bool jobs_contact(struct ctx *c, json_t **contact);
 /* Puts that in r->view, for the template jobs/contact. */

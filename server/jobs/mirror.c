@@ -1,52 +1,185 @@
 #include "server/jobs/mirror.h"
 
+#include "agent/client.h"
+#include "base/log.h"
 #include "db/db.h"
+#include "server/portal.h"
+#include "slurm/job.h"
+#include "slurm/splitter.h"
 
-bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round)
+#include <stdatomic.h>
+
+enum { BATCH_JOBS = 64 };
+
+static _Atomic int64_t last_round;
+static atomic_bool is_failing;
+
+struct batch {
+    struct ctx memory;
+    struct slurm_job jobs[BATCH_JOBS];
+    size_t count;
+    int64_t round; /* 0: from accounting */
+    bool is_backfill;
+};
+
+bool mirror_start(struct ctx *c)
 {
-    return db_run(
-        c,
-        "INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account, partition, state,"
-        " reason, is_over, exit_code, signal, nodes, node_count, cpus, gpus, memory_bytes, limit_seconds,"
-        " started_at, ended_at, folder, output_path, error_path, seen_round)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1), ?, ?, ?, ?, ?, nullif(?, 0),"
-        " nullif(?, 0), nullif(?, 0), ?, ?, ?, ?)"
-        " ON CONFLICT DO UPDATE SET label = excluded.label, name = excluded.name, account = excluded.account,"
-        " partition = excluded.partition, state = excluded.state, reason = excluded.reason,"
-        " is_over = excluded.is_over, exit_code = excluded.exit_code, signal = excluded.signal,"
-        " nodes = excluded.nodes, node_count = excluded.node_count, cpus = excluded.cpus, gpus = excluded.gpus,"
-        " memory_bytes = excluded.memory_bytes, limit_seconds = excluded.limit_seconds,"
-        " started_at = excluded.started_at, ended_at = excluded.ended_at, folder = excluded.folder,"
-        " output_path = excluded.output_path, error_path = excluded.error_path, seen_round = excluded.seen_round",
-        IN(job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user, job->account,
-           job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal, job->nodes,
-           job->resources.nodes, job->resources.cpus, job->resources.gpus, job->resources.memory_bytes,
-           job->limit_seconds, job->started_at, job->ended_at, job->folder, job->output_path, job->error_path, round));
+    int64_t round;
+
+    /* Beyond every round of an earlier start, without searching the finished runs. */
+    if (!db_one(c, "SELECT max(unixepoch() * 1000, coalesce(max(seen_round), 0)) FROM mirror.job WHERE NOT is_over",
+                IN(), OUT(&round)))
+        return false;
+    last_round = round;
+    return true;
 }
 
-bool mirror_mark_lost(struct ctx *c, int64_t base_id, int64_t round)
+bool mirror_connect(struct ctx *c, struct db **mirror)
 {
-    return base_id ? db_run(c, "UPDATE job SET seen_round = 0 WHERE NOT is_over AND base_id = ? AND seen_round <> ?",
-                            IN(base_id, round))
-                   : db_run(c, "UPDATE job SET seen_round = 0 WHERE NOT is_over AND seen_round <> ?", IN(round));
+    struct db *portal_db = c->db;
+    bool ok = db_open(c, portal.mirror_path, false) && db_script(c, "PRAGMA synchronous = NORMAL");
+
+    *mirror = c->db;
+    c->db = portal_db;
+    return ok;
 }
 
-bool mirror_list_lost(struct ctx *c, json_t **job_ids)
+bool mirror_read(struct ctx *c, struct slurm_read *read)
 {
-    return db_column(c, "SELECT job_id FROM job WHERE NOT is_over AND seen_round = 0 LIMIT 20", IN(), job_ids);
+    struct ctx step = ctx_child(c);
+    struct splitter *splitter = splitter_new(&step, read->key, read->each, read->state);
+    json_t *result;
+    bool ok = agent_stream(&step, "slurm.read", read->arguments, splitter_sink(splitter), &result);
+
+    read->is_unsupported = ok && j_bool(result, "is_unsupported");
+    return ctx_return(c, &step, ok && (read->is_unsupported || splitter_finish(&step, splitter)));
 }
 
-bool mirror_close_lost(struct ctx *c, int64_t job_id)
+#define INSERT_JOB                                                                                                     \
+    "INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account, partition, state,"       \
+    " reason, is_over, exit_code, signal, nodes, node_count, cpus, gpus, memory_bytes, limit_seconds, started_at,"     \
+    " ended_at, folder, output_path, error_path, qos, comment, extra, restarts, dependency, failed_node, priority,"    \
+    " eligible_at, expected_at, is_array, tasks, task_count, seen_round, is_backfill)"                                 \
+    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1), ?, ?, ?, ?, ?, nullif(?, 0),"          \
+    " nullif(?, 0), nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, max(?, 1), ?, ?)"    \
+    " ON CONFLICT DO UPDATE SET label = excluded.label, state = excluded.state, reason = excluded.reason,"             \
+    " is_over = excluded.is_over, exit_code = excluded.exit_code, signal = excluded.signal, nodes = excluded.nodes,"   \
+    " node_count = excluded.node_count, cpus = excluded.cpus, gpus = excluded.gpus,"                                   \
+    " memory_bytes = excluded.memory_bytes, started_at = excluded.started_at, ended_at = excluded.ended_at,"           \
+    " failed_node = excluded.failed_node, expected_at = excluded.expected_at, tasks = excluded.tasks,"                 \
+    " task_count = excluded.task_count, is_lost = 0"
+
+static bool store(struct ctx *c, const struct slurm_job *job, const struct batch *batch)
 {
-    return db_run(
-        c,
-        "UPDATE job SET is_over = 1, state = iif(EXISTS (SELECT 1 FROM job later WHERE later.cluster = job.cluster"
-        " AND later.job_id = job.job_id AND later.submitted_at > job.submitted_at), 'REQUEUED', 'UNKNOWN')"
-        " WHERE NOT is_over AND seen_round = 0 AND job_id = ?",
-        IN(job_id));
+    const struct db_in *values = IN(
+        job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user, job->account,
+        job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal, job->nodes,
+        job->resources.nodes, job->resources.cpus, job->resources.gpus, job->resources.memory_bytes, job->limit_seconds,
+        job->started_at, job->ended_at, job->folder, job->output_path, job->error_path, job->qos, job->comment,
+        job->extra, job->restarts, job->dependency, job->failed_node, job->priority, job->eligible_at, job->expected_at,
+        job->is_array, job->tasks, slurm_count_tasks(job->tasks), batch->round, batch->is_backfill);
+
+    if (!batch->round)
+        return db_run(c, INSERT_JOB " WHERE is_lost OR state = 'UNKNOWN' OR (state = 'REQUEUED' AND ended_at IS NULL)",
+                      values);
+    return db_run(c,
+                  INSERT_JOB
+                  ", name = excluded.name, account = excluded.account, partition = excluded.partition,"
+                  " limit_seconds = excluded.limit_seconds, folder = excluded.folder,"
+                  " output_path = excluded.output_path, error_path = excluded.error_path, qos = excluded.qos,"
+                  " comment = excluded.comment, extra = excluded.extra, restarts = excluded.restarts,"
+                  " dependency = excluded.dependency, priority = excluded.priority,"
+                  " eligible_at = excluded.eligible_at, seen_round = excluded.seen_round"
+                  " WHERE seen_round <= excluded.seen_round",
+                  values);
 }
 
-bool mirror_note_contact(struct ctx *c, const char *error)
+static bool store_all(struct ctx *c, const struct batch *batch)
 {
+    for (size_t i = 0; i < batch->count; i++)
+        if (!store(c, &batch->jobs[i], batch))
+            return false;
+    return true;
+}
+
+static bool flush(struct ctx *c, struct batch *batch)
+{
+    bool ok = !batch->count || (tx_begin(c) && tx_end(c, store_all(c, batch)));
+
+    arena_release(&batch->memory.arena);
+    batch->count = 0;
+    return ok;
+}
+
+static bool add_job(struct ctx *c, json_t *item, void *state)
+{
+    struct batch *batch = state;
+    struct ctx *memory = &batch->memory;
+
+    j_own(memory, json_incref(item)); /* the job points into it */
+    struct slurm_job job =
+        batch->round ? slurm_job_from_controller(memory, item) : slurm_job_from_accounting(memory, item);
+    batch->jobs[batch->count] = job;
+    if (batch->round || job.is_over)
+        batch->count++;
+    else
+        return flush(c, batch);
+    return batch->count < BATCH_JOBS || flush(c, batch);
+}
+
+static bool read_jobs(struct ctx *c, json_t *arguments, int64_t round, bool is_backfill)
+{
+    struct ctx step = ctx_child(c);
+    struct batch *batch = NEW(&step, struct batch, 1);
+
+    batch->round = round;
+    batch->is_backfill = is_backfill;
+    bool ok = mirror_read(&step, &(struct slurm_read){arguments, "jobs", add_job, batch}) && flush(&step, batch);
+    ctx_close(&batch->memory);
+    return ctx_return(c, &step, ok);
+}
+
+bool mirror_refresh(struct ctx *c, int64_t base_id)
+{
+    json_t *arguments =
+        OBJECT(c, {"what", J(base_id ? "job" : "jobs")}, {"job", J(text_format(c, "%" PRId64, base_id))});
+    int64_t round = ++last_round;
+
+    if (!read_jobs(c, arguments, round, false) && !(base_id && recover_from(c, E_NOT_FOUND)))
+        return false;
+    return base_id ? db_run(c,
+                            "UPDATE job SET is_lost = 1, seen_round = :round"
+                            " WHERE NOT is_over AND seen_round < :round AND base_id = ?",
+                            IN(round, base_id))
+                   : db_run(c,
+                            "UPDATE job INDEXED BY job_live SET is_lost = 1, seen_round = :round"
+                            " WHERE NOT is_over AND seen_round < :round",
+                            IN(round));
+}
+
+bool mirror_import(struct ctx *c, json_t *arguments, bool is_backfill)
+{
+    return read_jobs(c, arguments, 0, is_backfill);
+}
+
+bool mirror_rank(struct ctx *c)
+{
+    return db_run(c,
+                  "UPDATE job SET ahead = line.ahead FROM (SELECT id, sum(task_count) OVER (PARTITION BY partition"
+                  " ORDER BY priority DESC, base_id, job_id) - task_count AS ahead FROM job INDEXED BY job_waiting"
+                  " WHERE state = 'PENDING' AND reason IN ('None', 'Priority', 'Resources') AND NOT is_lost) AS line"
+                  " WHERE job.id = line.id AND job.ahead IS NOT line.ahead",
+                  IN());
+}
+
+bool mirror_note_contact(struct ctx *c, bool is_answered)
+{
+    const char *error = is_answered ? NULL : recover(c).message;
+    bool was_failing = atomic_exchange(&is_failing, !is_answered);
+
+    if (error && !was_failing)
+        log_warning("Cannot read the cluster: %s", error);
+    if (!error && was_failing)
+        log_info("The cluster answers again");
     return db_run(c, "UPDATE contact SET read_at = iif(:error IS NULL, :now, read_at), error = :error", IN(error));
 }

@@ -1,17 +1,32 @@
-/* Writes Slurm's jobs into the mirror. Only the poller calls this, with c->db set to the mirror itself. */
+/* Reads Slurm through the agent and writes its jobs into the mirror. Here c->db is a connection to the mirror itself.
+ *
+ * Several threads read at once. Each read takes a round number as it begins, and may not overwrite a row that a later
+ * round wrote. Rows are written in short transactions, none of which waits on Slurm. */
 #pragma once
 
-#include "slurm/job.h"
+#include "base/json.h"
 
-/* `round` numbers the read that saw the job. */
-MUST_USE bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round);
+/* Call once, first, with the portal's connection. */
+MUST_USE bool mirror_start(struct ctx *c);
+/* A connection for one thread, which closes with the context. */
+MUST_USE bool mirror_connect(struct ctx *c, struct db **mirror);
 
-/* After a read of one job or array (or with `base_id` 0, of all), marks as lost the unfinished runs that it lacked. */
-MUST_USE bool mirror_mark_lost(struct ctx *c, int64_t base_id, int64_t round);
-/* The Slurm ids of some lost runs. */
-MUST_USE bool mirror_list_lost(struct ctx *c, json_t **job_ids);
-/* Ends this id's runs that are still lost: as REQUEUED if a later run exists, else as UNKNOWN. */
-MUST_USE bool mirror_close_lost(struct ctx *c, int64_t job_id);
+/* One of the agent's reads. `each` gets every item of the reply's list `key`. */
+struct slurm_read {
+    json_t *arguments;
+    const char *key;
+    bool (*each)(struct ctx *c, json_t *item, void *state);
+    void *state;
+    bool is_unsupported; /* set if this Slurm has no such read */
+};
+MUST_USE bool mirror_read(struct ctx *c, struct slurm_read *read);
 
-/* NULL: Slurm answered. */
-MUST_USE bool mirror_note_contact(struct ctx *c, const char *error);
+/* Reads one job or array from the controller, or with 0 all of them. Unfinished runs that it lacks become lost. */
+MUST_USE bool mirror_refresh(struct ctx *c, int64_t base_id);
+/* Stores the finished runs in a read of accounting. What the controller said of a run's end stands. */
+MUST_USE bool mirror_import(struct ctx *c, json_t *arguments, bool is_backfill);
+/* Works out each waiting job's place in its line. */
+MUST_USE bool mirror_rank(struct ctx *c);
+
+/* Takes the outcome of a read of the controller. A failure is recorded for the pages, and is then no error. */
+MUST_USE bool mirror_note_contact(struct ctx *c, bool is_answered);

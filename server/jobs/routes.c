@@ -2,7 +2,10 @@
 
 #include "db/db.h"
 #include "server/feature.h"
+#include "server/jobs/historian.h"
 #include "server/jobs/job_log.h"
+#include "server/jobs/lister.h"
+#include "server/jobs/mirror.h"
 #include "server/jobs/poller.h"
 #include "server/people/people.h"
 #include "server/submit/submit.h"
@@ -101,4 +104,10 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct feature jobs_feature = {.routes = routes, .workers = WORKERS(&poller), .start = poller_open};
+static bool start(struct ctx *c)
+{
+    return mirror_start(c) && poller_open(c) && lister_open(c) && historian_open(c);
+}
+
+const struct feature jobs_feature = {
+    .settings = history_settings, .routes = routes, .workers = WORKERS(&poller, &lister, &historian), .start = start};

@@ -1,0 +1,122 @@
+#include "server/jobs/historian.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "db/db.h"
+#include "server/jobs/lister.h"
+#include "server/jobs/mirror.h"
+
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <time.h>
+
+/* The controller queues its records while slurmdbd is away, so each forward window begins a little early. */
+#define OVERLAP_SECONDS (5 * MINUTE)
+#define LEAST_WINDOW_SECONDS (10 * MINUTE)
+enum { PERIOD_MS = 1000, FORWARD_MS = 60000, RETRY_MS = 5000, SLOW_MS = 2000, REST_PER_COST = 10 };
+
+static int64_t history_seconds;
+
+const struct setting history_settings[] = {
+    {"jobs", "history", setting_duration, &history_seconds, "90d"},
+    {0},
+};
+
+static struct db *mirror;
+static atomic_bool is_urged;
+static int64_t window_seconds = HOUR, forward_due_ms, rested_ms;
+static bool is_failing;
+
+/* slurmdbd has no paging. Windows grow, to a day, while they come quickly, and shrink when one is slow or fails. */
+static bool import_window(struct ctx *c, int64_t from, int64_t to, bool is_backfill)
+{
+    int64_t started_ms = clock_monotonic_ms();
+    bool ok = mirror_import(c, OBJECT(c, {"what", J("history")}, {"from", J(from)}, {"to", J(to)}), is_backfill);
+    int64_t cost_ms = clock_monotonic_ms() - started_ms;
+
+    window_seconds =
+        ok && cost_ms < SLOW_MS ? MIN(window_seconds * 2, DAY) : MAX(window_seconds / 4, LEAST_WINDOW_SECONDS);
+    rested_ms = clock_monotonic_ms() + (ok ? REST_PER_COST * cost_ms : RETRY_MS);
+    return ok;
+}
+
+static bool import_forward(struct ctx *c, int64_t last, int64_t now)
+{
+    int64_t from = MIN(last, now) - OVERLAP_SECONDS, to = MIN(from + window_seconds, now);
+
+    if (!import_window(c, from, to, false))
+        return false;
+    forward_due_ms = to == now ? clock_monotonic_ms() + FORWARD_MS : 0;
+    return db_run(c, "UPDATE history SET last_at = ?", IN(to));
+}
+
+static bool import_next(struct ctx *c)
+{
+    int64_t first, last, now = time(NULL); /* Slurm's clock is the real one */
+
+    if (atomic_exchange(&is_urged, false))
+        forward_due_ms = rested_ms = 0;
+    if (clock_monotonic_ms() < rested_ms)
+        return true;
+    if (!db_one(c, "SELECT first_at, last_at FROM history", IN(), OUT(&first, &last)))
+        return false;
+    if (clock_monotonic_ms() >= forward_due_ms)
+        return import_forward(c, last, now);
+
+    int64_t from = first - window_seconds;
+    return first <= now - history_seconds
+        || (import_window(c, from, first, true) && db_run(c, "UPDATE history SET first_at = ?", IN(from)));
+}
+
+static bool close_lost(struct ctx *c, int64_t job_id)
+{
+    return db_run(c,
+                  "UPDATE job SET is_over = 1, is_lost = 0, state = iif(EXISTS (SELECT 1 FROM job later"
+                  " WHERE later.cluster = job.cluster AND later.job_id = job.job_id"
+                  " AND later.submitted_at > job.submitted_at), 'REQUEUED', 'UNKNOWN') WHERE is_lost AND job_id = ?",
+                  IN(job_id));
+}
+
+static bool settle_lost(struct ctx *c)
+{
+    json_t *ids, *id;
+    size_t i;
+
+    if (!db_column(c, "SELECT job_id FROM job WHERE is_lost LIMIT 50", IN(), &ids))
+        return false;
+    json_array_foreach (ids, i, id) {
+        json_t *arguments =
+            OBJECT(c, {"what", J("past_job")}, {"job", J(text_format(c, "%" PRId64, (int64_t)json_integer_value(id)))});
+
+        if (!(mirror_import(c, arguments, false) || recover_from(c, E_NOT_FOUND) || recover_from(c, E_INVALID))
+            || !close_lost(c, json_integer_value(id)))
+            return false;
+    }
+    return true;
+}
+
+static bool follow_accounting(struct ctx *c, void *unused)
+{
+    /* The controller knows more of each job, so it speaks first. */
+    if (!lister_is_current())
+        return true;
+    c->db = mirror;
+    bool ok = settle_lost(c) && import_next(c);
+    if (!ok && !is_failing)
+        log_warning("Cannot read the history of jobs: %s", c->error.message);
+    is_failing = !ok || (is_failing && clock_monotonic_ms() < rested_ms);
+    recover(c);
+    return true;
+}
+
+struct worker historian = WORKER(.round = follow_accounting, .period_ms = PERIOD_MS);
+
+bool historian_open(struct ctx *c)
+{
+    return mirror_connect(c, &mirror);
+}
+
+void historian_urge(void)
+{
+    is_urged = true;
+}

@@ -1,0 +1,119 @@
+#include "slurm/cluster.h"
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "slurm/control.h"
+#include "slurm/tres.h"
+
+#include <ctype.h>
+
+#define MIB (INT64_C(1) << 20)
+#define NO_VALUE INT64_C(4294967294)
+
+/* A list of words, which v0.0.38 often writes as one text with commas. */
+static json_t *words_at(struct ctx *c, const json_t *item, const char *path)
+{
+    json_t *value = j_get(item, path);
+
+    return j_split(c, json_is_array(value) ? j_join(c, value, ",") : or_empty(json_string_value(value)), ',');
+}
+
+static json_t *flags_at(struct ctx *c, const json_t *item, const char *path, const char *other_path)
+{
+    char *text =
+        text_format(c, "%s,%s", j_join(c, words_at(c, item, path), ","), j_join(c, words_at(c, item, other_path), ","));
+
+    for (char *at = text; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return j_split(c, text, ',');
+}
+
+static const char *node_state(const json_t *flags, bool is_busy)
+{
+    static const char *const overriding[] = {"FAIL",        "NOT_RESPONDING", "MAINTENANCE", "RESERVED",
+                                             "POWERING_UP", "POWERING_DOWN",  "POWERED_DOWN"};
+
+    if (j_includes(flags, "DOWN"))
+        return "DOWN";
+    if (j_includes(flags, "DRAIN"))
+        return is_busy ? "DRAINING" : "DRAINED";
+    for (size_t i = 0; i < COUNT(overriding); i++)
+        if (j_includes(flags, overriding[i]))
+            return overriding[i];
+    return json_array_size(flags) ? json_string_value(json_array_get(flags, 0)) : "UNKNOWN";
+}
+
+json_t *slurm_read_node(struct ctx *c, const json_t *item)
+{
+    json_t *flags = flags_at(c, item, "state", "state_flags");
+    const char *state = node_state(flags, slurm_number(item, "alloc_cpus") > 0);
+
+    return OBJECT(c, {"name", J(or_empty(j_text(item, "name")))}, {"state", J(state)}, {"flags", J(flags)},
+                  {"reason", J(or_empty(j_text(item, "reason")))},
+                  {"is_available", J(text_has_word("IDLE MIXED ALLOCATED POWERING_UP POWERED_DOWN", state))},
+                  {"cpus", J(slurm_number(item, "cpus"))}, {"cpus_used", J(slurm_number(item, "alloc_cpus"))},
+                  {"memory_bytes", J(slurm_number(item, "real_memory") * MIB)},
+                  {"memory_used_bytes", J(slurm_number(item, "alloc_memory") * MIB)},
+                  {"features", J(words_at(c, item, "features"))}, {"partitions", J(words_at(c, item, "partitions"))},
+                  {"gpus", J(tres_node_gpus(c, j_text(item, "gres"), j_text(item, "gres_used")))});
+}
+
+static const struct {
+    const char *key, *path, *legacy_path;
+    int64_t unit;
+} partition_numbers[] = {
+    {"node_count", "nodes.total", "total_nodes", 1},
+    {"max_seconds", "maximums.time", "max_time_limit", MINUTE},
+    {"default_seconds", "defaults.time", "default_time_limit", MINUTE},
+    {"min_nodes", "minimums.nodes", "min nodes per job", 1},
+    {"max_nodes", "maximums.nodes", "maximum_nodes_per_job", 1},
+    {"max_cpus_per_node", "maximums.cpus_per_node", "maximum_cpus_per_node", 1},
+    {"max_memory_per_node_bytes", "maximums.partition_memory_per_node", "maximum_memory_per_node", MIB},
+};
+
+json_t *slurm_read_partition(struct ctx *c, const json_t *item)
+{
+    bool is_legacy = json_is_string(j_get(item, "state"));
+    json_t *flags = flags_at(c, item, is_legacy ? "state" : "partition.state", "flags");
+    json_t *allowed = words_at(c, item, is_legacy ? "allowed_accounts" : "accounts.allowed");
+    json_t *partition =
+        OBJECT(c, {"name", J(or_empty(j_text(item, "name")))},
+               {"state", J(or_empty(json_string_value(json_array_get(flags, 0))))},
+               {"is_default", J(j_includes(flags, "DEFAULT"))},
+               {"nodes", J(or_empty(j_text(item, is_legacy ? "nodes" : "nodes.configured")))},
+               {"allowed_accounts", J(j_includes(allowed, "ALL") ? j_array(c) : allowed)},
+               {"denied_accounts", J(words_at(c, item, is_legacy ? "denied_accounts" : "accounts.deny"))},
+               {"qos", J(or_empty(j_text(item, is_legacy ? "qos" : "qos.assigned")))});
+
+    for (size_t i = 0; i < COUNT(partition_numbers); i++) {
+        int64_t number = slurm_number(item, is_legacy ? partition_numbers[i].legacy_path : partition_numbers[i].path);
+
+        j_set(partition, partition_numbers[i].key,
+              number > 0 && number < NO_VALUE ? number * partition_numbers[i].unit : 0);
+    }
+    return partition;
+}
+
+json_t *slurm_read_reservation(struct ctx *c, const json_t *item)
+{
+    json_t *flags = words_at(c, item, "flags");
+
+    return OBJECT(c, {"name", J(or_empty(j_text(item, "name")))}, {"nodes", J(or_empty(j_text(item, "node_list")))},
+                  {"node_count", J(slurm_number(item, "node_count"))},
+                  {"is_maintenance", J(j_includes(flags, "MAINT"))},
+                  {"has_all_nodes", J(j_includes(flags, "ALL_NODES"))},
+                  {"starts_at", J(slurm_number(item, "start_time"))}, {"ends_at", J(slurm_number(item, "end_time"))});
+}
+
+bool slurm_default_partition(struct ctx *c, const struct slurm *slurm, const char **name)
+{
+    const char *output;
+
+    if (!slurm_run(c, slurm, ARGV("sinfo", "--all", "--noheader", "--format=%P"), &output))
+        return false;
+    *name = "";
+    for (char **line = text_split(c, output, '\n'); *line; line++)
+        if (text_ends(*line, "*"))
+            *name = text_from(c, *line, strlen(*line) - 1);
+    return true;
+}

@@ -1,0 +1,168 @@
+#include "slurm/control.h"
+
+#include "base/process.h"
+#include "slurm/job.h"
+
+enum { COMMAND_SECONDS = 15, FIRST_WITH_STATUS = 42, FIRST_WITH_REQUEUE = 45 };
+
+static const char *job_path(struct ctx *c, const char *label)
+{
+    return text_format(c, "slurm/job/%s", label);
+}
+
+bool slurm_run(struct ctx *c, const struct slurm *slurm, const char *const *argv, const char **output)
+{
+    struct bytes printed;
+
+    if (!process_run_with(c, argv, ARGV(text_format(c, "SLURM_JWT=%s", slurm->token)), COMMAND_SECONDS, &printed))
+        return false;
+    *output = text_mend(c, printed.data, printed.size);
+    return true;
+}
+
+static bool check_status(struct ctx *c, const json_t *status)
+{
+    return !j_int(status, "error.code")
+        || slurm_fail(c, j_int(status, "error.code"), or_empty(j_text(status, "error.message")));
+}
+
+bool slurm_read_cancel(struct ctx *c, const json_t *reply)
+{
+    json_t *status;
+    size_t i;
+
+    /* Some of an array's tasks may have ended already. */
+    json_array_foreach (j_get(reply, "status"), i, status)
+        if (!check_status(c, status)
+            && !(strchr(or_empty(j_text(status, "step_id")), '_') && recover_from(c, E_CONFLICT)))
+            return false;
+    return true;
+}
+
+static bool check_is_over(struct ctx *c, const struct slurm *slurm, const char *label)
+{
+    json_t *reply, *item;
+    size_t i;
+
+    if (!slurm_call(c, slurm, "GET", job_path(c, label), NULL, &reply))
+        return false;
+    json_array_foreach (j_get(reply, "jobs"), i, item) {
+        struct slurm_job job = slurm_job_from_controller(c, item);
+
+        if (!job.is_over && (!strchr(label, '_') || text_equal(job.label, label)))
+            return fail(c, E_FORBIDDEN, "Slurm did not cancel the job.");
+    }
+    return true;
+}
+
+bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label)
+{
+    bool hides_refusal = slurm->version >= SLURM_OLDEST_VERSION && slurm->version < FIRST_WITH_STATUS;
+    json_t *reply;
+
+    return slurm_call(c, slurm, "DELETE", job_path(c, label), NULL, &reply) && slurm_read_cancel(c, reply)
+        && (!hides_refusal || check_is_over(c, slurm, label));
+}
+
+static bool had_ended(struct ctx *c)
+{
+    return recover_from(c, E_CONFLICT) || recover_from(c, E_NOT_FOUND);
+}
+
+static bool cancel_together(struct ctx *c, const struct slurm *slurm, json_t *labels)
+{
+    json_t *reply, *status;
+    size_t i;
+
+    if (!slurm_call(c, slurm, "DELETE", "slurm/jobs", OBJECT(c, {"jobs", J(labels)}), &reply))
+        return false;
+    json_array_foreach (j_get(reply, "status"), i, status)
+        if (!check_status(c, status) && !had_ended(c))
+            return false;
+    return true;
+}
+
+bool slurm_cancel_each(struct ctx *c, const struct slurm *slurm, json_t *labels)
+{
+    json_t *label;
+    size_t i;
+
+    if (slurm->version >= FIRST_WITH_STATUS && json_array_size(labels))
+        return cancel_together(c, slurm, labels);
+    json_array_foreach (labels, i, label) {
+        struct ctx step = ctx_child(c);
+
+        if (!ctx_return(c, &step, slurm_cancel(&step, slurm, json_string_value(label)) || had_ended(&step)))
+            return false;
+    }
+    return true;
+}
+
+bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, bool is_held)
+{
+    return slurm_call(c, slurm, "POST", job_path(c, label), OBJECT(c, {"hold", J(is_held)}), NULL);
+}
+
+bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label)
+{
+    const char *output;
+
+    if (slurm->version >= FIRST_WITH_REQUEUE)
+        return slurm_call(c, slurm, "GET", text_format(c, "%s/requeue", job_path(c, label)), NULL, NULL);
+    if (slurm_run(c, slurm, ARGV("scontrol", "requeue", label), &output))
+        return true;
+
+    const char *cause = recover(c).message;
+    if (strstr(cause, "Invalid job id"))
+        return fail(c, E_CONFLICT, "Slurm no longer has this job in its queue. Use Run again.");
+    if (strstr(cause, "presently disabled") || strstr(cause, "Only batch jobs"))
+        return fail(c, E_CONFLICT, "Slurm does not requeue this job: it is not a batch job, or has --no-requeue.");
+    return fail(c, E_UNAVAILABLE, "The job was not requeued: %s", cause);
+}
+
+static const char *script_from_rest(struct ctx *c, const struct slurm *slurm, const char *label)
+{
+    const char *path = text_format(c, "slurmdb/jobs?step=%s&show_batch_script=true&skip_steps=true", label);
+    json_t *reply;
+
+    if (!slurm_call(c, slurm, "GET", path, NULL, &reply))
+        return NULL;
+    json_t *jobs = j_get(reply, "jobs"), *latest = json_array_get(jobs, json_array_size(jobs) - 1);
+    return text_equal(j_text(latest, "user"), slurm->user) ? j_text(latest, "script") : NULL;
+}
+
+/* sacct puts a heading and a rule before each task's script. */
+static const char *script_from_sacct(struct ctx *c, const struct slurm *slurm, const char *label)
+{
+    const char *output;
+
+    if (!slurm_run(c, slurm, ARGV("sacct", "--batch-script", "--user", slurm->user, "--jobs", label), &output))
+        return NULL;
+    const char *script = strstr(output, "---\n#!"), *next = script ? strstr(script, "Batch Script for ") : NULL;
+    if (!script)
+        return NULL;
+    script += strlen("---\n");
+    return next ? text_from(c, script, (size_t)(next - script)) : script;
+}
+
+static const char *script_from_controller(struct ctx *c, const struct slurm *slurm, const char *label)
+{
+    const char *id = text_from(c, label, strspn(label, DIGITS)), *output;
+
+    return slurm_run(c, slurm, ARGV("scontrol", "write", "batch_script", id, "-"), &output) ? output : NULL;
+}
+
+bool slurm_script(struct ctx *c, const struct slurm *slurm, const char *label, const char **script)
+{
+    bool is_legacy = slurm->version == SLURM_LEGACY_VERSION;
+
+    *script = is_legacy ? NULL : script_from_rest(c, slurm, label);
+    if (!text_starts(*script, "#!"))
+        *script = script_from_controller(c, slurm, label);
+    if (!text_starts(*script, "#!") && is_legacy)
+        *script = script_from_sacct(c, slurm, label);
+    recover(c);
+    return text_starts(*script, "#!")
+        || fail(c, E_NOT_FOUND,
+                "Slurm gave no script for this job. It was not a batch job, or accounting does not keep scripts.");
+}

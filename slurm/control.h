@@ -1,0 +1,18 @@
+/* What can be done to a job. A label is "500", or "500_17"; an array's own id stands for all of its tasks. */
+#pragma once
+
+#include "slurm/rest.h"
+
+MUST_USE bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label);
+/* Jobs that have ended meanwhile are passed over. */
+MUST_USE bool slurm_cancel_each(struct ctx *c, const struct slurm *slurm, json_t *labels);
+/* Checks the reply to a cancel, which from v0.0.42 holds any refusal in "status", with HTTP status 200. */
+MUST_USE bool slurm_read_cancel(struct ctx *c, const json_t *reply);
+MUST_USE bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, bool is_held);
+/* Before v0.0.45 this needs scontrol. */
+MUST_USE bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label);
+/* From accounting if it stores scripts, or else from the controller. E_NOT_FOUND if neither has it. */
+MUST_USE bool slurm_script(struct ctx *c, const struct slurm *slurm, const char *label, const char **script);
+
+/* Runs one of Slurm's commands with the token, for what REST lacks. */
+MUST_USE bool slurm_run(struct ctx *c, const struct slurm *slurm, const char *const *argv, const char **output);
