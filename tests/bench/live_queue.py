@@ -1,0 +1,113 @@
+"""How the portal keeps up with 10,000 live jobs. It runs against a sandbox that is up; scripts/bench starts one."""
+
+import json
+import re
+import statistics
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness.clients import Visitor
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+LIVE_JOBS, BURST_JOBS = 10_000, 300
+VIEWING_SECONDS, REFRESH_SECONDS = 30, 2
+WHOLE_LIST = re.compile(rb"GET /slurm/v[\d.]+/jobs/?(\?\S*)?$", re.M)
+
+
+def say(text):
+    print(text, file=sys.stderr)
+
+
+class Bench:
+    def __init__(self):
+        self.sandbox = Sandbox()
+        self.api = self.sandbox.admin.api
+        self.log = self.sandbox.folder / "log/slurmrestd.log"
+        self.jobs = []
+
+    def state_of(self, job):
+        return self.api.request("GET", f"/jobs/{job}").json().get("state")
+
+    def submit(self, count):
+        self.jobs += self.sandbox.run(
+            "python3", "-c", Path(__file__).with_name("fill_queue.py").read_text(), str(count)
+        ).split()
+
+    def fill(self):
+        self.submit(LIVE_JOBS + 100)
+        wait_for(lambda: all(self.state_of(job) == "PENDING" for job in self.jobs[::-500]), 300)
+
+    def time_a_change(self):
+        """From just before scancel until the API shows it."""
+        job, started = self.jobs.pop(0), time.monotonic()
+        self.sandbox.run("scancel", job)
+        wait_for(lambda: self.state_of(job) == "CANCELLED", 120)
+        return time.monotonic() - started
+
+    def time_changes(self):
+        """At rest, and then from the moment that a burst of new jobs has made the portal ask for the whole list."""
+        at_rest = [self.time_a_change() for _ in range(15)]
+        whole_lists = len(WHOLE_LIST.findall(self.log.read_bytes()))
+        self.submit(BURST_JOBS)
+        wait_for(lambda: len(WHOLE_LIST.findall(self.log.read_bytes())) > whole_lists, 300)
+        during_whole_list = [self.time_a_change() for _ in range(8)]
+        wait_for(lambda: self.state_of(self.jobs[-1]) == "PENDING", 300)
+        return at_rest, during_whole_list
+
+    def watch(self, viewers):
+        """Returns how many pages were viewed, and how many calls slurmrestd logged meanwhile."""
+        cookies = self.sandbox.people["alice"].visitor().session.cookies
+        own_job = self.sandbox.people["alice"].api.get("/jobs", user="alice")["items"][0]["id"]
+        pages = ["/jobs", "/jobs?all=1", "/cluster", f"/jobs/{own_job}"]
+        start, started = self.log.stat().st_size, time.monotonic()
+
+        def view(number):
+            visitor = Visitor(self.sandbox.url)
+            visitor.session.cookies = cookies.copy()
+            for turn in range(VIEWING_SECONDS // REFRESH_SECONDS):
+                time.sleep(max(0, started + (turn + number / viewers) * REFRESH_SECONDS - time.monotonic()))
+                reply = visitor.get(pages[(number + turn) % len(pages)], allow_redirects=False)
+                assert reply.status_code == 200, reply.status_code
+            return turn + 1
+
+        with ThreadPoolExecutor(viewers) as pool:
+            views = sum(pool.map(view, range(viewers)))
+        time.sleep(max(0, started + VIEWING_SECONDS - time.monotonic()))
+        calls = len(re.findall(rb"(GET|POST|DELETE) /slurm", self.log.read_bytes()[start:]))
+        assert calls, "slurmrestd does not log its calls"
+        return views, calls
+
+    def peak_rss_mb(self):
+        status = self.sandbox.run("sh", "-c", "cat /proc/$(cat /run/service-portal.pid)/status")
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+
+def main():
+    bench = Bench()
+    say(f"Submitting {LIVE_JOBS:,} jobs")
+    bench.fill()
+    say("Timing changes of state")
+    at_rest, during_whole_list = bench.time_changes()
+    say("Counting calls to Slurm")
+    (few_views, few_calls), (many_views, many_calls) = bench.watch(1), bench.watch(100)
+    figures = {
+        "live_jobs": len(bench.sandbox.run("squeue", "-h", "-o", "%i").split()),
+        "state_change_visible_s": round(max(at_rest + during_whole_list), 2),
+        "state_change_median_s": round(statistics.median(at_rest), 2),
+        "state_change_during_whole_list_s": round(max(during_whole_list), 2),
+        "peak_rss_mb": round(bench.peak_rss_mb(), 1),
+        "slurm_calls_with_1_viewer": few_calls,
+        "slurm_calls_with_100_viewers": many_calls,
+        "slurm_calls_per_page_view": round(max(0, many_calls - few_calls) / (many_views - few_views), 2),
+    }
+    print(
+        json.dumps(figures)
+        if "--json" in sys.argv
+        else "\n".join(f"{name:34} {value}" for name, value in figures.items())
+    )
+
+
+main()
