@@ -20,7 +20,9 @@ struct pending {
     struct exchange x;
     h2o_multithread_message_t message;
     h2o_req_t *request; /* NULL once the client has gone */
-    bool is_answered;
+    h2o_generator_t generator;
+    bool is_answered; /* false while a pool has it */
+    bool is_begun;
 };
 
 static h2o_globalconf_t config;
@@ -32,6 +34,7 @@ static volatile sig_atomic_t is_stopping;
 
 static void free_pending(struct pending *pending)
 {
+    ctx_close(&pending->x.stream.part);
     ctx_close(&pending->x.memory);
     free(pending);
     requests_in_progress--;
@@ -51,17 +54,18 @@ static const char *reason_phrase(int status)
     return status < 300 ? "OK" : status < 400 ? "Redirect" : status < 500 ? "Client Error" : "Server Error";
 }
 
-static void send_answer(struct pending *pending)
+static void on_part_taken(h2o_generator_t *generator, h2o_req_t *request)
 {
-    static h2o_generator_t generator;
+    struct pending *pending = H2O_STRUCT_FROM_MEMBER(struct pending, generator, generator);
+
+    pending->is_answered = !pools_submit(&pending->x);
+}
+
+static void begin_answer(struct pending *pending)
+{
     struct exchange *x = &pending->x;
     h2o_req_t *request = pending->request;
 
-    pending->is_answered = true;
-    if (!request) {
-        free_pending(pending);
-        return;
-    }
     exchange_add_header(x, "content-security-policy",
                         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
                         "form-action 'self'; frame-ancestors 'none'; base-uri 'none'");
@@ -82,10 +86,29 @@ static void send_answer(struct pending *pending)
                               ordered->value, strlen(ordered->value));
     request->res.status = x->status;
     request->res.reason = reason_phrase(x->status);
-    request->res.content_length = x->reply_body.size;
-    h2o_start_response(request, &generator);
-    h2o_send(request, (h2o_iovec_t[]){h2o_iovec_init(x->reply_body.data, x->reply_body.size)},
-             text_equal(x->method, "HEAD") ? 0 : 1, H2O_SEND_STATE_FINAL);
+    request->res.content_length = x->stream.next ? SIZE_MAX : x->reply_body.size;
+    pending->generator.proceed = on_part_taken;
+    pending->is_begun = true;
+    h2o_start_response(request, &pending->generator);
+}
+
+static void send_answer(struct pending *pending)
+{
+    struct exchange *x = &pending->x;
+    bool is_head = text_equal(x->method, "HEAD");
+
+    pending->is_answered = true;
+    if (!pending->request) {
+        free_pending(pending);
+        return;
+    }
+    if (!pending->is_begun)
+        begin_answer(pending);
+    h2o_send(pending->request, (h2o_iovec_t[]){h2o_iovec_init(x->reply_body.data, x->reply_body.size)},
+             is_head || !x->reply_body.size ? 0 : 1,
+             x->stream.part.error.code    ? H2O_SEND_STATE_ERROR
+             : x->stream.next && !is_head ? H2O_SEND_STATE_IN_PROGRESS
+                                          : H2O_SEND_STATE_FINAL);
 }
 
 static void on_answers(h2o_multithread_receiver_t *receiver, h2o_linklist_t *messages)

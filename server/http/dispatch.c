@@ -49,6 +49,21 @@ static void show_failure(struct ctx *c, struct request *r, const struct route *r
     reply_send_error(r, error, form);
 }
 
+void dispatch_next_part(struct db *db, struct exchange *x)
+{
+    struct ctx *c = &x->stream.part;
+
+    ctx_close(c);
+    *c = (struct ctx){.actor = x->stream.actor, .db = db};
+    if (!x->stream.next(c, x->stream.state, x->stream.offset, &x->reply_body)) {
+        log_warning("%s was broken off: %s", x->path, c->error.message);
+        x->reply_body = bytes_of("");
+    }
+    x->stream.offset += (int64_t)x->reply_body.size;
+    if (!x->reply_body.size)
+        x->stream.next = NULL;
+}
+
 void dispatch(struct db *db, struct exchange *x)
 {
     int64_t started_ms = clock_monotonic_ms();

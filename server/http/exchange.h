@@ -26,6 +26,14 @@ struct exchange {
     struct header *reply_headers;
     struct bytes reply_body;
 
+    struct {
+        stream_reader *next; /* NULL: the reply is, or has become, whole */
+        json_t *state;
+        struct actor actor;
+        int64_t offset;
+        struct ctx part; /* owns reply_body after the first part. An error here breaks the reply off. */
+    } stream;
+
     struct exchange *next; /* in a pool's queue */
 };
 

@@ -47,7 +47,7 @@ static void *work(void *argument)
     const struct thread *thread = argument;
 
     for (struct exchange *x; (x = take(thread->queue));) {
-        dispatch(thread->db, x);
+        (x->stream.next ? dispatch_next_part : dispatch)(thread->db, x);
         on_finished(x);
     }
     return NULL;
@@ -75,10 +75,11 @@ bool pools_submit(struct exchange *x)
     struct queue *queue = &queues[x->route ? x->route->pool : QUICK];
 
     pthread_mutex_lock(&lock);
-    bool has_room = queue->waiting < queue->max_waiting;
+    bool has_room = queue->waiting < queue->max_waiting || x->stream.next;
     if (has_room) {
         *(queue->first ? &queue->last->next : &queue->first) = x;
         queue->last = x;
+        x->next = NULL;
         queue->waiting++;
         pthread_cond_signal(&queue->filled);
     }

@@ -62,6 +62,21 @@ bool reply_bytes(struct request *r, const char *content_type, const char *filena
     return true;
 }
 
+bool reply_stream(struct request *r, const char *content_type, const char *filename, stream_reader *next, json_t *state)
+{
+    struct exchange *x = r->x;
+    struct bytes part;
+
+    if (!next(r->c, state, 0, &part))
+        return false;
+    x->stream.next = part.size ? next : NULL;
+    x->stream.state = j_own(&x->memory, json_deep_copy(state));
+    x->stream.actor = r->c->actor;
+    x->stream.actor.name = text_copy(&x->memory, or_empty(r->c->actor.name));
+    x->stream.offset = (int64_t)part.size;
+    return reply_bytes(r, content_type, filename, part);
+}
+
 static const char *next_page_link(struct request *r, const char *cursor)
 {
     struct buffer link = buffer_new(r->c);

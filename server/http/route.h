@@ -113,6 +113,12 @@ route_handler show_page;
 /* Sends bytes that are not a page, to be saved under `filename`, or with NULL as they are. */
 bool reply_bytes(struct request *r, const char *content_type, const char *filename, struct bytes body);
 
+/* The same for a body too large to hold. `next` gives the part at an offset, and at the end an empty one. It is called
+ * as the same actor, in the route's pool, each time that the client has taken the last part. */
+typedef bool stream_reader(struct ctx *c, const json_t *state, int64_t offset, struct bytes *part);
+MUST_USE bool reply_stream(struct request *r, const char *content_type, const char *filename, stream_reader *next,
+                           json_t *state);
+
 /* A list, newest first. Read the cursor, select `... AS cursor ... WHERE cursor < ?` LIST_ORDER, and reply. */
 #define LIST_ORDER " ORDER BY cursor DESC LIMIT 51"
 MUST_USE bool input_cursor(struct request *r, int64_t *before);
