@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "db/db.h"
+#include "notify/html.h"
 #include "notify/smtp.h"
 
 static struct smtp_server server;
@@ -26,6 +27,7 @@ const struct setting mail_settings[] = {
     {"mail", "from_name", setting_text, &sender_name, "Gatehouse"},
     {"mail", "username", setting_text, &server.username, ""},
     {"mail", "password_file", setting_path, &server.password_file, ""},
+    {"mail", "ca_file", setting_path, &server.ca_file, ""},
     {"mail", "allow_plain_text", setting_switch, &server.allow_plain_text, "no"},
     {0},
 };
@@ -47,28 +49,37 @@ bool mail_address_is_valid(const char *address)
         && is_dotted(at + 1, LOWER UPPER DIGITS ".-", 189) && strchr(at, '.');
 }
 
-bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body)
+bool mail_queue_both(struct ctx *c, const char *recipient, const char *subject, const char *body, const char *html)
 {
     int64_t id;
 
     return tx_begin(c)
         && tx_end(c, db_one(c,
-                            "INSERT INTO message (recipient, subject, body, unique_id, created_at)"
-                            " VALUES (?, ?, ?, ?, :now) RETURNING id",
-                            IN(recipient, subject, body, secret_new(c)), OUT(&id))
+                            "INSERT INTO message (recipient, subject, body, html, unique_id, created_at, reader_id)"
+                            " VALUES (:to, ?, ?, ?, ?, :now, (SELECT id FROM person WHERE email = :to AND state <> 'lapsed'))"
+                            " RETURNING id",
+                            IN(recipient, subject, body, html, secret_new(c)), OUT(&id))
                          && task_add(c, &send_mail_task, id));
 }
 
-static bool send_mail(struct ctx *c, int64_t id)
+bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body)
+{
+    return mail_queue_both(c, recipient, subject, body, html_letter(c, subject, body, NULL));
+}
+
+bool mail_send(struct ctx *c, int64_t message_id)
 {
     struct email email = {.sender = sender, .sender_name = sender_name};
 
     if (!db_one(c,
-                "SELECT recipient, subject, body, unique_id, created_at FROM message WHERE id = ? AND sent_at IS NULL",
-                IN(id), OUT(&email.recipient, &email.subject, &email.body, &email.unique_id, &email.created_at)))
+                "SELECT recipient, subject, body, html, unsubscribe_url, unique_id, created_at FROM message"
+                " WHERE id = ? AND sent_at IS NULL",
+                IN(message_id),
+                OUT(&email.recipient, &email.subject, &email.body, &email.html, &email.unsubscribe_url, &email.unique_id,
+                    &email.created_at)))
         return recover_from(c, E_NOT_FOUND);
     return smtp_send(c, &server, &email)
-        && db_run(c, "UPDATE message SET sent_at = :now, body = '' WHERE id = ?", IN(id));
+        && db_run(c, "UPDATE message SET sent_at = :now, body = '', html = '' WHERE id = ?", IN(message_id));
 }
 
-const struct task_kind send_mail_task = {"send_mail", "Send an email", LANE_MAIL, .run = send_mail};
+const struct task_kind send_mail_task = {"send_mail", "Send an email", LANE_MAIL, .run = mail_send};

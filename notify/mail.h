@@ -7,8 +7,12 @@
 extern const struct setting mail_settings[];
 extern const struct task_kind send_mail_task;
 
-/* Queues a plain-text message. */
+/* Queues a message. Its HTML part is made from the text, or given. */
 MUST_USE bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body);
+MUST_USE bool mail_queue_both(struct ctx *c, const char *recipient, const char *subject, const char *body,
+                              const char *html);
+/* For a task: sends a row of `message` unless it has been sent, and records that. Fails as smtp_send does. */
+MUST_USE bool mail_send(struct ctx *c, int64_t message_id);
 
 /* True for one bare address, such as name@example.org, that is safe in a header and in SMTP. */
 bool mail_address_is_valid(const char *address);

@@ -31,7 +31,7 @@ static void add_encoded_words(struct buffer *out, const char *text)
     }
 }
 
-static void add_body(struct buffer *out, const char *body)
+static void add_part(struct buffer *out, const char *type, const char *body)
 {
     struct ctx *c = out->c;
     struct buffer lines = buffer_new(c);
@@ -41,13 +41,25 @@ static void add_body(struct buffer *out, const char *body)
         is_plain = is_plain && is_plain_line(*line);
         buffer_format(&lines, "%s\r\n", *line);
     }
-    buffer_format(out, "Content-Type: text/plain; charset=utf-8\r\nContent-Transfer-Encoding: %s\r\n\r\n%s",
+    buffer_format(out, "Content-Type: %s; charset=utf-8\r\nContent-Transfer-Encoding: %s\r\n\r\n%s", type,
                   is_plain ? "7bit" : "base64", is_plain ? lines.data : "");
     for (size_t done = 0; !is_plain && done < lines.size; done += BASE64_LINE_BYTES) {
         struct bytes part = {lines.data + done, MIN(lines.size - done, BASE64_LINE_BYTES)};
 
         buffer_format(out, "%s\r\n", base64_encode(c, part, BASE64));
     }
+}
+
+/* No text can hold the boundary, since nobody could know it when they wrote. */
+static void add_alternatives(struct buffer *out, const struct email *email)
+{
+    const char *boundary = email->unique_id;
+
+    buffer_format(out, "Content-Type: multipart/alternative;\r\n boundary=\"%s\"\r\n\r\n--%s\r\n", boundary, boundary);
+    add_part(out, "text/plain", email->body);
+    buffer_format(out, "\r\n--%s\r\n", boundary);
+    add_part(out, "text/html", email->html);
+    buffer_format(out, "\r\n--%s--\r\n", boundary);
 }
 
 struct bytes mime_format(struct ctx *c, const struct email *email)
@@ -66,6 +78,12 @@ struct bytes mime_format(struct ctx *c, const struct email *email)
         add_encoded_words(&out, email->subject);
     buffer_format(&out, "\r\nMessage-ID: <%s%s>\r\nAuto-Submitted: auto-generated\r\nMIME-Version: 1.0\r\n",
                   email->unique_id, strchr(email->sender, '@'));
-    add_body(&out, email->body);
+    if (email->unsubscribe_url)
+        buffer_format(&out, "List-Unsubscribe: <%s>\r\nList-Unsubscribe-Post: List-Unsubscribe=One-Click\r\n",
+                      email->unsubscribe_url);
+    if (text_is_empty(email->html))
+        add_part(&out, "text/plain", email->body);
+    else
+        add_alternatives(&out, email);
     return buffer_bytes(&out);
 }

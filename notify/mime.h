@@ -6,6 +6,8 @@
 /* The addresses must be valid. Subject, name and body may be any UTF-8 text. */
 struct email {
     const char *sender, *sender_name, *recipient, *subject, *body, *unique_id;
+    const char *html;            /* optional: the body again, as HTML */
+    const char *unsubscribe_url; /* optional */
     int64_t created_at;
 };
 

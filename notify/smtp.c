@@ -54,6 +54,8 @@ bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct ema
     curl_easy_setopt(
         curl, CURLOPT_USE_SSL,
         (long)(server->allow_plain_text || is_loopback(c, server->url) ? CURLUSESSL_NONE : CURLUSESSL_ALL));
+    if (*server->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, server->ca_file);
     curl_easy_setopt(curl, CURLOPT_MAIL_FROM, email->sender);
     curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);

@@ -6,6 +6,7 @@
 struct smtp_server {
     const char *url; /* smtp:// must offer STARTTLS, unless it is on loopback or plain text is allowed */
     const char *username, *password_file;
+    const char *ca_file; /* "": the system's certificates */
     bool allow_plain_text;
 };
 

@@ -3,6 +3,7 @@
 #include "agent/client.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "notify/html.h"
 #include "notify/mail.h"
 #include "server/http/password.h"
 #include "server/http/site.h"
@@ -109,8 +110,10 @@ bool people_password_link(struct ctx *c, int64_t id, int64_t lifetime_seconds, c
 
 bool people_mail_address(struct ctx *c, const char *address, const char *subject, const char *text)
 {
-    return mail_queue(c, address, text_format(c, "[%s] %s", site.name, subject),
-                      text_format(c, "%s\n\n-- \n%s, %s", text, site.name, site.url));
+    const char *body = text_format(c, "%s\n\n-- \n%s, %s", text, site.name, site.url);
+
+    return mail_queue_both(c, address, text_format(c, "[%s] %s", site.name, subject), body,
+                           html_letter(c, subject, body, site.url));
 }
 
 bool people_mail(struct ctx *c, int64_t id, const char *subject, const char *text)

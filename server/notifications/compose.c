@@ -1,0 +1,121 @@
+/* Notices become messages: one each, or a summary when they come in a burst. */
+#include "server/notifications/workers.h"
+
+#include "db/db.h"
+#include "server/notifications/events.h"
+#include "server/notifications/outbox.h"
+#include "server/notifications/settings.h"
+#include "server/notifications/wording.h"
+
+/* More than this in a minute is a burst. A summary waits for a lull, but not for longer than a minute. */
+enum { BURST_MESSAGES = 12, LULL_SECONDS = 3, MAX_NOTES = 5, SUMMARY_EVENTS = 5000 };
+
+#define OVER_LIMIT_PAUSE_SECONDS (10 * MINUTE)
+#define WAITING_NOTICES " FROM notice JOIN job_event event ON event.id = event_id"
+#define IS_READY "(is_mirrored AND NOT needs_details OR +due_at <= :now)"
+
+/* The notices of one user's jobs that wait for one destination. */
+struct queue {
+    struct owner owner;
+    const char *destination;
+};
+
+static bool load_ready(struct ctx *c, const struct queue *queue, json_t **events)
+{
+    return db_rows(c,
+                   "SELECT notice.id AS notice_id, note, event.username, event.label, kind, event.name, event.state, event.nodes,"
+                   " event.exit_code, event.signal, run_seconds, cpu_seconds, peak_memory_bytes, log_tail, reason, gpus, cpus,"
+                   " memory_bytes, output_path, coalesce(limit_seconds, iif(event.state = 'TIMEOUT', run_seconds, 0)) AS limit_seconds"
+                   WAITING_NOTICES " LEFT JOIN mirror.job ON job.id = (SELECT id FROM mirror.job run WHERE run.label = event.label"
+                   "  AND +run.username = event.username ORDER BY submitted_at DESC LIMIT 1)"
+                   " WHERE message_id IS NULL AND event.username = ? AND destination = ? AND " IS_READY
+                   " ORDER BY event.id LIMIT ?",
+                   IN(queue->owner.username, queue->destination, SUMMARY_EVENTS), events);
+}
+
+static bool send_together(struct ctx *c, const struct queue *queue, const json_t *events, const char *kind)
+{
+    struct card card = json_array_size(events) > 1
+                         ? word_burst(c, events)
+                         : word_event(c, json_array_get(events, 0), owner_has_destination(&queue->owner, queue->destination));
+    json_t *notes = j_array(c), *ids = j_array(c), *event;
+    int64_t message_id;
+    size_t i;
+
+    json_array_foreach (events, i, event) {
+        const char *note = j_text(event, "note");
+
+        j_push(ids, j_int(event, "notice_id"));
+        if (*note && !j_includes(notes, note) && json_array_size(notes) < MAX_NOTES)
+            j_push(notes, note);
+    }
+    json_array_extend(card.remarks, notes);
+    return outbox_add(c, queue->destination, queue->owner.username, kind, &card, &message_id)
+        && db_run(c, "UPDATE notice SET message_id = ? WHERE id IN (SELECT value FROM json_each(?))",
+                  IN(message_id, j_dump(c, ids)));
+}
+
+static bool send_ready(struct ctx *c, const struct queue *queue, bool is_burst)
+{
+    json_t *events, *event;
+    size_t i;
+
+    if (!load_ready(c, queue, &events))
+        return false;
+    if (is_burst)
+        return !json_array_size(events) || send_together(c, queue, events, "summary");
+    json_array_foreach (events, i, event) {
+        json_t *alone = j_array(c);
+
+        j_push(alone, event);
+        if (!send_together(c, queue, alone, "job"))
+            return false;
+    }
+    return true;
+}
+
+static bool serve_queue(struct ctx *c, const json_t *waiting)
+{
+    struct queue queue = {.destination = j_text(waiting, "destination")};
+    int64_t now = clock_now(), count = j_int(waiting, "count"), this_minute, this_hour, last_summary_at;
+
+    if (!owner_named(c, j_text(waiting, "username"), &queue.owner)
+        || !db_one(c,
+                   "SELECT sum(created_at > :now - 60), count(*), max(iif(kind = 'summary', created_at, 0)) FROM message"
+                   " WHERE job_user = ? AND recipient = ? AND created_at BETWEEN :now - 3600 AND :now",
+                   IN(queue.owner.username, destination_recipient(queue.destination)),
+                   OUT(&this_minute, &this_hour, &last_summary_at)))
+        return false;
+
+    bool is_over_limit = this_hour + count > notification_config.messages_per_hour;
+    bool is_burst = is_over_limit || this_minute + count > BURST_MESSAGES;
+    bool is_summary_due = (now - j_int(waiting, "newest") >= LULL_SECONDS || now - j_int(waiting, "oldest") >= MINUTE)
+                       && now - last_summary_at >= (is_over_limit ? OVER_LIMIT_PAUSE_SECONDS : MINUTE);
+    return (is_burst && !is_summary_due) || (tx_begin(c) && tx_end(c, send_ready(c, &queue, is_burst)));
+}
+
+bool compose_notices(struct ctx *c)
+{
+    json_t *queues, *waiting;
+    size_t i;
+
+    if (!db_rows(c,
+                 "SELECT username, destination, count(*) AS count, min(due_at) AS oldest, max(due_at) AS newest" WAITING_NOTICES
+                 " WHERE message_id IS NULL GROUP BY username, destination HAVING max" IS_READY,
+                 IN(), &queues))
+        return false;
+    json_array_foreach (queues, i, waiting) {
+        struct ctx step = ctx_child(c);
+
+        if (!ctx_return(c, &step, serve_queue(&step, waiting)))
+            return false;
+    }
+    return true;
+}
+
+static bool announce(struct ctx *c, void *unused)
+{
+    return follow_mirror(c) && compose_digests(c) && compose_notices(c);
+}
+
+struct worker announcer = WORKER(.round = announce, .period_ms = 250);

@@ -1,0 +1,186 @@
+/* An array is told of as a whole: its start, perhaps one warning on the way, and how its tasks ended. */
+#include "server/notifications/workers.h"
+
+#include "db/db.h"
+#include "server/http/site.h"
+#include "server/notifications/events.h"
+#include "server/notifications/outbox.h"
+#include "server/notifications/wording.h"
+
+#include <sys/param.h>
+
+enum { LULL_SECONDS = 2, FIRST_PATIENCE_SECONDS = 10, TASKS_IN_TITLE = 10, TASKS_IN_LINE = 100 };
+
+enum verdict { WAIT, SO_FAR, FINAL };
+
+/* The latest end of each task of the array :array. */
+#define LAST_ENDS \
+    "(SELECT max(id), task, label, state, exit_code, signal, run_seconds FROM job_event" \
+    " WHERE array_id = :array AND kind = 'end' AND task IS NOT NULL GROUP BY task)"
+
+/* Each message makes the next one wait four times as long, so that stragglers cannot cause many. */
+static enum verdict judge(const json_t *digest)
+{
+    int64_t quiet = j_int(digest, "quiet_seconds"), told = j_int(digest, "told_count");
+    int64_t patience = (int64_t)FIRST_PATIENCE_SECONDS << 2 * MIN(told, 6);
+    bool is_live = j_bool(digest, "is_live"), is_counted = j_bool(digest, "is_counted");
+    bool has_only_warned = told == 1 && j_bool(digest, "is_troubled");
+
+    if (!is_live && (is_counted || j_bool(digest, "is_mirrored")))
+        return quiet >= (!told || has_only_warned || is_counted ? LULL_SECONDS : patience) ? FINAL : WAIT;
+    /* Slurm says that it is over, but the mirror is not keeping up. */
+    if (is_counted || j_bool(digest, "is_summed_up"))
+        return quiet >= MAX(patience, 30) ? FINAL : WAIT;
+    if (!told && j_bool(digest, "is_troubled"))
+        return SO_FAR;
+    return !is_live && j_bool(digest, "has_news") && quiet >= patience ? SO_FAR : WAIT;
+}
+
+static const char *unaccounted(struct ctx *c, const json_t *digest, const json_t *totals, enum verdict verdict)
+{
+    int64_t missing = j_int(digest, "task_count") - j_int(digest, "ended_count");
+    const char *how_many = missing > 0 ? word_count(c, missing) : "the rest";
+
+    if (verdict == SO_FAR)
+        return missing > 0 ? text_format(c, "%s to go", how_many) : NULL;
+    if (j_bool(totals, "has_cancelled_rest") && (missing > 0 || !j_int(digest, "task_count")))
+        return text_format(c, "%s cancelled before starting", how_many);
+    return missing > 0 ? text_format(c, "%s not reported", how_many) : NULL;
+}
+
+/* "1,998 completed, 2 failed: 17, 1203" */
+static const char *tally(struct ctx *c, const json_t *totals, const json_t *failed, const char *rest)
+{
+    json_t *parts = j_array(c);
+
+    j_push(parts, text_format(c, "%s completed", word_count(c, j_int(totals, "completed"))));
+    if (j_int(totals, "cancelled"))
+        j_push(parts, text_format(c, "%s cancelled", word_count(c, j_int(totals, "cancelled"))));
+    if (rest)
+        j_push(parts, rest);
+    if (json_array_size(failed))
+        j_push(parts, text_format(c, "%s failed: %s", word_count(c, (int64_t)json_array_size(failed)),
+                                  word_some(c, failed, TASKS_IN_TITLE)));
+    return j_join(c, parts, ", ");
+}
+
+/* A line for each way in which tasks went wrong. */
+static bool add_troubles(struct ctx *c, const json_t *digest, struct card *card)
+{
+    json_t *troubles, *trouble;
+    size_t i;
+
+    if (!db_rows(c,
+                 "SELECT what, state, json_group_array(label) AS labels_json FROM (SELECT DISTINCT task, label, state,"
+                 " CASE WHEN state <> 'FAILED' THEN state WHEN signal THEN 'Ended by signal ' || signal"
+                 "  ELSE 'Failed with exit code ' || exit_code END AS what FROM " LAST_ENDS " WHERE state NOT IN ('COMPLETED', 'CANCELLED')"
+                 " UNION SELECT task, label, '', CASE kind WHEN 'requeue' THEN 'Requeued' WHEN 'invalid_dependency'"
+                 "  THEN 'Cannot start for a dependency' ELSE 'Warned of the time limit' END FROM job_event"
+                 "  WHERE array_id = :array AND kind NOT IN ('start', 'end', 'stage_out') ORDER BY task)"
+                 " GROUP BY what ORDER BY count(*) DESC LIMIT 20",
+                 IN(j_int(digest, "array_id")), &troubles))
+        return false;
+    json_array_foreach (troubles, i, trouble) {
+        j_push(card->lines, text_format(c, "%s: %s", j_text(trouble, "what"), word_some(c, j_get(trouble, "labels"), TASKS_IN_LINE)));
+        json_array_extend(card->remarks, word_hints(c, trouble));
+    }
+    return true;
+}
+
+static bool word_outcome(struct ctx *c, const json_t *digest, enum verdict verdict, struct card *card)
+{
+    json_t *totals, *failed;
+
+    if (!db_row(c,
+                "SELECT sum(state = 'COMPLETED') AS completed, sum(state = 'CANCELLED') AS cancelled, sum(run_seconds) AS run_seconds,"
+                " sum(run_seconds * (SELECT gpus FROM mirror.job WHERE job.label = ends.label ORDER BY submitted_at DESC)) AS gpu_seconds,"
+                " EXISTS (SELECT 1 FROM job_event WHERE array_id = :array AND task IS NULL AND state = 'CANCELLED') AS has_cancelled_rest"
+                " FROM " LAST_ENDS " ends",
+                IN(j_int(digest, "array_id")), &totals)
+        || !db_column(c, "SELECT CAST(task AS TEXT) FROM " LAST_ENDS " WHERE state NOT IN ('COMPLETED', 'CANCELLED') ORDER BY task",
+                      IN(j_int(digest, "array_id")), &failed))
+        return false;
+    card->title = text_format(c, "%s %s: %s", card->title, verdict == FINAL ? "ended" : "so far",
+                              tally(c, totals, failed, unaccounted(c, digest, totals, verdict)));
+    card->lead = verdict == FINAL ? NULL : "Another message follows when the whole array has ended.";
+    card_add_fact(c, card, "Run time", text_format(c, "%s over all tasks", clock_duration(c, j_int(totals, "run_seconds"))));
+    if (json_is_integer(j_get(totals, "gpu_seconds")))
+        card_add_fact(c, card, "GPU-hours", word_gpu_hours(c, j_int(totals, "gpu_seconds")));
+    return add_troubles(c, digest, card);
+}
+
+static bool send_digest(struct ctx *c, const json_t *digest, enum verdict verdict)
+{
+    const char *username = j_text(digest, "username");
+    struct card card = card_new(c);
+    int64_t message_id;
+
+    card.title = text_format(c, "Job array %" PRId64 " (%s)", j_int(digest, "base_id"), word_name(c, j_text(digest, "name")));
+    card.url = site_link(c, "/jobs?user=%s", url_encode(c, username));
+    card.url_label = "Open the jobs";
+    if (j_int(digest, "task_count"))
+        card_add_fact(c, &card, "Tasks", word_count(c, j_int(digest, "task_count")));
+    if (j_bool(digest, "is_start"))
+        card.title = text_format(c, "%s started", card.title);
+    else if (!word_outcome(c, digest, verdict, &card))
+        return false;
+    if (*j_text(digest, "note"))
+        j_push(card.remarks, j_text(digest, "note"));
+    return outbox_add(c, j_text(digest, "destination"), username, "job", &card, &message_id)
+        && db_run(c, "UPDATE digest SET is_open = ?, told_count = told_count + 1, told_at = :now, message_id = ? WHERE id = ?",
+                  IN(verdict == SO_FAR, message_id, j_int(digest, "id")));
+}
+
+/* An array of which no task is known is told of like one job, which is how the mirror sees one that never started. */
+static bool send_as_one_job(struct ctx *c, const json_t *digest)
+{
+    return db_run(c,
+                  "INSERT OR IGNORE INTO notice (event_id, destination, note) SELECT id, ?, ? FROM job_event"
+                  " WHERE label = CAST(? AS TEXT) AND kind = 'end' AND username = ? ORDER BY id DESC LIMIT 1",
+                  IN(j_text(digest, "destination"), j_text(digest, "note"), j_int(digest, "base_id"), j_text(digest, "username")))
+        && db_run(c, "UPDATE digest SET is_open = 0 WHERE id = ?", IN(j_int(digest, "id")));
+}
+
+/* An array is live until the mirror has all its ends, and they have been followed. */
+#define SELECT_OPEN_DIGESTS \
+    "SELECT digest.id, array_id, destination, note, told_count, kind = 'start' AS is_start, username, base_id, name," \
+    " task_count, ended_count, is_mirrored, is_summed_up, task_count AND ended_count >= task_count AS is_counted," \
+    " abs(:now - touched_at) AS quiet_seconds, touched_at >= told_at AS has_news, trouble_at <= :now - 60 AS is_troubled," \
+    " EXISTS (SELECT 1 FROM mirror.job WHERE job.base_id = array.base_id AND NOT is_over) OR EXISTS (SELECT 1 FROM mirror.job" \
+    "  WHERE change > (SELECT change FROM mirror_cursor) AND +job.base_id = array.base_id) AS is_live" \
+    " FROM digest JOIN job_array array ON array.id = array_id WHERE is_open"
+
+static enum verdict verdict_on(const json_t *digest)
+{
+    return j_bool(digest, "is_start") ? FINAL : judge(digest);
+}
+
+/* Reads it again, since a task may have ended before the transaction began. */
+static bool serve_digest(struct ctx *c, int64_t id)
+{
+    json_t *digest;
+
+    if (!db_row(c, SELECT_OPEN_DIGESTS " AND digest.id = ?", IN(id), &digest))
+        return recover_from(c, E_NOT_FOUND);
+
+    enum verdict verdict = verdict_on(digest);
+    if (verdict == FINAL && !j_bool(digest, "is_start") && !j_int(digest, "ended_count"))
+        return send_as_one_job(c, digest);
+    return verdict == WAIT || send_digest(c, digest, verdict);
+}
+
+bool compose_digests(struct ctx *c)
+{
+    json_t *digests, *digest;
+    size_t i;
+
+    if (!db_rows(c, SELECT_OPEN_DIGESTS " ORDER BY digest.id", IN(), &digests))
+        return false;
+    json_array_foreach (digests, i, digest) {
+        struct ctx step = ctx_child(c);
+
+        if (!ctx_return(c, &step, verdict_on(digest) == WAIT || (tx_begin(&step) && tx_end(&step, serve_digest(&step, j_int(digest, "id"))))))
+            return false;
+    }
+    return true;
+}

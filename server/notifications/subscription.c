@@ -1,0 +1,40 @@
+/* The link at the foot of job mail. It works without signing in, since the reader may have no account. */
+#include "server/notifications/handlers.h"
+
+#include "db/audit.h"
+#include "db/db.h"
+
+#define UNKNOWN_LINK "This link is not known. It may have been cut short when it was copied."
+
+static bool set_stopped(struct ctx *c, const char *token, bool is_stopped)
+{
+    const char *address;
+
+    return (db_one(c, "UPDATE subscription SET is_stopped = ? WHERE token = ? RETURNING address", IN(is_stopped, token), OUT(&address))
+            || not_found(c, UNKNOWN_LINK))
+        && audit(c, is_stopped ? "notifications.unsubscribed" : "notifications.resubscribed", address, NULL);
+}
+
+bool show_subscription(struct ctx *c, struct request *r)
+{
+    json_t *subscription;
+
+    return (db_row(c, "SELECT address, token, is_stopped FROM subscription WHERE token = ?", IN(input_bytes(r, "token").data), &subscription)
+            || not_found(c, UNKNOWN_LINK))
+        && reply_value(r, subscription);
+}
+
+bool change_subscription(struct ctx *c, struct request *r)
+{
+    const char *token = input_bytes(r, "token").data;
+
+    return tx_begin(c) && tx_end(c, set_stopped(c, token, !input_flag(r, "resume")))
+        && reply_done(r, text_format(c, "/unsubscribe?token=%s", url_encode(c, token)), NULL);
+}
+
+/* A mail program's own button (RFC 8058). */
+bool unsubscribe_now(struct ctx *c, struct request *r)
+{
+    return tx_begin(c) && tx_end(c, set_stopped(c, input_bytes(r, "token").data, true))
+        && reply_value(r, OBJECT(c, {"is_stopped", J(YES)}));
+}

@@ -1,0 +1,20 @@
+/* What job messages say. An `event` is a row of job_event, with the mirror's figures for its job where there are any. */
+#pragma once
+
+#include "notify/card.h"
+
+/* "Job 12 (train) failed" */
+const char *word_title(struct ctx *c, const json_t *event);
+/* `is_private`: for the owner's own eyes, so with the path and the end of the log. */
+struct card word_event(struct ctx *c, const json_t *event, bool is_private);
+struct card word_burst(struct ctx *c, const json_t *events);
+/* Advice for a job that has ended; possibly none. */
+json_t *word_hints(struct ctx *c, const json_t *event);
+
+/* A job's name on one short line. */
+const char *word_name(struct ctx *c, const char *name);
+/* "1,998" */
+const char *word_count(struct ctx *c, int64_t count);
+const char *word_gpu_hours(struct ctx *c, int64_t gpu_seconds);
+/* "17, 1203 and 4 more" */
+const char *word_some(struct ctx *c, const json_t *texts, size_t most);
