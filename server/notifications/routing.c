@@ -43,9 +43,9 @@ static bool ran_long_enough(struct ctx *c, const struct owner *owner, const stru
 
     return db_one(c,
                   "SELECT max(?, coalesce((SELECT ? - first_event_at FROM job_array WHERE id = ?), 0)) >= ? OR (NOT ? AND EXISTS"
-                  " (SELECT 1 FROM submission WHERE job_id = ? AND +person_id = ? AND created_at < ?))",
+                  " (SELECT 1 FROM submission WHERE job_id = ? AND +person_id = ?))",
                   IN(slurm->run_seconds, slurm->occurred_at, event->array_id, owner->choices.min_run_seconds,
-                     owner->has_chosen, slurm->base_id, owner->id, clock_now() + CLOCK_SLACK_SECONDS),
+                     owner->has_chosen, slurm->base_id, owner->id),
                   OUT(is_so));
 }
 
