@@ -39,13 +39,11 @@ static enum verdict judge(const json_t *digest)
 static const char *unaccounted(struct ctx *c, const json_t *digest, const json_t *totals, enum verdict verdict)
 {
     int64_t missing = j_int(digest, "task_count") - j_int(digest, "ended_count");
-    const char *how_many = missing > 0 ? word_count(c, missing) : "the rest";
+    int64_t unstarted = j_int(totals, "unstarted");
 
-    if (verdict == SO_FAR)
-        return missing > 0 ? text_format(c, "%s to go", how_many) : NULL;
-    if (j_bool(totals, "has_cancelled_rest") && (missing > 0 || !j_int(digest, "task_count")))
-        return text_format(c, "%s cancelled before starting", how_many);
-    return missing > 0 ? text_format(c, "%s not reported", how_many) : NULL;
+    if (verdict == FINAL && unstarted)
+        return text_format(c, "%s cancelled before starting", word_count(c, MAX(missing, unstarted)));
+    return missing > 0 ? text_format(c, "%s %s", word_count(c, missing), verdict == FINAL ? "not reported" : "to go") : NULL;
 }
 
 /* "1,998 completed, 2 failed: 17, 1203" */
@@ -94,9 +92,10 @@ static bool word_outcome(struct ctx *c, const json_t *digest, enum verdict verdi
     if (!db_row(c,
                 "SELECT sum(state = 'COMPLETED') AS completed, sum(state = 'CANCELLED') AS cancelled, sum(run_seconds) AS run_seconds,"
                 " sum(run_seconds * (SELECT gpus FROM mirror.job WHERE job.label = ends.label ORDER BY submitted_at DESC)) AS gpu_seconds,"
-                " EXISTS (SELECT 1 FROM job_event WHERE array_id = :array AND task IS NULL AND state = 'CANCELLED') AS has_cancelled_rest"
+                " (SELECT iif(is_over, task_count, 0) FROM mirror.job WHERE label = CAST(:base AS TEXT) AND is_array"
+                "  ORDER BY submitted_at DESC) AS unstarted"
                 " FROM " LAST_ENDS " ends",
-                IN(j_int(digest, "array_id")), &totals)
+                IN(j_int(digest, "base_id"), j_int(digest, "array_id")), &totals)
         || !db_column(c, "SELECT CAST(task AS TEXT) FROM " LAST_ENDS " WHERE state NOT IN ('COMPLETED', 'CANCELLED') ORDER BY task",
                       IN(j_int(digest, "array_id")), &failed))
         return false;

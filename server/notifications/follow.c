@@ -13,13 +13,11 @@ enum { BATCH_ROWS = 200, SUBMISSION_WAIT_SECONDS = 3, LOG_SECONDS = 3600 };
 #define NEWS_SECONDS (14 * DAY)
 #define MEMORY_SECONDS (30 * DAY)
 
-/* A row without an index is an array's if it has siblings. A run that was cut short and went back into the queue is
- * told of by the row of the next run. */
+/* A run that was cut short and went back into the queue is told of by the row of the next run. */
 #define SELECT_RUNS \
     "SELECT job.change, job_id, base_id, label, restarts, job.username, account, name, job.state, nodes, is_over," \
     " exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended," \
-    " EXISTS (SELECT 1 FROM mirror.job task WHERE task.label BETWEEN job.base_id || '_' AND job.base_id || '`'" \
-    "  AND task.base_id = job.base_id AND +task.username = job.username) AS is_array," \
+    " is_array," \
     " job.state = 'REQUEUED' OR (job.state IN ('NODE_FAIL', 'PREEMPTED', 'UNKNOWN') AND EXISTS (SELECT 1 FROM mirror.job later" \
     "  WHERE later.label = job.label AND later.submitted_at > job.submitted_at)) AS is_superseded FROM mirror.job"
 

@@ -22,7 +22,7 @@ static bool add_email(struct ctx *c, const char *address, struct card *card, int
     if (!db_one(c, "INSERT INTO subscription (address, token) VALUES (?, ?) ON CONFLICT DO UPDATE SET token = token RETURNING token",
                 IN(address, secret_new(c)), OUT(&token)))
         return false;
-    card->unsubscribe_url = site_link(c, "/unsubscribe?token=%s", token);
+    card->unsubscribe_url = site_link(c, "/unsubscribe/%s", token);
     return db_run(c,
                   "UPDATE message SET channel = 'email', subject = '[' || ? || '] ' || subject, body = ?, html = ?, unsubscribe_url = ?,"
                   " reader_id = (SELECT id FROM person WHERE email = recipient AND state <> 'lapsed') WHERE id = ?",

@@ -144,9 +144,9 @@ static const struct route routes[] = {
     {GET, "/notifications/messages", SIGNED_IN, list_my_messages, "notifications/messages"},
     {GET, "/deliveries", ADMIN, list_deliveries, "notifications/deliveries", .menu = "Deliveries"},
     {POST, "/deliveries/:id/retry", ADMIN, retry_delivery, .form = "/deliveries", .scope = SCOPE_ADMIN},
-    {GET, "/unsubscribe", PUBLIC, show_subscription, "notifications/unsubscribe", .is_page_only = true},
-    {POST, "/unsubscribe", PUBLIC, unsubscribe_now, .is_page_only = true, .is_webhook = true},
-    {POST, "/unsubscribe/confirm", PUBLIC, change_subscription, .is_page_only = true},
+    {GET, "/unsubscribe/:token", PUBLIC, show_subscription, "notifications/unsubscribe", .is_page_only = true},
+    {POST, "/unsubscribe/:token", PUBLIC, unsubscribe_now, .is_page_only = true, .is_webhook = true},
+    {POST, "/unsubscribe", PUBLIC, change_subscription, .is_page_only = true},
     {POST, MAILPROG_PATH, PUBLIC, take_slurm_mail, .is_page_only = true, .is_webhook = true},
     {0},
 };

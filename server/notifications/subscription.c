@@ -19,7 +19,7 @@ bool show_subscription(struct ctx *c, struct request *r)
 {
     json_t *subscription;
 
-    return (db_row(c, "SELECT address, token, is_stopped FROM subscription WHERE token = ?", IN(input_bytes(r, "token").data), &subscription)
+    return (db_row(c, "SELECT address, token, is_stopped FROM subscription WHERE token = ?", IN(path_text(r, "token")), &subscription)
             || not_found(c, UNKNOWN_LINK))
         && reply_value(r, subscription);
 }
@@ -29,12 +29,12 @@ bool change_subscription(struct ctx *c, struct request *r)
     const char *token = input_bytes(r, "token").data;
 
     return tx_begin(c) && tx_end(c, set_stopped(c, token, !input_flag(r, "resume")))
-        && reply_done(r, text_format(c, "/unsubscribe?token=%s", url_encode(c, token)), NULL);
+        && reply_done(r, text_format(c, "/unsubscribe/%s", url_encode(c, token)), NULL);
 }
 
 /* A mail program's own button (RFC 8058). */
 bool unsubscribe_now(struct ctx *c, struct request *r)
 {
-    return tx_begin(c) && tx_end(c, set_stopped(c, input_bytes(r, "token").data, true))
+    return tx_begin(c) && tx_end(c, set_stopped(c, path_text(r, "token"), true))
         && reply_value(r, OBJECT(c, {"is_stopped", J(YES)}));
 }

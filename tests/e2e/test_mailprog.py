@@ -2,8 +2,8 @@
 
 import pytest
 from harness.clients import Visitor, field_in_error
-from harness.mailbox import link_in, text_of
-from harness.mailprog import SPOOL, MailProg, call, new_job_id
+from harness.mailbox import text_of
+from harness.mailprog import SPOOL, MailProg, call, new_job_id, unsubscribe_link
 from harness.sandbox import unique
 from harness.slack import Slack, words_of
 from harness.waiting import wait_for
@@ -154,9 +154,9 @@ def test_the_link_in_a_mail_unsubscribes_only_when_its_button_is_pressed(sandbox
     kim = address()
     mailprog.post(call(person, kim))
     mail = sandbox.mail.await_one(kim, "completed")
-    assert mail["List-Unsubscribe"] == f"<{link_in(mail)}>"
+    assert unsubscribe_link(mail) in text_of(mail)
     page = open_page()
-    page.goto(link_in(mail))
+    page.goto(unsubscribe_link(mail))
     page.get_by_role("button", name="Unsubscribe").click()
     page.get_by_role("heading", name="Job mail is stopped").wait_for()
     mailprog.post(call(person, kim))
@@ -166,7 +166,7 @@ def test_the_link_in_a_mail_unsubscribes_only_when_its_button_is_pressed(sandbox
     mailprog.post(call(person, kim, "Failed"))
     sandbox.mail.await_one(kim, "failed")
     assert len(sandbox.mail.to(kim)) == 2
-    assert Visitor(sandbox.url).get("/unsubscribe?token=cut").status_code == 404
+    assert Visitor(sandbox.url).get("/unsubscribe/cut").status_code == 404
 
 
 def test_choices_are_saved_tested_and_undo_an_unsubscription(sandbox, person, slack, open_page):
@@ -174,7 +174,7 @@ def test_choices_are_saved_tested_and_undo_an_unsubscription(sandbox, person, sl
     page.goto("/notifications")
     page.get_by_role("button", name="Send a test").click()
     slack.await_one(member, "This is a test")
-    link = link_in(sandbox.mail.await_one(person.email, "This is a test"))
+    link = unsubscribe_link(sandbox.mail.await_one(person.email, "This is a test"))
     page.get_by_role("row").filter(has_text=member).get_by_text("Sent").wait_for()
 
     assert Visitor(sandbox.url).request("POST", link, data={"List-Unsubscribe": "One-Click"}).ok

@@ -13,6 +13,10 @@ SPOOL = "/var/spool/gatehouse-mail"
 _job_ids = itertools.count(900001)
 
 
+def unsubscribe_link(message):
+    return message["List-Unsubscribe"].strip("<>")
+
+
 def new_job_id():
     return next(_job_ids)
 
