@@ -54,12 +54,14 @@ bool mail_queue_both(struct ctx *c, const char *recipient, const char *subject, 
     int64_t id;
 
     return tx_begin(c)
-        && tx_end(c, db_one(c,
-                            "INSERT INTO message (recipient, subject, body, html, unique_id, created_at, reader_id)"
-                            " VALUES (:to, ?, ?, ?, ?, :now, (SELECT id FROM person WHERE email = :to AND state <> 'lapsed'))"
-                            " RETURNING id",
-                            IN(recipient, subject, body, html, secret_new(c)), OUT(&id))
-                         && task_add(c, &send_mail_task, id));
+        && tx_end(
+               c,
+               db_one(c,
+                      "INSERT INTO message (recipient, subject, body, html, unique_id, created_at, reader_id)"
+                      " VALUES (:to, ?, ?, ?, ?, :now, (SELECT id FROM person WHERE email = :to AND state <> 'lapsed'))"
+                      " RETURNING id",
+                      IN(recipient, subject, body, html, secret_new(c)), OUT(&id))
+                   && task_add(c, &send_mail_task, id));
 }
 
 bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body)
@@ -75,8 +77,8 @@ bool mail_send(struct ctx *c, int64_t message_id)
                 "SELECT recipient, subject, body, html, unsubscribe_url, unique_id, created_at FROM message"
                 " WHERE id = ? AND sent_at IS NULL",
                 IN(message_id),
-                OUT(&email.recipient, &email.subject, &email.body, &email.html, &email.unsubscribe_url, &email.unique_id,
-                    &email.created_at)))
+                OUT(&email.recipient, &email.subject, &email.body, &email.html, &email.unsubscribe_url,
+                    &email.unique_id, &email.created_at)))
         return recover_from(c, E_NOT_FOUND);
     return smtp_send(c, &server, &email)
         && db_run(c, "UPDATE message SET sent_at = :now, body = '', html = '' WHERE id = ?", IN(message_id));

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 
 #define DEFAULT_SPOOL "/var/spool/gatehouse-mail"
-#define USAGE \
-    "usage: gatehouse-mail [--config FILE] -s SUBJECT RECIPIENTS    as slurmctld calls it\n" \
+#define USAGE                                                                                                          \
+    "usage: gatehouse-mail [--config FILE] -s SUBJECT RECIPIENTS    as slurmctld calls it\n"                           \
     "       gatehouse-mail [--config FILE] --drain                  hand the spool to the portal\n"
 
 static const char *config_path = "/etc/gatehouse/mail.conf", *spool_path;

@@ -18,7 +18,8 @@ bool spool_add(struct ctx *c, int folder, const json_t *call)
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    return file_replace(c, folder, text_format(c, "%012lld.%09ld-%d.json", (long long)now.tv_sec, now.tv_nsec, getpid()),
+    return file_replace(c, folder,
+                        text_format(c, "%012lld.%09ld-%d.json", (long long)now.tv_sec, now.tv_nsec, getpid()),
                         bytes_of(j_dump(c, call)), 0600);
 }
 
@@ -56,9 +57,15 @@ static bool post(struct ctx *c, const struct portal_address *portal, json_t *cal
 
     if (!signature_of(c, portal->secret_file, bytes_of(body), &signature))
         return false;
-    const char *headers[] = {text_format(c, SIGNATURE_HEADER ": %s", signature), "Content-Type: application/json", NULL};
-    struct fetch request = {"POST", text_format(c, "%s" MAILPROG_PATH, portal->url), .headers = headers, .body = body,
-                            .timeout_seconds = TIMEOUT_SECONDS, .direct = true, .sink = sink_into(&received)};
+    const char *headers[] = {text_format(c, SIGNATURE_HEADER ": %s", signature), "Content-Type: application/json",
+                             NULL};
+    struct fetch request = {"POST",
+                            text_format(c, "%s" MAILPROG_PATH, portal->url),
+                            .headers = headers,
+                            .body = body,
+                            .timeout_seconds = TIMEOUT_SECONDS,
+                            .direct = true,
+                            .sink = sink_into(&received)};
     if (!fetch(c, &request, &status))
         return reword(c, "No answer from %s: %s", portal->url, c->error.message);
 
@@ -83,7 +90,8 @@ static size_t load(struct ctx *c, int folder, const char *name, json_t *calls)
     return 0;
 }
 
-static bool send_batch(struct ctx *c, int folder, const struct portal_address *portal, const json_t *names, size_t *next)
+static bool send_batch(struct ctx *c, int folder, const struct portal_address *portal, const json_t *names,
+                       size_t *next)
 {
     json_t *calls = j_array(c);
     size_t first = *next;

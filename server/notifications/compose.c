@@ -22,22 +22,24 @@ struct queue {
 
 static bool load_ready(struct ctx *c, const struct queue *queue, json_t **events)
 {
-    return db_rows(c,
-                   "SELECT notice.id AS notice_id, note, event.username, event.label, kind, event.name, event.state, event.nodes,"
-                   " event.exit_code, event.signal, run_seconds, cpu_seconds, peak_memory_bytes, log_tail, reason, gpus, cpus,"
-                   " memory_bytes, output_path, coalesce(limit_seconds, iif(event.state = 'TIMEOUT', run_seconds, 0)) AS limit_seconds"
-                   WAITING_NOTICES " LEFT JOIN mirror.job ON job.id = (SELECT id FROM mirror.job run WHERE run.label = event.label"
-                   "  AND +run.username = event.username ORDER BY submitted_at DESC LIMIT 1)"
-                   " WHERE message_id IS NULL AND event.username = ? AND destination = ? AND " IS_READY
-                   " ORDER BY event.id LIMIT ?",
-                   IN(queue->owner.username, queue->destination, SUMMARY_EVENTS), events);
+    return db_rows(
+        c,
+        "SELECT notice.id AS notice_id, note, event.username, event.label, kind, event.name, event.state, event.nodes,"
+        " event.exit_code, event.signal, run_seconds, cpu_seconds, peak_memory_bytes, log_tail, reason, gpus, cpus,"
+        " memory_bytes, output_path, coalesce(limit_seconds, iif(event.state = 'TIMEOUT', run_seconds, 0)) AS limit_seconds" WAITING_NOTICES
+        " LEFT JOIN mirror.job ON job.id = (SELECT id FROM mirror.job run WHERE run.label = event.label"
+        "  AND +run.username = event.username ORDER BY submitted_at DESC LIMIT 1)"
+        " WHERE message_id IS NULL AND event.username = ? AND destination = ? AND " IS_READY
+        " ORDER BY event.id LIMIT ?",
+        IN(queue->owner.username, queue->destination, SUMMARY_EVENTS), events);
 }
 
 static bool send_together(struct ctx *c, const struct queue *queue, const json_t *events, const char *kind)
 {
-    struct card card = json_array_size(events) > 1
-                         ? word_burst(c, events)
-                         : word_event(c, json_array_get(events, 0), owner_has_destination(&queue->owner, queue->destination));
+    struct card card =
+        json_array_size(events) > 1
+            ? word_burst(c, events)
+            : word_event(c, json_array_get(events, 0), owner_has_destination(&queue->owner, queue->destination));
     json_t *notes = j_array(c), *ids = j_array(c), *event;
     int64_t message_id;
     size_t i;
@@ -80,11 +82,12 @@ static bool serve_queue(struct ctx *c, const json_t *waiting)
     int64_t now = clock_now(), count = j_int(waiting, "count"), this_minute, this_hour, last_summary_at;
 
     if (!owner_named(c, j_text(waiting, "username"), &queue.owner)
-        || !db_one(c,
-                   "SELECT sum(created_at > :now - 60), count(*), max(iif(kind = 'summary', created_at, 0)) FROM message"
-                   " WHERE job_user = ? AND recipient = ? AND created_at BETWEEN :now - 3600 AND :now",
-                   IN(queue.owner.username, destination_recipient(queue.destination)),
-                   OUT(&this_minute, &this_hour, &last_summary_at)))
+        || !db_one(
+            c,
+            "SELECT sum(created_at > :now - 60), count(*), max(iif(kind = 'summary', created_at, 0)) FROM message"
+            " WHERE job_user = ? AND recipient = ? AND created_at BETWEEN :now - 3600 AND :now",
+            IN(queue.owner.username, destination_recipient(queue.destination)),
+            OUT(&this_minute, &this_hour, &last_summary_at)))
         return false;
 
     bool is_over_limit = this_hour + count > notification_config.messages_per_hour;
@@ -99,10 +102,11 @@ bool compose_notices(struct ctx *c)
     json_t *queues, *waiting;
     size_t i;
 
-    if (!db_rows(c,
-                 "SELECT username, destination, count(*) AS count, min(due_at) AS oldest, max(due_at) AS newest" WAITING_NOTICES
-                 " WHERE message_id IS NULL GROUP BY username, destination HAVING max" IS_READY,
-                 IN(), &queues))
+    if (!db_rows(
+            c,
+            "SELECT username, destination, count(*) AS count, min(due_at) AS oldest, max(due_at) AS newest" WAITING_NOTICES
+            " WHERE message_id IS NULL GROUP BY username, destination HAVING max" IS_READY,
+            IN(), &queues))
         return false;
     json_array_foreach (queues, i, waiting) {
         struct ctx step = ctx_child(c);

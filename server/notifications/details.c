@@ -1,4 +1,5 @@
-/* What the cluster must be asked for: a job's usage, and the end of its log. A message goes without them if they are late. */
+/* What the cluster must be asked for: a job's usage, and the end of its log. A message goes without them if they are
+ * late. */
 #include "server/notifications/workers.h"
 
 #include "agent/client.h"
@@ -66,10 +67,11 @@ static bool fetch_details(struct ctx *c, void *unused)
 {
     json_t *event;
 
-    if (!db_row(c,
-                "SELECT event.id, username, label, state, run_seconds FROM notice JOIN job_event event ON event.id = event_id"
-                " WHERE message_id IS NULL AND needs_details AND +due_at > :now ORDER BY random() LIMIT 1",
-                IN(), &event))
+    if (!db_row(
+            c,
+            "SELECT event.id, username, label, state, run_seconds FROM notice JOIN job_event event ON event.id = event_id"
+            " WHERE message_id IS NULL AND needs_details AND +due_at > :now ORDER BY random() LIMIT 1",
+            IN(), &event))
         return recover_from(c, E_NOT_FOUND);
     bool has_log = is_settled(c, fetch_log(c, event));
     bool has_usage = j_int(event, "run_seconds") < HINT_AFTER_SECONDS || is_settled(c, fetch_usage(c, event));

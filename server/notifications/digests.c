@@ -14,8 +14,8 @@ enum { LULL_SECONDS = 2, FIRST_PATIENCE_SECONDS = 10, TASKS_IN_TITLE = 10, TASKS
 enum verdict { WAIT, SO_FAR, FINAL };
 
 /* The latest end of each task of the array :array. */
-#define LAST_ENDS \
-    "(SELECT max(id), task, label, state, exit_code, signal, run_seconds FROM job_event" \
+#define LAST_ENDS                                                                                                      \
+    "(SELECT max(id), task, label, state, exit_code, signal, run_seconds FROM job_event"                               \
     " WHERE array_id = :array AND kind = 'end' AND task IS NOT NULL GROUP BY task)"
 
 /* Each message makes the next one wait four times as long, so that stragglers cannot cause many. */
@@ -43,7 +43,8 @@ static const char *unaccounted(struct ctx *c, const json_t *digest, const json_t
 
     if (verdict == FINAL && unstarted)
         return text_format(c, "%s cancelled before starting", word_count(c, MAX(missing, unstarted)));
-    return missing > 0 ? text_format(c, "%s %s", word_count(c, missing), verdict == FINAL ? "not reported" : "to go") : NULL;
+    return missing > 0 ? text_format(c, "%s %s", word_count(c, missing), verdict == FINAL ? "not reported" : "to go")
+                       : NULL;
 }
 
 /* "1,998 completed, 2 failed: 17, 1203" */
@@ -71,7 +72,8 @@ static bool add_troubles(struct ctx *c, const json_t *digest, struct card *card)
     if (!db_rows(c,
                  "SELECT what, state, json_group_array(label) AS labels_json FROM (SELECT DISTINCT task, label, state,"
                  " CASE WHEN state <> 'FAILED' THEN state WHEN signal THEN 'Ended by signal ' || signal"
-                 "  ELSE 'Failed with exit code ' || exit_code END AS what FROM " LAST_ENDS " WHERE state NOT IN ('COMPLETED', 'CANCELLED')"
+                 "  ELSE 'Failed with exit code ' || exit_code END AS what FROM " LAST_ENDS
+                 " WHERE state NOT IN ('COMPLETED', 'CANCELLED')"
                  " UNION SELECT task, label, '', CASE kind WHEN 'requeue' THEN 'Requeued' WHEN 'invalid_dependency'"
                  "  THEN 'Cannot start for a dependency' ELSE 'Warned of the time limit' END FROM job_event"
                  "  WHERE array_id = :array AND kind NOT IN ('start', 'end', 'stage_out') ORDER BY task)"
@@ -79,7 +81,8 @@ static bool add_troubles(struct ctx *c, const json_t *digest, struct card *card)
                  IN(j_int(digest, "array_id")), &troubles))
         return false;
     json_array_foreach (troubles, i, trouble) {
-        j_push(card->lines, text_format(c, "%s: %s", j_text(trouble, "what"), word_some(c, j_get(trouble, "labels"), TASKS_IN_LINE)));
+        j_push(card->lines, text_format(c, "%s: %s", j_text(trouble, "what"),
+                                        word_some(c, j_get(trouble, "labels"), TASKS_IN_LINE)));
         json_array_extend(card->remarks, word_hints(c, trouble));
     }
     return true;
@@ -89,20 +92,24 @@ static bool word_outcome(struct ctx *c, const json_t *digest, enum verdict verdi
 {
     json_t *totals, *failed;
 
-    if (!db_row(c,
-                "SELECT sum(state = 'COMPLETED') AS completed, sum(state = 'CANCELLED') AS cancelled, sum(run_seconds) AS run_seconds,"
-                " sum(run_seconds * (SELECT gpus FROM mirror.job WHERE job.label = ends.label ORDER BY submitted_at DESC)) AS gpu_seconds,"
-                " (SELECT iif(is_over, task_count, 0) FROM mirror.job WHERE label = CAST(:base AS TEXT) AND is_array"
-                "  ORDER BY submitted_at DESC) AS unstarted"
-                " FROM " LAST_ENDS " ends",
-                IN(j_int(digest, "base_id"), j_int(digest, "array_id")), &totals)
-        || !db_column(c, "SELECT CAST(task AS TEXT) FROM " LAST_ENDS " WHERE state NOT IN ('COMPLETED', 'CANCELLED') ORDER BY task",
+    if (!db_row(
+            c,
+            "SELECT sum(state = 'COMPLETED') AS completed, sum(state = 'CANCELLED') AS cancelled, sum(run_seconds) AS run_seconds,"
+            " sum(run_seconds * (SELECT gpus FROM mirror.job WHERE job.label = ends.label ORDER BY submitted_at DESC)) AS gpu_seconds,"
+            " (SELECT iif(is_over, task_count, 0) FROM mirror.job WHERE label = CAST(:base AS TEXT) AND is_array"
+            "  ORDER BY submitted_at DESC) AS unstarted"
+            " FROM " LAST_ENDS " ends",
+            IN(j_int(digest, "base_id"), j_int(digest, "array_id")), &totals)
+        || !db_column(c,
+                      "SELECT CAST(task AS TEXT) FROM " LAST_ENDS
+                      " WHERE state NOT IN ('COMPLETED', 'CANCELLED') ORDER BY task",
                       IN(j_int(digest, "array_id")), &failed))
         return false;
     card->title = text_format(c, "%s %s: %s", card->title, verdict == FINAL ? "ended" : "so far",
                               tally(c, totals, failed, unaccounted(c, digest, totals, verdict)));
     card->lead = verdict == FINAL ? NULL : "Another message follows when the whole array has ended.";
-    card_add_fact(c, card, "Run time", text_format(c, "%s over all tasks", clock_duration(c, j_int(totals, "run_seconds"))));
+    card_add_fact(c, card, "Run time",
+                  text_format(c, "%s over all tasks", clock_duration(c, j_int(totals, "run_seconds"))));
     if (json_is_integer(j_get(totals, "gpu_seconds")))
         card_add_fact(c, card, "GPU-hours", word_gpu_hours(c, j_int(totals, "gpu_seconds")));
     return add_troubles(c, digest, card);
@@ -114,7 +121,8 @@ static bool send_digest(struct ctx *c, const json_t *digest, enum verdict verdic
     struct card card = card_new(c);
     int64_t message_id;
 
-    card.title = text_format(c, "Job array %" PRId64 " (%s)", j_int(digest, "base_id"), word_name(c, j_text(digest, "name")));
+    card.title =
+        text_format(c, "Job array %" PRId64 " (%s)", j_int(digest, "base_id"), word_name(c, j_text(digest, "name")));
     card.url = site_link(c, "/jobs?user=%s", url_encode(c, username));
     card.url_label = "Open the jobs";
     if (j_int(digest, "task_count"))
@@ -126,8 +134,10 @@ static bool send_digest(struct ctx *c, const json_t *digest, enum verdict verdic
     if (*j_text(digest, "note"))
         j_push(card.remarks, j_text(digest, "note"));
     return outbox_add(c, j_text(digest, "destination"), username, "job", &card, &message_id)
-        && db_run(c, "UPDATE digest SET is_open = ?, told_count = told_count + 1, told_at = :now, message_id = ? WHERE id = ?",
-                  IN(verdict == SO_FAR, message_id, j_int(digest, "id")));
+        && db_run(
+               c,
+               "UPDATE digest SET is_open = ?, told_count = told_count + 1, told_at = :now, message_id = ? WHERE id = ?",
+               IN(verdict == SO_FAR, message_id, j_int(digest, "id")));
 }
 
 /* An array of which no task is known is told of like one job, which is how the mirror sees one that never started. */
@@ -136,17 +146,18 @@ static bool send_as_one_job(struct ctx *c, const json_t *digest)
     return db_run(c,
                   "INSERT OR IGNORE INTO notice (event_id, destination, note) SELECT id, ?, ? FROM job_event"
                   " WHERE label = CAST(? AS TEXT) AND kind = 'end' AND username = ? ORDER BY id DESC LIMIT 1",
-                  IN(j_text(digest, "destination"), j_text(digest, "note"), j_int(digest, "base_id"), j_text(digest, "username")))
+                  IN(j_text(digest, "destination"), j_text(digest, "note"), j_int(digest, "base_id"),
+                     j_text(digest, "username")))
         && db_run(c, "UPDATE digest SET is_open = 0 WHERE id = ?", IN(j_int(digest, "id")));
 }
 
 /* An array is live until the mirror has all its ends, and they have been followed. */
-#define SELECT_OPEN_DIGESTS \
-    "SELECT digest.id, array_id, destination, note, told_count, kind = 'start' AS is_start, username, base_id, name," \
-    " task_count, ended_count, is_mirrored, is_summed_up, task_count AND ended_count >= task_count AS is_counted," \
-    " abs(:now - touched_at) AS quiet_seconds, touched_at >= told_at AS has_news, trouble_at <= :now - 60 AS is_troubled," \
+#define SELECT_OPEN_DIGESTS                                                                                                    \
+    "SELECT digest.id, array_id, destination, note, told_count, kind = 'start' AS is_start, username, base_id, name,"          \
+    " task_count, ended_count, is_mirrored, is_summed_up, task_count AND ended_count >= task_count AS is_counted,"             \
+    " abs(:now - touched_at) AS quiet_seconds, touched_at >= told_at AS has_news, trouble_at <= :now - 60 AS is_troubled,"     \
     " EXISTS (SELECT 1 FROM mirror.job WHERE job.base_id = array.base_id AND NOT is_over) OR EXISTS (SELECT 1 FROM mirror.job" \
-    "  WHERE change > (SELECT change FROM mirror_cursor) AND +job.base_id = array.base_id) AS is_live" \
+    "  WHERE change > (SELECT change FROM mirror_cursor) AND +job.base_id = array.base_id) AS is_live"                         \
     " FROM digest JOIN job_array array ON array.id = array_id WHERE is_open"
 
 static enum verdict verdict_on(const json_t *digest)
@@ -178,7 +189,9 @@ bool compose_digests(struct ctx *c)
     json_array_foreach (digests, i, digest) {
         struct ctx step = ctx_child(c);
 
-        if (!ctx_return(c, &step, verdict_on(digest) == WAIT || (tx_begin(&step) && tx_end(&step, serve_digest(&step, j_int(digest, "id"))))))
+        if (!ctx_return(c, &step,
+                        verdict_on(digest) == WAIT
+                            || (tx_begin(&step) && tx_end(&step, serve_digest(&step, j_int(digest, "id"))))))
             return false;
     }
     return true;

@@ -14,14 +14,15 @@ static bool record_array(struct ctx *c, struct event *event)
 {
     const struct slurm_event *slurm = &event->slurm;
 
-    return db_one(c,
-                  "INSERT INTO job_array (username, base_id, name, task_count, is_mirrored, is_summed_up, first_event_at, touched_at)"
-                  " VALUES (?, ?, ?, ?, ?, ?, ?, :now) ON CONFLICT DO UPDATE SET task_count = max(task_count, excluded.task_count),"
-                  " is_mirrored = is_mirrored OR excluded.is_mirrored, is_summed_up = is_summed_up OR excluded.is_summed_up,"
-                  " first_event_at = min(first_event_at, excluded.first_event_at) RETURNING id",
-                  IN(slurm->user, slurm->base_id, slurm->name, slurm->task_count, event->is_mirrored,
-                     slurm->is_summary && text_equal(slurm->kind, "end"), slurm->occurred_at),
-                  OUT(&event->array_id));
+    return db_one(
+        c,
+        "INSERT INTO job_array (username, base_id, name, task_count, is_mirrored, is_summed_up, first_event_at, touched_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, :now) ON CONFLICT DO UPDATE SET task_count = max(task_count, excluded.task_count),"
+        " is_mirrored = is_mirrored OR excluded.is_mirrored, is_summed_up = is_summed_up OR excluded.is_summed_up,"
+        " first_event_at = min(first_event_at, excluded.first_event_at) RETURNING id",
+        IN(slurm->user, slurm->base_id, slurm->name, slurm->task_count, event->is_mirrored,
+           slurm->is_summary && text_equal(slurm->kind, "end"), slurm->occurred_at),
+        OUT(&event->array_id));
 }
 
 /* A task that ends after the array's digest has gone makes that digest out of date. */
@@ -29,11 +30,13 @@ static bool count_in_array(struct ctx *c, const struct event *event)
 {
     bool ends_task = event->slurm.task >= 0 && text_equal(event->slurm.kind, "end");
 
-    return db_run(c,
-                  "UPDATE job_array SET touched_at = :now, ended_count = ended_count + (? AND NOT EXISTS (SELECT 1 FROM job_event"
-                  " WHERE label = ? AND kind = 'end' AND +array_id = job_array.id AND job_event.id <> ?)) WHERE id = ?",
-                  IN(ends_task, event->slurm.label, event->id, event->array_id))
-        && (!ends_task || db_run(c, "UPDATE digest SET is_open = 1 WHERE array_id = ? AND kind = 'end'", IN(event->array_id)));
+    return db_run(
+               c,
+               "UPDATE job_array SET touched_at = :now, ended_count = ended_count + (? AND NOT EXISTS (SELECT 1 FROM job_event"
+               " WHERE label = ? AND kind = 'end' AND +array_id = job_array.id AND job_event.id <> ?)) WHERE id = ?",
+               IN(ends_task, event->slurm.label, event->id, event->array_id))
+        && (!ends_task
+            || db_run(c, "UPDATE digest SET is_open = 1 WHERE array_id = ? AND kind = 'end'", IN(event->array_id)));
 }
 
 static bool add(struct ctx *c, const struct owner *owner, struct event *event)
@@ -42,15 +45,16 @@ static bool add(struct ctx *c, const struct owner *owner, struct event *event)
     bool needs_details = text_equal(slurm->kind, "end") && !slurm->is_array && *slurm->nodes
                       && (owner->choices.has_log || slurm->run_seconds >= HINT_AFTER_SECONDS);
 
-    return db_one(c,
-                  "INSERT INTO job_event (username, label, run, kind, job_id, array_id, task, name, state, nodes, exit_code,"
-                  " signal, run_seconds, occurred_at, is_mirrored, needs_details, due_at)"
-                  " VALUES (?, ?, ?, ?, ?, nullif(?, 0), nullif(?, -1), ?, ?, ?, ?, ?, ?, ?, ?, ?, :now + ?) RETURNING id",
-                  IN(slurm->user, slurm->label, slurm->run, slurm->kind, slurm->job_id, event->array_id, slurm->task,
-                     slurm->name, slurm->state, slurm->nodes, slurm->exit_code, slurm->signal, slurm->run_seconds,
-                     slurm->occurred_at, event->is_mirrored, needs_details,
-                     needs_details ? DETAILS_WAIT_SECONDS : MIRROR_WAIT_SECONDS),
-                  OUT(&event->id))
+    return db_one(
+               c,
+               "INSERT INTO job_event (username, label, run, kind, job_id, array_id, task, name, state, nodes, exit_code,"
+               " signal, run_seconds, occurred_at, is_mirrored, needs_details, due_at)"
+               " VALUES (?, ?, ?, ?, ?, nullif(?, 0), nullif(?, -1), ?, ?, ?, ?, ?, ?, ?, ?, ?, :now + ?) RETURNING id",
+               IN(slurm->user, slurm->label, slurm->run, slurm->kind, slurm->job_id, event->array_id, slurm->task,
+                  slurm->name, slurm->state, slurm->nodes, slurm->exit_code, slurm->signal, slurm->run_seconds,
+                  slurm->occurred_at, event->is_mirrored, needs_details,
+                  needs_details ? DETAILS_WAIT_SECONDS : MIRROR_WAIT_SECONDS),
+               OUT(&event->id))
         && (!event->array_id || count_in_array(c, event));
 }
 

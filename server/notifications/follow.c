@@ -14,10 +14,10 @@ enum { BATCH_ROWS = 200, SUBMISSION_WAIT_SECONDS = 3, LOG_SECONDS = 3600 };
 #define MEMORY_SECONDS (30 * DAY)
 
 /* A run that was cut short and went back into the queue is told of by the row of the next run. */
-#define SELECT_RUNS \
-    "SELECT job.change, job_id, base_id, label, restarts, job.username, account, name, job.state, nodes, is_over," \
-    " exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended," \
-    " is_array," \
+#define SELECT_RUNS                                                                                                             \
+    "SELECT job.change, job_id, base_id, label, restarts, job.username, account, name, job.state, nodes, is_over,"              \
+    " exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended,"                                  \
+    " is_array,"                                                                                                                \
     " job.state = 'REQUEUED' OR (job.state IN ('NODE_FAIL', 'PREEMPTED', 'UNKNOWN') AND EXISTS (SELECT 1 FROM mirror.job later" \
     "  WHERE later.label = job.label AND later.submitted_at > job.submitted_at)) AS is_superseded FROM mirror.job"
 
@@ -26,25 +26,24 @@ static struct event event_of(const json_t *run, const char *kind, int64_t occurr
     const char *label = j_text(run, "label"), *index = strchr(label, '_');
     int64_t started_at = j_int(run, "started");
 
-    return (struct event){
-        .slurm = {.kind = kind,
-                  .job_id = j_int(run, "job_id"),
-                  .base_id = j_int(run, "base_id"),
-                  .task = index ? strtoll(index + 1, NULL, 10) : -1,
-                  .is_array = j_bool(run, "is_array"),
-                  .label = label,
-                  .run = j_int(run, "restarts"),
-                  .user = j_text(run, "username"),
-                  .account = j_text(run, "account"),
-                  .name = j_text(run, "name"),
-                  .state = j_text(run, "state"),
-                  .nodes = started_at ? j_text(run, "nodes") : "",
-                  .exit_code = j_int(run, "exit_code"),
-                  .signal = j_int(run, "signal"),
-                  .run_seconds = started_at ? MAX(occurred_at - started_at, 0) : 0,
-                  .occurred_at = occurred_at},
-        .is_mirrored = true,
-        .submitted_at = j_int(run, "submitted")};
+    return (struct event){.slurm = {.kind = kind,
+                                    .job_id = j_int(run, "job_id"),
+                                    .base_id = j_int(run, "base_id"),
+                                    .task = index ? strtoll(index + 1, NULL, 10) : -1,
+                                    .is_array = j_bool(run, "is_array"),
+                                    .label = label,
+                                    .run = j_int(run, "restarts"),
+                                    .user = j_text(run, "username"),
+                                    .account = j_text(run, "account"),
+                                    .name = j_text(run, "name"),
+                                    .state = j_text(run, "state"),
+                                    .nodes = started_at ? j_text(run, "nodes") : "",
+                                    .exit_code = j_int(run, "exit_code"),
+                                    .signal = j_int(run, "signal"),
+                                    .run_seconds = started_at ? MAX(occurred_at - started_at, 0) : 0,
+                                    .occurred_at = occurred_at},
+                          .is_mirrored = true,
+                          .submitted_at = j_int(run, "submitted")};
 }
 
 /* A row shows only its latest state, so each change tells all that has happened to the run. */
@@ -59,7 +58,8 @@ static bool follow_run(struct ctx *c, const json_t *run, int64_t since)
     return j_bool(run, "is_superseded")
         || ((requeue.slurm.run < 0 || requeue.submitted_at < since || route_by_account(c, &requeue))
             && (started_at < since || route_by_account(c, &start))
-            && (!j_bool(run, "is_over") || (ended_at ? ended_at : end.submitted_at) < since || route_by_account(c, &end)));
+            && (!j_bool(run, "is_over") || (ended_at ? ended_at : end.submitted_at) < since
+                || route_by_account(c, &end)));
 }
 
 static bool follow_runs(struct ctx *c, const json_t *runs, int64_t since)
@@ -98,7 +98,9 @@ bool follow_mirror(struct ctx *c)
 
 bool follow_prepare(struct ctx *c)
 {
-    return db_run(c, "UPDATE mirror_cursor SET change = 0 WHERE change > (SELECT coalesce(max(change), 0) FROM mirror.job)", IN());
+    return db_run(
+        c, "UPDATE mirror_cursor SET change = 0 WHERE change > (SELECT coalesce(max(change), 0) FROM mirror.job)",
+        IN());
 }
 
 static bool warn_of_limits(struct ctx *c)
@@ -107,11 +109,12 @@ static bool warn_of_limits(struct ctx *c)
     size_t i;
 
     if (!db_rows(c,
-                 SELECT_RUNS " WHERE NOT is_over AND +job.state = 'RUNNING' AND (:now - started_at) * 10 >= limit_seconds * 9"
-                             " AND +job.username IN (SELECT username FROM notification_choice JOIN person ON person.id = person_id"
-                             "  WHERE instr(events, 'time_limit'))"
-                             " AND NOT EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'limit_90'"
-                             "  AND run = restarts AND is_mirrored AND occurred_at >= started_at) LIMIT ?",
+                 SELECT_RUNS
+                 " WHERE NOT is_over AND +job.state = 'RUNNING' AND (:now - started_at) * 10 >= limit_seconds * 9"
+                 " AND +job.username IN (SELECT username FROM notification_choice JOIN person ON person.id = person_id"
+                 "  WHERE instr(events, 'time_limit'))"
+                 " AND NOT EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'limit_90'"
+                 "  AND run = restarts AND is_mirrored AND occurred_at >= started_at) LIMIT ?",
                  IN(BATCH_ROWS), &runs))
         return false;
     json_array_foreach (runs, i, run) {
@@ -127,7 +130,8 @@ static bool forget_old(struct ctx *c)
 {
     int64_t before = clock_now() - MEMORY_SECONDS;
 
-    return db_run(c, "UPDATE job_event SET log_tail = NULL WHERE log_tail IS NOT NULL AND due_at < :now - ?", IN(LOG_SECONDS))
+    return db_run(c, "UPDATE job_event SET log_tail = NULL WHERE log_tail IS NOT NULL AND due_at < :now - ?",
+                  IN(LOG_SECONDS))
         && db_run(c, "DELETE FROM job_event WHERE due_at < ? AND array_id IS NULL", IN(before))
         && db_run(c, "DELETE FROM job_array WHERE touched_at < ?", IN(before))
         && db_run(c, "DELETE FROM addressee WHERE used_at < ?", IN(before))

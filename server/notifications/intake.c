@@ -19,7 +19,8 @@ static bool check_signature(struct ctx *c, struct request *r)
             || fail(c, E_UNAUTHENTICATED, "The portal's config has no mailprog_secret_file under [notifications]."))
         && signature_of(c, notification_config.mailprog_secret_file, input_body(r), &right)
         && (secret_equal(given, right)
-            || fail(c, E_UNAUTHENTICATED, "The signature is wrong. gatehouse-mail and the portal need the same secret."));
+            || fail(c, E_UNAUTHENTICATED,
+                    "The signature is wrong. gatehouse-mail and the portal need the same secret."));
 }
 
 static bool take_calls(struct ctx *c, const json_t *calls, bool *has_lone_job)

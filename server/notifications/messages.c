@@ -4,13 +4,14 @@
 #include "db/db.h"
 #include "server/notifications/outbox.h"
 
-#define SELECT_MESSAGES \
-    "SELECT message.id AS cursor, message.id, channel, recipient, subject, job_user, created_at, sent_at," \
-    " CASE WHEN sent_at IS NOT NULL THEN 'sent' WHEN refusal IS NOT NULL OR task.state = 'failed' THEN 'failed'" \
+#define SELECT_MESSAGES                                                                                                    \
+    "SELECT message.id AS cursor, message.id, channel, recipient, subject, job_user, created_at, sent_at,"                 \
+    " CASE WHEN sent_at IS NOT NULL THEN 'sent' WHEN refusal IS NOT NULL OR task.state = 'failed' THEN 'failed'"           \
     "  WHEN task.error IS NOT NULL THEN 'retrying' ELSE 'pending' END AS delivery, coalesce(refusal, task.error) AS cause" \
     " FROM message LEFT JOIN task ON subject_id = message.id AND task.kind IN ('send_mail', 'send_job_mail', 'send_job_slack')"
-#define WITH_STATE(select) \
-    "SELECT cursor, id, channel, recipient, subject, job_user, created_at, sent_at, delivery AS state, cause FROM (" select ")"
+#define WITH_STATE(select)                                                                                                  \
+    "SELECT cursor, id, channel, recipient, subject, job_user, created_at, sent_at, delivery AS state, cause FROM (" select \
+    ")"
 
 bool list_my_messages(struct ctx *c, struct request *r)
 {
@@ -36,10 +37,12 @@ bool list_deliveries(struct ctx *c, struct request *r)
     if (*state && !text_has_word("waiting failed sent", state))
         return fail_field(c, "state", "State must be waiting, failed or sent.");
     j_set(r->view, "filter", state);
-    return db_rows(c,
-                   WITH_STATE(SELECT_MESSAGES " WHERE cursor < ?")
-                   " WHERE ? IN ('', iif(state IN ('pending', 'retrying'), 'waiting', state))" LIST_ORDER,
-                   IN(before, state), &rows)
+    return db_rows(
+               c,
+               WITH_STATE(
+                   SELECT_MESSAGES
+                   " WHERE cursor < ?") " WHERE ? IN ('', iif(state IN ('pending', 'retrying'), 'waiting', state))" LIST_ORDER,
+               IN(before, state), &rows)
         && reply_list(r, rows);
 }
 

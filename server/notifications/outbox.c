@@ -19,14 +19,17 @@ static bool add_email(struct ctx *c, const char *address, struct card *card, int
 {
     const char *token;
 
-    if (!db_one(c, "INSERT INTO subscription (address, token) VALUES (?, ?) ON CONFLICT DO UPDATE SET token = token RETURNING token",
-                IN(address, secret_new(c)), OUT(&token)))
+    if (!db_one(
+            c,
+            "INSERT INTO subscription (address, token) VALUES (?, ?) ON CONFLICT DO UPDATE SET token = token RETURNING token",
+            IN(address, secret_new(c)), OUT(&token)))
         return false;
     card->unsubscribe_url = site_link(c, "/unsubscribe/%s", token);
-    return db_run(c,
-                  "UPDATE message SET channel = 'email', subject = '[' || ? || '] ' || subject, body = ?, html = ?, unsubscribe_url = ?,"
-                  " reader_id = (SELECT id FROM person WHERE email = recipient AND state <> 'lapsed') WHERE id = ?",
-                  IN(site.name, card_as_text(c, card), card_as_html(c, card), card->unsubscribe_url, id))
+    return db_run(
+               c,
+               "UPDATE message SET channel = 'email', subject = '[' || ? || '] ' || subject, body = ?, html = ?, unsubscribe_url = ?,"
+               " reader_id = (SELECT id FROM person WHERE email = recipient AND state <> 'lapsed') WHERE id = ?",
+               IN(site.name, card_as_text(c, card), card_as_html(c, card), card->unsubscribe_url, id))
         && task_add(c, &send_job_mail_task, id);
 }
 
@@ -66,7 +69,8 @@ static bool settle_refusal(struct ctx *c, int64_t id)
 
     const char *cause = recover(c).message;
     return tx_begin(c)
-        && tx_end(c, db_run(c, "UPDATE message SET refusal = ? WHERE id = ?", IN(cause, id)) && route_around(c, id, cause));
+        && tx_end(c, db_run(c, "UPDATE message SET refusal = ? WHERE id = ?", IN(cause, id))
+                         && route_around(c, id, cause));
 }
 
 static bool send_job_mail(struct ctx *c, int64_t id)
@@ -110,8 +114,10 @@ static bool send_job_slack(struct ctx *c, int64_t id)
     return c->error.retry_after_seconds > 0 ? hold_channel(c, id) : settle_refusal(c, id);
 }
 
-const struct task_kind send_job_mail_task = {"send_job_mail", "Send an email about a job", LANE_MAIL, send_job_mail, route_around};
-const struct task_kind send_job_slack_task = {"send_job_slack", "Send a Slack message about a job", LANE_SLACK, send_job_slack, route_around};
+const struct task_kind send_job_mail_task = {"send_job_mail", "Send an email about a job", LANE_MAIL, send_job_mail,
+                                             route_around};
+const struct task_kind send_job_slack_task = {"send_job_slack", "Send a Slack message about a job", LANE_SLACK,
+                                              send_job_slack, route_around};
 
 static bool requeue(struct ctx *c, int64_t id)
 {
@@ -123,7 +129,11 @@ static bool requeue(struct ctx *c, int64_t id)
                    " RETURNING recipient, channel = 'slack', job_user IS NOT NULL",
                    IN(id), OUT(&recipient, &is_slack, &is_about_jobs))
             || not_found(c, "There is no such message to send. It may have gone meanwhile."))
-        && task_add(c, is_slack ? &send_job_slack_task : is_about_jobs ? &send_job_mail_task : &send_mail_task, id)
+        && task_add(c,
+                    is_slack        ? &send_job_slack_task
+                    : is_about_jobs ? &send_job_mail_task
+                                    : &send_mail_task,
+                    id)
         && audit(c, "message.retried", text_format(c, "message %" PRId64, id), recipient);
 }
 

@@ -27,9 +27,10 @@ bool owner_named(struct ctx *c, const char *username, struct owner *owner)
 
     *owner = (struct owner){.username = username, .choices = {"", ""}};
     /* A login without a cluster account owns no job, even if a Unix user has its name. */
-    if (!db_one(c,
-                "SELECT id FROM person WHERE username = ? AND state <> 'lapsed' AND state <> 'closed' AND uid IS NOT NULL",
-                IN(username), OUT(&id)))
+    if (!db_one(
+            c,
+            "SELECT id FROM person WHERE username = ? AND state <> 'lapsed' AND state <> 'closed' AND uid IS NOT NULL",
+            IN(username), OUT(&id)))
         return recover_from(c, E_NOT_FOUND);
     return owner_get(c, id, owner);
 }
@@ -57,7 +58,9 @@ static bool save(struct ctx *c, const struct choices *choices)
                   " VALUES (:me, ?, ?, ?, ?)",
                   IN(choices->events, choices->channels, choices->min_run_seconds, choices->has_log))
         && (!text_has_word(choices->channels, "email")
-            || db_run(c, "UPDATE subscription SET is_stopped = 0 WHERE address = (SELECT email FROM person WHERE id = :me)", IN()))
+            || db_run(
+                c, "UPDATE subscription SET is_stopped = 0 WHERE address = (SELECT email FROM person WHERE id = :me)",
+                IN()))
         && audit(c, "notifications.chosen", c->actor.name,
                  text_format(c, "events: %s; channels: %s%s", choices->events, choices->channels,
                              choices->has_log ? "; with the log" : ""));

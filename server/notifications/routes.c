@@ -55,7 +55,8 @@ static bool show_choices(struct ctx *c, struct request *r)
     return reply_value(r, OBJECT(c, {"events", J(events)}, {"channels", J(channels)},
                                  {"min_run_minutes", J(me.choices.min_run_seconds / MINUTE)},
                                  {"include_log", J(me.choices.has_log)}, {"is_default", J((bool)!me.has_chosen)},
-                                 {"email", J(destination_recipient(me.mailto))}, {"is_unsubscribed", J(me.is_unsubscribed)},
+                                 {"email", J(destination_recipient(me.mailto))},
+                                 {"is_unsubscribed", J(me.is_unsubscribed)},
                                  {"slack_member_id", J(me.slack ? destination_recipient(me.slack) : NULL)}));
 }
 
@@ -94,14 +95,17 @@ static bool save_choices(struct ctx *c, struct request *r)
 
     int64_t minutes = me.choices.min_run_seconds / MINUTE;
     if (!input_words(r, "events", EVENT_CHOICES, &me.choices.events)
-        || !input_words(r, "channels", CHANNEL_CHOICES, &me.choices.channels) || !input_int(r, "min_run_minutes", &minutes))
+        || !input_words(r, "channels", CHANNEL_CHOICES, &me.choices.channels)
+        || !input_int(r, "min_run_minutes", &minutes))
         return false;
     if (minutes > MAX_RUN_MINUTES)
-        return fail_field(c, "min_run_minutes", "The minimum run time may be at most a week, or %d minutes.", MAX_RUN_MINUTES);
+        return fail_field(c, "min_run_minutes", "The minimum run time may be at most a week, or %d minutes.",
+                          MAX_RUN_MINUTES);
     me.choices.min_run_seconds = minutes * MINUTE;
     if (is_given(r, "include_log"))
         me.choices.has_log = input_flag(r, "include_log");
-    return choices_save(c, &me.choices) && show_choices(c, r) && reply_done(r, "/notifications", "Your choices are saved.");
+    return choices_save(c, &me.choices) && show_choices(c, r)
+        && reply_done(r, "/notifications", "Your choices are saved.");
 }
 
 static bool queue_tests(struct ctx *c, const json_t *destinations)
@@ -131,7 +135,8 @@ static bool send_test(struct ctx *c, struct request *r)
         return false;
 
     json_t *destinations = owner_destinations(c, &me);
-    return (json_array_size(destinations) || fail(c, E_CONFLICT, "There is nowhere to send it. Choose email, or link Slack, and save."))
+    return (json_array_size(destinations)
+            || fail(c, E_CONFLICT, "There is nowhere to send it. Choose email, or link Slack, and save."))
         && throttle_spend(c, &tests, me.username) && tx_begin(c) && tx_end(c, queue_tests(c, destinations))
         && reply_value(r, OBJECT(c, {"destinations", J(destinations)}))
         && reply_done(r, "/notifications/messages", "A test is on its way.");

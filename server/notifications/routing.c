@@ -7,12 +7,14 @@ static bool add_digest(struct ctx *c, const struct event *event, const char *des
 {
     const struct slurm_event *slurm = &event->slurm;
     bool is_start = text_equal(slurm->kind, "start");
-    bool is_trouble = text_equal(slurm->kind, "end") ? state_is_failure(slurm->state) : !text_has_word("start stage_out", slurm->kind);
+    bool is_trouble = text_equal(slurm->kind, "end") ? state_is_failure(slurm->state)
+                                                     : !text_has_word("start stage_out", slurm->kind);
 
-    return db_run(c,
-                  "INSERT INTO digest (array_id, kind, destination, note, trouble_at) VALUES (?, ?, ?, ?, iif(?, :now, NULL))"
-                  " ON CONFLICT DO UPDATE SET note = max(note, excluded.note), trouble_at = coalesce(trouble_at, excluded.trouble_at)",
-                  IN(event->array_id, is_start ? "start" : "end", destination, note, is_trouble));
+    return db_run(
+        c,
+        "INSERT INTO digest (array_id, kind, destination, note, trouble_at) VALUES (?, ?, ?, ?, iif(?, :now, NULL))"
+        " ON CONFLICT DO UPDATE SET note = max(note, excluded.note), trouble_at = coalesce(trouble_at, excluded.trouble_at)",
+        IN(event->array_id, is_start ? "start" : "end", destination, note, is_trouble));
 }
 
 static bool add_notice(struct ctx *c, const struct event *event, const char *destination, const char *note)
@@ -41,12 +43,13 @@ static bool ran_long_enough(struct ctx *c, const struct owner *owner, const stru
 {
     const struct slurm_event *slurm = &event->slurm;
 
-    return db_one(c,
-                  "SELECT max(?, coalesce((SELECT ? - first_event_at FROM job_array WHERE id = ?), 0)) >= ? OR (NOT ? AND EXISTS"
-                  " (SELECT 1 FROM submission WHERE job_id = ? AND +person_id = ?))",
-                  IN(slurm->run_seconds, slurm->occurred_at, event->array_id, owner->choices.min_run_seconds,
-                     owner->has_chosen, slurm->base_id, owner->id),
-                  OUT(is_so));
+    return db_one(
+        c,
+        "SELECT max(?, coalesce((SELECT ? - first_event_at FROM job_array WHERE id = ?), 0)) >= ? OR (NOT ? AND EXISTS"
+        " (SELECT 1 FROM submission WHERE job_id = ? AND +person_id = ?))",
+        IN(slurm->run_seconds, slurm->occurred_at, event->array_id, owner->choices.min_run_seconds, owner->has_chosen,
+           slurm->base_id, owner->id),
+        OUT(is_so));
 }
 
 static bool is_wanted(struct ctx *c, const struct owner *owner, const struct event *event, bool *is_so)
@@ -71,7 +74,8 @@ bool route_by_account(struct ctx *c, struct event *event)
         return false;
     if (!wants)
         return true;
-    if (text_has_word(owner.choices.channels, "group_channel") && !targets_group_channel(c, event->slurm.account, &channel))
+    if (text_has_word(owner.choices.channels, "group_channel")
+        && !targets_group_channel(c, event->slurm.account, &channel))
         return false;
 
     json_t *destinations = owner_destinations(c, &owner);
@@ -108,10 +112,11 @@ bool route_around(struct ctx *c, int64_t message_id, const char *cause)
 
     const char *note = text_format(c, "This could not be delivered to %s. %s", recipient, cause);
     return !reader.id
-        || (db_run(c,
-                   "INSERT OR IGNORE INTO notice (event_id, destination, note) SELECT event_id, ?, trim(note || ' ' || ?)"
-                   " FROM notice WHERE message_id = ?",
-                   IN(reader.mailto, note, message_id))
+        || (db_run(
+                c,
+                "INSERT OR IGNORE INTO notice (event_id, destination, note) SELECT event_id, ?, trim(note || ' ' || ?)"
+                " FROM notice WHERE message_id = ?",
+                IN(reader.mailto, note, message_id))
             && db_run(c,
                       "INSERT OR IGNORE INTO digest (array_id, kind, destination, note, trouble_at)"
                       " SELECT array_id, kind, ?, trim(note || ' ' || ?), trouble_at FROM digest WHERE message_id = ?",

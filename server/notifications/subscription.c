@@ -10,7 +10,8 @@ static bool set_stopped(struct ctx *c, const char *token, bool is_stopped)
 {
     const char *address;
 
-    return (db_one(c, "UPDATE subscription SET is_stopped = ? WHERE token = ? RETURNING address", IN(is_stopped, token), OUT(&address))
+    return (db_one(c, "UPDATE subscription SET is_stopped = ? WHERE token = ? RETURNING address", IN(is_stopped, token),
+                   OUT(&address))
             || not_found(c, UNKNOWN_LINK))
         && audit(c, is_stopped ? "notifications.unsubscribed" : "notifications.resubscribed", address, NULL);
 }
@@ -19,7 +20,8 @@ bool show_subscription(struct ctx *c, struct request *r)
 {
     json_t *subscription;
 
-    return (db_row(c, "SELECT address, token, is_stopped FROM subscription WHERE token = ?", IN(path_text(r, "token")), &subscription)
+    return (db_row(c, "SELECT address, token, is_stopped FROM subscription WHERE token = ?", IN(path_text(r, "token")),
+                   &subscription)
             || not_found(c, UNKNOWN_LINK))
         && reply_value(r, subscription);
 }

@@ -72,7 +72,8 @@ static bool add_address(struct ctx *c, struct resolution *into, const char *addr
     return (mail_address_is_valid(address) || fail(c, E_INVALID, "it is not an email address"))
         && (owner_has_destination(into->owner, destination) || is_allowed_domain(c, strchr(destination, '@') + 1)
             || fail(c, E_INVALID, "this site sends no mail to that domain"))
-        && db_one(c, "SELECT count(*) FROM subscription WHERE address = ? AND is_stopped", IN(address), OUT(&is_stopped))
+        && db_one(c, "SELECT count(*) FROM subscription WHERE address = ? AND is_stopped", IN(address),
+                  OUT(&is_stopped))
         && (!is_stopped || fail(c, E_INVALID, "that address has unsubscribed")) && add(c, into, destination);
 }
 

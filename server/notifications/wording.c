@@ -97,15 +97,19 @@ static void add_thrift_hints(struct ctx *c, const json_t *event, json_t *hints)
     int64_t cpu_seconds = j_int(event, "cpu_seconds");
 
     if (peak && memory >= 4 * GIB && peak * FAR_MORE < memory)
-        j_push(hints, text_format(c, "Hint: it used %s of the %s of memory that it asked for. With a lower --mem it may start sooner.",
-                                  size_format_binary(c, peak), size_format_binary(c, memory)));
+        j_push(hints,
+               text_format(
+                   c, "Hint: it used %s of the %s of memory that it asked for. With a lower --mem it may start sooner.",
+                   size_format_binary(c, peak), size_format_binary(c, memory)));
     /* Without a peak, Slurm gathered nothing. A GPU job's CPUs are meant to wait. */
     if (peak && cpus >= FAR_MORE && !j_int(event, "gpus") && cpu_seconds * FAR_MORE < cpus * run)
         j_push(hints, text_format(c, "Hint: it kept %.1f of its %" PRId64 " CPUs busy. With fewer it may start sooner.",
                                   (double)cpu_seconds / (double)run, cpus));
     if (run * FAR_MORE < limit && limit - run > HOUR)
-        j_push(hints, text_format(c, "Hint: it ran for %s of the %s that it asked for. With a lower --time it may start sooner.",
-                                  clock_duration(c, run), clock_duration(c, limit)));
+        j_push(hints,
+               text_format(c,
+                           "Hint: it ran for %s of the %s that it asked for. With a lower --time it may start sooner.",
+                           clock_duration(c, run), clock_duration(c, limit)));
 }
 
 json_t *word_hints(struct ctx *c, const json_t *event)
@@ -115,10 +119,15 @@ json_t *word_hints(struct ctx *c, const json_t *event)
     json_t *hints = j_array(c);
 
     if (text_equal(state, "OUT_OF_MEMORY"))
-        j_push(hints, text_format(c, "Hint: it needs more %smemory. That is the node's, not the GPU's: raise --mem, or load less at once.",
-                                  memory ? text_format(c, "than %s of ", size_format_binary(c, memory)) : ""));
+        j_push(
+            hints,
+            text_format(
+                c,
+                "Hint: it needs more %smemory. That is the node's, not the GPU's: raise --mem, or load less at once.",
+                memory ? text_format(c, "than %s of ", size_format_binary(c, memory)) : ""));
     if (text_equal(state, "TIMEOUT"))
-        j_push(hints, "Hint: raise --time, or save checkpoints. With --signal=USR1@300 its tasks are warned 5 minutes ahead.");
+        j_push(hints,
+               "Hint: raise --time, or save checkpoints. With --signal=USR1@300 its tasks are warned 5 minutes ahead.");
     if (text_equal(state, "COMPLETED") && j_int(event, "run_seconds") >= HINT_AFTER_SECONDS)
         add_thrift_hints(c, event, hints);
     return hints;
@@ -171,8 +180,8 @@ struct card word_burst(struct ctx *c, const json_t *events)
         j_push(json_object_get(labels_by_verb, verb), j_text(event, "label"));
         gpu_seconds += is_end(event) ? j_int(event, "gpus") * j_int(event, "run_seconds") : 0;
         if (is_end(event) && state_is_failure(j_text(event, "state")) && json_array_size(card.lines) < NAMED_FAILURES)
-            j_push(card.lines, text_format(c, "Job %s (%s): %s", j_text(event, "label"), word_name(c, j_text(event, "name")),
-                                           jobs_explain(c, event)));
+            j_push(card.lines, text_format(c, "Job %s (%s): %s", j_text(event, "label"),
+                                           word_name(c, j_text(event, "name")), jobs_explain(c, event)));
     }
     json_object_foreach (labels_by_verb, verb, labels) {
         const char *counted = text_format(c, "%s %s", word_count(c, (int64_t)json_array_size(labels)),

@@ -1,4 +1,5 @@
-/* What job messages say. An `event` is a row of job_event, with the mirror's figures for its job where there are any. */
+/* What job messages say. An `event` is a row of job_event, with the mirror's figures for its job where there are any.
+ */
 #pragma once
 
 #include "notify/card.h"

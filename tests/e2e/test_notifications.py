@@ -161,7 +161,9 @@ def test_the_time_limit_is_warned_of_and_a_wasteful_job_gets_hints(sandbox, pers
     slow = sbatch(person, "sleep 600", "-t", "1", "--mail-type=FAIL,TIME_LIMIT,TIME_LIMIT_50")
     text = text_of(sandbox.mail.await_one(person.email, f"Job {wasteful} ", timeout=90))
     assert "of the 64 GiB of memory" in text and "of its 16 CPUs" in text and "of the 10 h" in text
-    assert "checkpoints" in text_of(sandbox.mail.await_one(person.email, f"Job {slow} (wrap) ended: out of", timeout=60))
+    assert "checkpoints" in text_of(
+        sandbox.mail.await_one(person.email, f"Job {slow} (wrap) ended: out of", timeout=60)
+    )
     sandbox.mail.await_one(person.email, f"Job {slow} (wrap) reached its time limit")
 
 
