@@ -84,13 +84,13 @@ int main(int count, char **arguments)
     }
     bool is_event = count == 4 && text_equal(arguments[1], "-s");
     if (!is_event && !(count == 2 && text_equal(arguments[1], "--drain"))) {
-        fputs(USAGE, stderr);
+        (void)fputs(USAGE, stderr);
         return 2;
     }
     bool ok = (sodium_init() >= 0 || fail(c, E_INTERNAL, "libsodium did not start."))
            && (is_event ? take_event(c, arguments[2], arguments[3]) : drain(c));
     if (!ok)
-        fprintf(stderr, "gatehouse-mail: %s\n", c->error.message);
+        (void)fprintf(stderr, "gatehouse-mail: %s\n", c->error.message);
     ctx_close(c);
     return !ok;
 }

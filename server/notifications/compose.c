@@ -117,9 +117,19 @@ bool compose_notices(struct ctx *c)
     return true;
 }
 
+static bool run_stage(struct ctx *c, bool (*stage)(struct ctx *c))
+{
+    struct ctx step = ctx_child(c);
+
+    return ctx_return(c, &step, stage(&step));
+}
+
+/* A stage that fails does not stop the others. */
 static bool announce(struct ctx *c, void *unused)
 {
-    return follow_mirror(c) && compose_digests(c) && compose_notices(c);
+    bool is_followed = run_stage(c, follow_mirror), is_digested = run_stage(c, compose_digests);
+
+    return run_stage(c, compose_notices) && is_followed && is_digested;
 }
 
 struct worker announcer = WORKER(.round = announce, .period_ms = 250);

@@ -70,7 +70,9 @@ def test_a_requeue_and_the_time_limit_are_told_for_each_run(sandbox, person, mai
         sandbox.run("scontrol", "requeue", job)
         wait_for(lambda: sandbox.run("squeue", "-hj", job, "-o", "%T") == "PENDING")
         mailprog.await_mirror(job, "requeue")
-        time.sleep(1)  # slurmd refuses a run that starts in the second in which the last was revoked
+        # slurmd refuses a run that starts in the second in which the last was revoked.
+        requeued_at = int(sandbox.run("env", "SLURM_TIME_FORMAT=%s", "squeue", "-hj", job, "-o", "%V"))
+        wait_for(lambda: int(time.time()) > requeued_at)
         sandbox.run("scontrol", "update", f"jobid={job}", "starttime=now")
         sandbox.mail.await_one(person.email, "started", 2)
         person.api.await_state(f"/jobs/{job}", "RUNNING")
