@@ -113,12 +113,12 @@ static void send_answer(struct pending *pending)
 
 static void on_answers(h2o_multithread_receiver_t *receiver, h2o_linklist_t *messages)
 {
-    while (!h2o_linklist_is_empty(messages)) {
-        struct pending *pending = H2O_STRUCT_FROM_MEMBER(struct pending, message.link, messages->next);
-
-        h2o_linklist_unlink(&pending->message.link);
-        send_answer(pending);
+    for (h2o_linklist_t *link = messages->next, *next; link != messages; link = next) {
+        next = link->next;
+        *link = (h2o_linklist_t){0};
+        send_answer(H2O_STRUCT_FROM_MEMBER(struct pending, message.link, link));
     }
+    h2o_linklist_init_anchor(messages);
 }
 
 static void hand_back(struct exchange *x)
