@@ -1,77 +1,137 @@
-/* Slurm's words, as sentences. */
-#include "server/jobs/jobs.h"
+#include "server/jobs/explain.h"
 
 #include "base/clock.h"
+#include "base/size.h"
 
-enum { SIGNAL_LAUNCH_FAILED = 53 };
+#include <signal.h>
 
-struct phrase {
-    const char *word; /* Slurm's, or the start of it */
-    const char *sentence;
-};
-
-static const struct phrase waits[] = {
-    {"None", "Waiting for the scheduler to look at it."},
-    {"Resources", "Waiting: it is next in line, for resources to come free."},
-    {"Priority", "Waiting behind jobs with higher priority."},
-    {"DependencyNeverSatisfied", "Waiting for a job that can no longer end as required. Cancel it."},
-    {"Dependency", "Waiting for another job."},
-    {"BeginTime", "Waiting for its start time."},
-    {"JobHeldUser", "Held by its owner."},
-    {"JobHeldAdmin", "Held by an admin."},
-    {"PartitionTimeLimit", "Cannot start: it asks for more time than its partition allows."},
-    {"PartitionNodeLimit", "Cannot start: its partition does not allow that number of nodes."},
-    {"PartitionConfig", "Cannot start: it asks for more than its partition has."},
-    {"ReqNodeNotAvail", "Waiting for nodes that are down or reserved."},
-    {"AssocGrpGRES", "Waiting: it would take the group over its limit of GPUs."},
-    {"Assoc", "Waiting: it would go over a limit of the group or the user."},
-    {"QOS", "Waiting: it would go over a limit of its quality of service."},
-    {"", "Waiting."},
-};
+enum { SIGNAL_LAUNCH_FAILED = 53, SHELL_CANNOT_RUN = 126, SHELL_NOT_FOUND = 127, SHELL_SIGNAL = 128, NODES_NAMED = 4 };
 
 static const struct phrase outcomes[] = {
     {"CANCELLED", "Cancelled."},
-    {"OUT_OF_MEMORY", "Stopped: it used more memory than it asked for. Raise --mem."},
-    {"NODE_FAIL", "Stopped: one of its nodes failed."},
     {"BOOT_FAIL", "Stopped: one of its nodes did not start."},
     {"PREEMPTED", "Stopped to make room for a job with higher priority."},
     {"DEADLINE", "Stopped: it could not finish before its deadline."},
     {"SUSPENDED", "Suspended."},
-    {"REQUEUED", "This run ended, and the job went back into the queue."},
-    {"", "Slurm no longer says how this job ended."},
+    {"STOPPED", "Paused by a signal."},
+    {"COMPLETING", "Ending: Slurm is stopping its processes."},
+    {"CONFIGURING", "Starting: its nodes are being made ready."},
+    {"REQUEUE", "This run ended, and the job went back into the queue."},
+    {"UNKNOWN", "Slurm no longer says how this job ended."},
+    {"", "Slurm is changing this job's state."},
 };
 
-/* The last phrase of each table matches anything. */
-static const char *look_up(const struct phrase *phrase, const char *word)
+const char *explain_look_up(const struct phrase *table, const char *word)
 {
-    while (!text_starts(word, phrase->word))
-        phrase++;
-    return phrase->sentence;
+    while (!text_starts(word, table->word))
+        table++;
+    return table->sentence;
+}
+
+char *explain_count(struct ctx *c, int64_t count, const char *noun)
+{
+    return text_format(c, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static const char *describe_signal(struct ctx *c, int64_t signal)
+{
+    const char *name = signal < NSIG ? sigabbrev_np((int)signal) : NULL;
+
+    return text_format(c, "signal %" PRId64 "%s%s", signal, name ? text_format(c, " (SIG%s)", name) : "",
+                       signal == SIGKILL ? ", which often means that it ran out of memory" : "");
 }
 
 static const char *explain_failure(struct ctx *c, const json_t *job)
 {
-    int64_t signal = j_int(job, "signal");
+    int64_t signal = j_int(job, "signal"), code = j_int(job, "exit_code");
+    const char *hint = "";
 
     if (signal == SIGNAL_LAUNCH_FAILED || text_equal(j_text(job, "reason"), "JobLaunchFailure"))
         return "Failed to start. Most often the folder for its output does not exist, or cannot be written.";
-    return signal ? text_format(c, "Failed: ended by signal %" PRId64 ".", signal)
-                  : text_format(c, "Failed with exit code %" PRId64 ".", j_int(job, "exit_code"));
+    if (signal)
+        return text_format(c, "Failed: ended by %s.", describe_signal(c, signal));
+    if (!code)
+        return "Failed. Slurm does not say with which exit code.";
+    if (code == SHELL_NOT_FOUND)
+        hint = ": a command was not found";
+    else if (code == SHELL_CANNOT_RUN)
+        hint = ": a command could not be run";
+    else if (code > SHELL_SIGNAL && code <= SHELL_SIGNAL + SIGTERM)
+        hint = text_format(c, ": a command was ended by %s", describe_signal(c, code - SHELL_SIGNAL));
+    return text_format(c, "Failed with exit code %" PRId64 "%s.", code, hint);
 }
 
-const char *jobs_explain(struct ctx *c, const json_t *job)
+static const char *name_nodes(struct ctx *c, const json_t *job)
 {
-    const char *state = j_text(job, "state");
+    return j_int(job, "node_count") > NODES_NAMED ? explain_count(c, j_int(job, "node_count"), "node")
+                                                  : j_join(c, j_get(job, "nodes"), ", ");
+}
 
-    if (text_equal(state, "PENDING"))
-        return look_up(waits, j_text(job, "reason"));
+static const char *explain_run(struct ctx *c, const json_t *job)
+{
+    const char *state = j_text(job, "state"), *failed_node = j_text(job, "failed_node");
+
     if (text_equal(state, "RUNNING"))
-        return j_int(job, "node_count") > 4 ? text_format(c, "Running on %" PRId64 " nodes.", j_int(job, "node_count"))
-                                            : text_format(c, "Running on %s.", j_join(c, j_get(job, "nodes"), ", "));
+        return text_format(c, "Running on %s.", name_nodes(c, job));
     if (text_equal(state, "COMPLETED"))
         return text_format(c, "Finished after %s.", clock_duration(c, j_int(job, "run_seconds")));
     if (text_equal(state, "TIMEOUT"))
         return text_format(c, "Stopped at its time limit of %s. Raise --time.",
                            clock_duration(c, j_int(job, "limit_seconds")));
-    return text_equal(state, "FAILED") ? explain_failure(c, job) : look_up(outcomes, state);
+    if (text_equal(state, "OUT_OF_MEMORY"))
+        return text_format(c, "Out of memory: it used more than the %s that it asked for. Raise --mem.",
+                           size_format_binary(c, j_int(job, "memory_bytes")));
+    if (text_equal(state, "NODE_FAIL"))
+        return text_format(c, "Stopped by a node failure (%s%s), through no fault of its own. Run it again.",
+                           failed_node ? "" : "it ran on ", failed_node ? failed_node : name_nodes(c, job));
+    return text_equal(state, "FAILED") ? explain_failure(c, job) : explain_look_up(outcomes, state);
+}
+
+bool jobs_explain(struct ctx *c, const json_t *job, const char **sentence)
+{
+    if (text_equal(j_text(job, "state"), "PENDING"))
+        return explain_wait(c, job, sentence);
+    *sentence = explain_run(c, job);
+    return true;
+}
+
+const char *jobs_explain_array(struct ctx *c, const json_t *job)
+{
+    const char *state = j_text(job, "state");
+    json_t *parts = j_array(c), *entry;
+    size_t i;
+
+    json_array_foreach (j_get(job, "tasks.states"), i, entry) {
+        const char *words = j_join(c, j_split(c, text_lower(c, j_text(entry, "state")), '_'), " ");
+
+        j_push(parts, text_format(c, "%" PRId64 " %s", j_int(entry, "count"), words));
+    }
+
+    const char *counts =
+        text_format(c, "%s: %s.", explain_count(c, j_int(job, "tasks.total"), "task"), j_join(c, parts, ", "));
+    if (text_has_word("RUNNING COMPLETED CANCELLED", state))
+        return counts;
+    return text_equal(state, "PENDING")
+             ? text_format(c, "%s %s", counts, j_text(job, "explanation"))
+             : text_format(c, "%s Task %s: %s", counts, j_text(job, "id"), j_text(job, "explanation"));
+}
+
+const char *jobs_explain_log(const char *text)
+{
+    static const char gpu_memory[] = "The log shows CUDA out of memory: the GPU's own memory was full, so more --mem "
+                                     "will not help. Use a smaller batch or model, or spread it over more GPUs.";
+    static const char host_memory[] = "The log shows that a process was killed for lack of memory. Raise --mem.";
+    static const struct phrase signs[] = {
+        {"CUDA out of memory", gpu_memory},
+        {"CUDA error: out of memory", gpu_memory},
+        {"CUDA_ERROR_OUT_OF_MEMORY", gpu_memory},
+        {"oom-kill", host_memory},
+        {"oom_kill", host_memory},
+        {"Disk quota exceeded", "The log shows that a storage quota was reached. Free some space, or ask for more."},
+    };
+
+    for (size_t i = 0; i < COUNT(signs); i++)
+        if (strstr(text, signs[i].word))
+            return signs[i].sentence;
+    return NULL;
 }

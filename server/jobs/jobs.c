@@ -1,77 +1,240 @@
 #include "server/jobs/jobs.h"
 
-#include "agent/client.h"
-#include "db/audit.h"
 #include "db/db.h"
-#include "server/groups/groups.h"
-#include "server/jobs/poller.h"
-#include "slurm/control.h"
+#include "server/jobs/explain.h"
+#include "server/jobs/visible.h"
 #include "slurm/hostlist.h"
 #include "slurm/job.h"
 
-enum { STALE_SECONDS = 30 };
+#include <stdlib.h>
 
-/* A login without a cluster account owns no job, even if a Unix user has its name. */
-#define IS_MINE "job.username IS (SELECT username FROM person WHERE id = :me AND uid IS NOT NULL)"
-/* Until the agent has made a group, an account of that name is somebody else's. */
-#define IN_TEAMS(teams) "job.account IN (SELECT name FROM team WHERE gid IS NOT NULL AND id IN " teams ")"
-/* The one rule for who sees a job. */
-#define VISIBLE "(:admin OR " IS_MINE " OR " IN_TEAMS(MY_TEAMS) ")"
+enum { STALE_SECONDS = 30, LEAST_TASKS_IN_RANGE = 10 };
 
+#define NO_SUCH_JOB "There is no such job among those that you can see."
+#define FAILURES "('FAILED', 'TIMEOUT', 'OUT_OF_MEMORY', 'NODE_FAIL', 'BOOT_FAIL', 'PREEMPTED', 'DEADLINE')"
+
+/* array_row and dependency serve the code below, and are then dropped. */
 #define SELECT_JOBS                                                                                                    \
-    "SELECT job.id AS cursor, label AS id, name, username AS user, account AS 'group', partition, state, reason,"      \
-    " is_over, exit_code, signal, nodes, node_count, cpus, gpus, memory_bytes, limit_seconds, submitted_at,"           \
-    " started_at, ended_at, max(iif(is_over, ended_at, :now) - started_at, 0) AS run_seconds FROM mirror.job"
-#define FILTERED " AND :group IN ('', account) AND upper(:state) IN ('', state) AND cursor < ? AND " VISIBLE LIST_ORDER
+    "SELECT position AS cursor, label AS id, name, username AS user, account AS 'group', partition, qos, state,"       \
+    " reason, is_over, exit_code, signal, nodes, nullif(failed_node, '') AS failed_node, node_count, cpus, gpus,"      \
+    " memory_bytes, limit_seconds, restarts, submitted_at, eligible_at, started_at, ended_at,"                         \
+    " iif(expected_at > :now, expected_at, NULL) AS expected_at,"                                                      \
+    " iif(state = 'PENDING' AND reason IN ('Priority', 'Resources'), ahead, NULL) AS jobs_ahead,"                      \
+    " max(iif(is_over, ended_at, :now) - started_at, 0) AS run_seconds, nullif(tasks, '') AS indexes,"                 \
+    " iif(is_array, CAST(base_id AS TEXT), NULL) AS array_id, NOT is_over AND " JOB_MAY_BE_CANCELLED " AS can_cancel," \
+    " array_row, dependency FROM mirror.job"
 
-static void complete(struct ctx *c, json_t *job)
+static bool complete_run(struct ctx *c, json_t *job)
 {
+    const char *explanation;
+
     j_set(job, "nodes", hostlist_expand(c, j_text(job, "nodes")));
-    j_set(job, "explanation", jobs_explain(c, job));
+    if (!jobs_explain(c, job, &explanation))
+        return false;
+    j_set(job, "explanation", explanation);
+    j_set(job, "tasks", json_null());
+    json_object_del(job, "array_row");
+    json_object_del(job, "dependency"); /* it may name another group's job */
+    return true;
+}
+
+/* Gives the counts by state, most telling first, and a task in that first state. */
+static bool count_tasks(struct ctx *c, int64_t array_row, json_t **counts, int64_t *row_id)
+{
+    return db_rows(c,
+                   "SELECT state, sum(task_count) AS count FROM mirror.job WHERE array_row = ? AND NOT is_replaced"
+                   " GROUP BY state ORDER BY CASE WHEN state = 'RUNNING' THEN 0 WHEN state = 'PENDING' THEN 1"
+                   " WHEN state IN " FAILURES " THEN 3 WHEN state IN ('CANCELLED', 'UNKNOWN', 'REQUEUED') THEN 4"
+                   " WHEN state = 'COMPLETED' THEN 5 ELSE 2 END, state",
+                   IN(array_row), counts)
+        && db_one(c, "SELECT id FROM mirror.job WHERE array_row = ? AND NOT is_replaced AND state = ? LIMIT 1",
+                  IN(array_row, j_text(json_array_get(*counts, 0), "state")), OUT(row_id));
+}
+
+/* Turns a row of an array into the value of the whole array. */
+static bool complete_array(struct ctx *c, json_t *job, int64_t *row_id)
+{
+    json_t *counts, *task, *entry;
+    int64_t total = 0;
+    size_t i;
+
+    if (!count_tasks(c, j_int(job, "array_row"), &counts, row_id)
+        || !db_row(c, SELECT_JOBS " WHERE job.id = ?", IN(*row_id), &task))
+        return false;
+    json_object_del(task, "cursor");
+    json_object_update(job, task);
+    if (!complete_run(c, job))
+        return false;
+    json_array_foreach (counts, i, entry)
+        total += j_int(entry, "count");
+    j_set(job, "tasks", OBJECT(c, {"total", J(total)}, {"states", J(counts)}));
+    j_set(job, "explanation", jobs_explain_array(c, job));
+    j_set(job, "id", j_text(job, "array_id"));
+    j_set(job, "array_id", json_null());
+    j_set(job, "indexes", json_null());
+    return true;
+}
+
+#define MATCHES                                                                                                        \
+    " AND :user IN ('', username) AND :group IN ('', account) AND (:search = '' OR instr(lower(name), lower(:search))" \
+    " OR :search IN (label, CAST(base_id AS TEXT))) AND position < :before AND " JOB_IS_VISIBLE
+#define IN_STATE "upper(:state) IN ('', state)"
+#define LISTED                                                                                                         \
+    " AND (NOT is_array OR array_row = id)" MATCHES " AND iif(is_array, :state = '' OR EXISTS (SELECT 1 FROM"          \
+    " mirror.job task WHERE task.array_row = job.id AND NOT task.is_replaced AND task.state = upper(:state)),"         \
+    " NOT is_replaced AND " IN_STATE ")"
+#define NEWEST " ORDER BY position DESC LIMIT 51"
+#define FILTER_VALUES(filter) (filter)->user, (filter)->group, (filter)->search, (filter)->before, (filter)->state
+
+static bool pick_of_user(struct ctx *c, const struct job_filter *filter, const char *user, json_t **ids)
+{
+    return db_column(c, "SELECT id FROM mirror.job INDEXED BY job_by_user WHERE username = ?" LISTED NEWEST,
+                     IN(user, FILTER_VALUES(filter)), ids);
+}
+
+static bool pick_of_group(struct ctx *c, const struct job_filter *filter, const char *group, json_t **ids)
+{
+    return db_column(c, "SELECT id FROM mirror.job INDEXED BY job_by_account WHERE account = ?" LISTED NEWEST,
+                     IN(group, FILTER_VALUES(filter)), ids);
+}
+
+static bool pick_of_my_groups(struct ctx *c, const struct job_filter *filter, json_t **ids)
+{
+    json_t *groups, *group, *more;
+    size_t i;
+
+    if (!pick_of_user(c, filter, c->actor.name, ids)
+        || !db_column(c, "SELECT name FROM " ACCOUNTS_OF(MY_TEAMS), IN(), &groups))
+        return false;
+    json_array_foreach (groups, i, group) {
+        if (!pick_of_group(c, filter, json_string_value(group), &more))
+            return false;
+        json_array_extend(*ids, more);
+    }
+    return true;
+}
+
+static bool pick_tasks(struct ctx *c, const struct job_filter *filter, json_t **ids)
+{
+    struct job array;
+
+    return jobs_find(c, filter->array, &array)
+        && db_column(c, "SELECT id FROM mirror.job WHERE array_row = ? AND NOT is_replaced" MATCHES " AND " IN_STATE NEWEST,
+                     IN(array.array_row, FILTER_VALUES(filter)), ids);
+}
+
+/* Each case has an index of its own, so that a page costs the same however long the history is. */
+static bool pick_rows(struct ctx *c, const struct job_filter *filter, json_t **ids)
+{
+    if (*filter->array)
+        return pick_tasks(c, filter, ids);
+    if (text_has_word("running pending", text_lower(c, filter->state)))
+        return db_column(c,
+                         "SELECT id FROM mirror.job NOT INDEXED WHERE id IN (SELECT coalesce(array_row, id)"
+                         " FROM mirror.job INDEXED BY job_live WHERE NOT is_over AND state = upper(?))" LISTED NEWEST,
+                         IN(filter->state, FILTER_VALUES(filter)), ids);
+    if (*filter->user)
+        return pick_of_user(c, filter, filter->user, ids);
+    if (*filter->group)
+        return pick_of_group(c, filter, filter->group, ids);
+    if (!c->actor.is_admin)
+        return pick_of_my_groups(c, filter, ids);
+    return db_column(c, "SELECT id FROM mirror.job INDEXED BY job_listed WHERE true" LISTED NEWEST,
+                     IN(FILTER_VALUES(filter)), ids);
 }
 
 bool jobs_list(struct ctx *c, const struct job_filter *filter, json_t **rows)
 {
-    json_t *row;
+    struct job_filter whole = {or_empty(filter->user), or_empty(filter->group),  or_empty(filter->state),
+                               filter->before,         or_empty(filter->search), or_empty(filter->array)};
+    json_t *ids, *row;
+    int64_t row_id;
     size_t i;
 
-    /* Two statements, so that one person's jobs come from their index. */
-    if (!(*filter->user
-              ? db_rows(c, SELECT_JOBS " WHERE username = ?" FILTERED,
-                        IN(filter->user, filter->group, filter->state, filter->before), rows)
-              : db_rows(c, SELECT_JOBS " WHERE true" FILTERED, IN(filter->group, filter->state, filter->before), rows)))
+    if (!pick_rows(c, &whole, &ids)
+        || !db_rows(c, SELECT_JOBS " WHERE job.id IN (SELECT value FROM json_each(?))" LIST_ORDER, IN(j_dump(c, ids)),
+                    rows))
         return false;
     json_array_foreach (*rows, i, row)
-        complete(c, row);
+        if (!(j_int(row, "array_row") && !*whole.array ? complete_array(c, row, &row_id) : complete_run(c, row)))
+            return false;
     return true;
+}
+
+/* A task that has not started has no row of its own. */
+static bool find_unstarted_task(struct ctx *c, const char *label, int64_t *row_id)
+{
+    const char *tasks;
+
+    return db_one(c,
+                  "SELECT id, tasks FROM mirror.job WHERE label = ? AND " JOB_IS_VISIBLE
+                  " ORDER BY submitted_at DESC LIMIT 1",
+                  IN(text_from(c, label, strcspn(label, "_"))), OUT(row_id, &tasks))
+        && (slurm_has_task(tasks, strtoll(strchr(label, '_') + 1, NULL, 10)) || fail(c, E_NOT_FOUND, NO_SUCH_JOB));
+}
+
+static bool find_row(struct ctx *c, const char *label, int64_t *row_id)
+{
+    if (!slurm_is_job_label(label))
+        return fail(c, E_NOT_FOUND, NO_SUCH_JOB);
+    if (!strchr(label, '_'))
+        return db_one(c,
+                      "SELECT id FROM mirror.job WHERE base_id = ? AND " JOB_IS_VISIBLE
+                      " ORDER BY submitted_at DESC LIMIT 1",
+                      IN(strtoll(label, NULL, 10)), OUT(row_id));
+    return db_one(c, "SELECT id FROM mirror.job WHERE label = ? AND " JOB_IS_VISIBLE " ORDER BY submitted_at DESC LIMIT 1",
+                  IN(label), OUT(row_id))
+        || (recover_from(c, E_NOT_FOUND) && find_unstarted_task(c, label, row_id));
 }
 
 bool jobs_find(struct ctx *c, const char *label, struct job *job)
 {
-    int64_t row_id;
-
-    if (!(db_one(c,
-                 "SELECT id, label, username, is_over, output_path, error_path, " IS_MINE ", :admin OR " IS_MINE
-                 " OR " IN_TEAMS(TEAMS_I_LEAD) " FROM mirror.job WHERE label = ? AND " VISIBLE
-                                               " ORDER BY submitted_at DESC LIMIT 1",
-                 IN(label),
-                 OUT(&row_id, &job->label, &job->user, &job->is_over, &job->output_path, &job->error_path,
-                     &job->is_mine, &job->may_cancel))
-          || not_found(c, "There is no such job among those that you can see."))
-        || !db_row(c, SELECT_JOBS " WHERE cursor = ?", IN(row_id), &job->value))
+    if (!(find_row(c, label, &job->row_id) || not_found(c, NO_SUCH_JOB))
+        || !db_row(c, SELECT_JOBS " WHERE job.id = ?", IN(job->row_id), &job->value))
+        return false;
+    job->label = text_copy(c, label);
+    job->array_row = strchr(label, '_') ? 0 : j_int(job->value, "array_row");
+    if (!(job->array_row ? complete_array(c, job->value, &job->row_id) : complete_run(c, job->value)))
         return false;
     json_object_del(job->value, "cursor");
-    complete(c, job->value);
-    return true;
+    j_set(job->value, "id", label);
+    j_set(job->value, "indexes", json_null());
+    return db_one(c,
+                  "SELECT base_id, username, is_over, output_path, error_path, " JOB_IS_MINE ", " JOB_MAY_BE_CANCELLED
+                  " FROM mirror.job WHERE id = ?",
+                  IN(job->row_id),
+                  OUT(&job->base_id, &job->user, &job->is_over, &job->output_path, &job->error_path, &job->is_mine,
+                      &job->may_cancel));
+}
+
+bool jobs_earlier_runs(struct ctx *c, const struct job *job, json_t **runs)
+{
+    return db_rows(c,
+                   "SELECT job.state, job.nodes, job.submitted_at, job.started_at, job.ended_at FROM mirror.job latest"
+                   " JOIN mirror.job USING (cluster, job_id, username) WHERE latest.id = ? AND job.is_replaced"
+                   " AND " JOB_IS_VISIBLE " ORDER BY job.submitted_at LIMIT 100",
+                   IN(job->array_row ? 0 : job->row_id), runs);
+}
+
+bool jobs_failed_tasks(struct ctx *c, const struct job *job, const char **indexes)
+{
+    /* Consecutive indexes share the difference from their rank. */
+    return db_one(c,
+                  "SELECT group_concat(part) FROM (SELECT iif(count(*) < ?, group_concat(task), min(task) || '-' ||"
+                  " max(task)) AS part FROM (SELECT task, task - row_number() OVER (ORDER BY task) AS run FROM ("
+                  " SELECT DISTINCT CAST(substr(label, instr(label, '_') + 1) AS INTEGER) AS task FROM mirror.job"
+                  " WHERE array_row = ? AND NOT is_replaced AND state IN " FAILURES " AND instr(label, '_')))"
+                  " GROUP BY run ORDER BY run)",
+                  IN(LEAST_TASKS_IN_RANGE, job->array_row), OUT(indexes));
 }
 
 bool jobs_contact(struct ctx *c, json_t **contact)
 {
-    return db_row(
-        c,
-        "SELECT is_connected, iif(is_connected, NULL, read_at) AS read_at, iif(is_connected, NULL, coalesce(error, 'Slurm is slow to answer.')) AS cause"
-        " FROM (SELECT *, error IS NULL AND read_at > :now - ? AS is_connected FROM mirror.contact)",
-        IN(STALE_SECONDS), contact);
+    return db_row(c,
+                  "SELECT is_connected, iif(is_connected, NULL, read_at) AS read_at,"
+                  " iif(is_connected, NULL, coalesce(error, 'Slurm is slow to answer.')) AS cause"
+                  " FROM (SELECT *, error IS NULL AND read_at > :now - ? AS is_connected FROM mirror.contact)",
+                  IN(STALE_SECONDS), contact);
 }
 
 bool jobs_show_contact(struct ctx *c, struct request *r)
@@ -92,30 +255,4 @@ bool jobs_require_cluster(struct ctx *c)
         && (j_bool(contact, "is_connected")
             || fail(c, E_UNAVAILABLE, "The cluster is not connected, so nothing was done. %s",
                     j_text(contact, "cause")));
-}
-
-bool jobs_script(struct ctx *c, const struct job *job, const char **script)
-{
-    struct slurm slurm;
-
-    return (job->is_mine || fail(c, E_FORBIDDEN, "Only %s can read this job's script.", job->user))
-        && jobs_require_cluster(c) && agent_slurm_as(c, job->user, &slurm)
-        && slurm_script(c, &slurm, job->label, script);
-}
-
-bool jobs_cancel(struct ctx *c, const struct job *job)
-{
-    struct slurm slurm;
-
-    if (!job->may_cancel)
-        return fail(c, E_FORBIDDEN, "Only a job's owner, their group's lead or an admin can cancel it.");
-    if (job->is_over)
-        return fail(c, E_CONFLICT, "This job has already ended.");
-    if (!jobs_require_cluster(c)
-        || !(job->is_mine ? agent_slurm_as(c, job->user, &slurm) && slurm_cancel(c, &slurm, job->label)
-                          : agent_call(c, "slurm.cancel", OBJECT(c, {"job", J(job->label)}), NULL)))
-        return false;
-    bool ok = audit(c, "job.cancelled", text_format(c, "job %s", job->label), text_format(c, "of %s", job->user));
-    poller_catch_up();
-    return ok;
 }

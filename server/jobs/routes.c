@@ -2,6 +2,7 @@
 
 #include "db/db.h"
 #include "server/feature.h"
+#include "server/jobs/explain.h"
 #include "server/jobs/historian.h"
 #include "server/jobs/job_log.h"
 #include "server/jobs/lister.h"
@@ -12,7 +13,24 @@
 
 #include <sys/param.h>
 
-enum { TAIL_BYTES = 16 * 1024 };
+enum { TAIL_BYTES = 32 * 1024, DOWNLOAD_BYTES = 8 * LOG_MAX_READ_BYTES };
+
+static bool read_filter(struct request *r, struct job_filter *filter)
+{
+    return input_line(r, "user", OPTIONAL, 100, &filter->user) && input_line(r, "group", OPTIONAL, 100, &filter->group)
+        && input_line(r, "state", OPTIONAL, 30, &filter->state) && input_line(r, "q", OPTIONAL, 200, &filter->search)
+        && input_line(r, "array", OPTIONAL, 20, &filter->array) && input_cursor(r, &filter->before);
+}
+
+static void show_selection(struct request *r, const json_t *rows)
+{
+    json_t *row;
+    size_t i;
+
+    json_array_foreach (rows, i, row)
+        if (j_bool(row, "can_cancel"))
+            j_set(r->view, "can_select", YES);
+}
 
 static bool list_jobs(struct ctx *c, struct request *r)
 {
@@ -20,72 +38,160 @@ static bool list_jobs(struct ctx *c, struct request *r)
     struct person me;
     json_t *rows;
 
-    if (!input_line(r, "user", OPTIONAL, 100, &filter.user) || !input_line(r, "group", OPTIONAL, 100, &filter.group)
-        || !input_line(r, "state", OPTIONAL, 30, &filter.state) || !input_cursor(r, &filter.before)
-        || !people_get(c, c->actor.id, &me))
+    if (!read_filter(r, &filter) || !people_get(c, c->actor.id, &me))
         return false;
 
     /* The page opens on one's own jobs. The API filters only as it is told. */
-    bool is_mine = !r->is_api && me.home && !input_flag(r, "all") && !*filter.user && !*filter.group;
+    bool is_mine = !r->is_api && me.home && !input_flag(r, "all") && !*filter.user && !*filter.group && !*filter.array;
     if (is_mine)
         filter.user = me.username;
     j_set(r->view, "is_mine", is_mine);
     j_set(r->view, "has_account", (bool)me.home);
-    return jobs_show_contact(c, r) && jobs_list(c, &filter, &rows) && reply_list(r, rows);
+    j_set(r->view, "is_filtered", (bool)(*filter.state || *filter.search));
+    if (!jobs_show_contact(c, r) || !jobs_list(c, &filter, &rows))
+        return false;
+    show_selection(r, rows);
+    return reply_list(r, rows);
 }
 
 /* A log that cannot be read should not hide the job. */
-static void show_log_tail(struct ctx *c, struct request *r, const struct job *job)
+static const char *show_log_tail(struct ctx *c, struct request *r, const struct job *job, bool standard_error)
 {
     json_t *chunk;
 
-    if (job_log_read(c, job, false, -TAIL_BYTES, &chunk)) {
-        j_set(chunk, "text", job_log_for_display(c, j_text(chunk, "text")));
-        j_set(r->view, "log", chunk);
-    } else {
+    if (!job_log_read(c, job, standard_error, -TAIL_BYTES, &chunk)) {
         j_set(r->view, "log_problem", recover(c).message);
+        return "";
     }
-    j_set(r->view, "has_error_log", (bool)!text_equal(job->output_path, job->error_path));
+    j_set(chunk, "text", job_log_for_display(c, j_text(chunk, "text")));
+    j_set(r->view, standard_error ? "error_log" : "log", chunk);
+    return j_text(chunk, "text");
+}
+
+static void show_logs(struct ctx *c, struct request *r, const struct job *job)
+{
+    bool has_failed = text_equal(j_text(job->value, "state"), "FAILED");
+
+    if (r->is_api && !has_failed)
+        return;
+
+    const char *output = show_log_tail(c, r, job, false);
+    const char *error = text_equal(job->output_path, job->error_path) ? "" : show_log_tail(c, r, job, true);
+    const char *finding = has_failed ? jobs_explain_log(text_format(c, "%s\n%s", output, error)) : NULL;
+    if (finding)
+        j_set(job->value, "explanation", text_format(c, "%s %s", j_text(job->value, "explanation"), finding));
+}
+
+static bool show_to_owner(struct ctx *c, struct request *r, const struct job *job)
+{
+    json_t *warnings;
+
+    if (!jobs_warnings(c, job->label, &warnings))
+        return false;
+    j_set(job->value, "warnings", warnings);
+    j_set(job->value, "output_path", job->output_path);
+    j_set(job->value, "error_path", job->error_path);
+    j_set(r->view, "is_mine", YES);
+    if (!job->array_row)
+        show_logs(c, r, job);
+    return true;
+}
+
+static bool show_tasks(struct ctx *c, struct request *r, const struct job *job)
+{
+    const char *failed;
+    json_t *tasks;
+
+    if (!jobs_failed_tasks(c, job, &failed))
+        return false;
+    j_set(j_get(job->value, "tasks"), "failed_indexes", failed);
+    if (r->is_api)
+        return true;
+    if (!jobs_list(c, &(struct job_filter){.before = INT64_MAX, .array = job->label}, &tasks))
+        return false;
+    j_set(r->view, "task_list", OBJECT(c, {"items", J(tasks)}));
+    return true;
 }
 
 static bool show_job(struct ctx *c, struct request *r)
 {
-    json_t *warnings;
     struct job job;
+    json_t *runs;
 
-    if (!jobs_find(c, path_text(r, "id"), &job) || !jobs_show_contact(c, r) || !jobs_warnings(c, job.label, &warnings))
+    if (!jobs_find(c, path_text(r, "id"), &job) || !jobs_show_contact(c, r) || !jobs_earlier_runs(c, &job, &runs))
         return false;
-    if (job.is_mine) {
-        j_set(job.value, "warnings", warnings);
-        j_set(job.value, "output_path", job.output_path);
-        j_set(job.value, "error_path", job.error_path);
-    }
-    if (job.is_mine && !r->is_api)
-        show_log_tail(c, r, &job);
-    j_set(r->view, "is_mine", job.is_mine);
-    j_set(r->view, "can_cancel", (bool)(job.may_cancel && !job.is_over));
-    return reply_value(r, job.value);
+    j_set(job.value, "earlier_runs", runs);
+    if (text_equal(j_text(job.value, "state"), "PENDING"))
+        poller_watch(job.base_id);
+    return (!job.is_mine || show_to_owner(c, r, &job)) && (!job.array_row || show_tasks(c, r, &job))
+        && reply_value(r, job.value);
+}
+
+static bool read_log_request(struct ctx *c, struct request *r, struct job *job, bool *standard_error, int64_t *offset)
+{
+    const char *stream;
+
+    if (!jobs_find(c, path_text(r, "id"), job) || !input_int(r, "offset", offset)
+        || !input_line(r, "stream", OPTIONAL, 20, &stream))
+        return false;
+    *standard_error = text_equal(stream, "error");
+    return !*stream || text_has_word("output error", stream) || fail_field(c, "stream", "Stream must be output or error.");
 }
 
 static bool show_log(struct ctx *c, struct request *r)
 {
     int64_t offset = 0;
-    const char *stream;
+    bool standard_error;
     struct job job;
     json_t *chunk;
 
-    if (!jobs_find(c, path_text(r, "id"), &job) || !input_int(r, "offset", &offset)
-        || !input_line(r, "stream", OPTIONAL, 20, &stream)
-        || !(!*stream || text_has_word("output error", stream)
-             || fail_field(c, "stream", "Stream must be output or error."))
-        || !job_log_read(c, &job, text_equal(stream, "error"), offset, &chunk))
+    if (!read_log_request(c, r, &job, &standard_error, &offset)
+        || !job_log_read(c, &job, standard_error, offset, &chunk))
         return false;
     if (!r->is_api)
         j_set(r->view, "text", job_log_for_display(c, j_text(chunk, "text")));
     j_set(r->view, "job", job.value);
     j_set(r->view, "has_more", (bool)(j_int(chunk, "next_offset") < j_int(chunk, "size_bytes")));
+    j_set(r->view, "earlier_offset", MAX(j_int(chunk, "offset") - LOG_CHUNK_BYTES, 0));
     j_set(r->view, "last_offset", MAX(j_int(chunk, "size_bytes") - LOG_CHUNK_BYTES, 0));
     return reply_value(r, chunk);
+}
+
+static bool download_log(struct ctx *c, struct request *r)
+{
+    struct buffer body = buffer_new(c);
+    struct bytes part = {.size = 1};
+    int64_t offset = 0;
+    bool standard_error;
+    struct job job;
+    json_t *file;
+
+    if (!read_log_request(c, r, &job, &standard_error, &offset) || !job_log_file(c, &job, standard_error, &file))
+        return false;
+    if (!j_text(job.value, "started_at"))
+        return fail(c, E_NOT_FOUND, "This job has not started, so it has no log.");
+    while (part.size && body.size < DOWNLOAD_BYTES) {
+        if (!job_log_bytes(c, file, offset + (int64_t)body.size, &part))
+            return false;
+        buffer_add_bytes(&body, part.data, part.size);
+    }
+    return reply_bytes(r, "application/octet-stream", strrchr(j_text(file, "path"), '/') + 1, buffer_bytes(&body));
+}
+
+static bool show_script(struct ctx *c, struct request *r)
+{
+    const char *script;
+    struct job job;
+
+    if (!jobs_find(c, path_text(r, "id"), &job) || !jobs_script(c, &job, &script))
+        return false;
+    j_set(r->view, "job", job.value);
+    return reply_value(r, OBJECT(c, {"script", J(script)}));
+}
+
+static bool back_to_job(struct request *r, const struct job *job, const char *notice)
+{
+    return reply_done(r, text_format(r->c, "/jobs/%s", job->label), notice);
 }
 
 static bool cancel_job(struct ctx *c, struct request *r)
@@ -93,14 +199,54 @@ static bool cancel_job(struct ctx *c, struct request *r)
     struct job job;
 
     return jobs_find(c, path_text(r, "id"), &job) && jobs_cancel(c, &job)
-        && reply_done(r, text_format(c, "/jobs/%s", job.label), "The job is cancelled.");
+        && back_to_job(r, &job, "The job is cancelled.");
+}
+
+static bool hold_job(struct ctx *c, struct request *r)
+{
+    struct job job;
+
+    return jobs_find(c, path_text(r, "id"), &job) && jobs_hold(c, &job, true) && back_to_job(r, &job, "The job is held.");
+}
+
+static bool release_job(struct ctx *c, struct request *r)
+{
+    struct job job;
+
+    return jobs_find(c, path_text(r, "id"), &job) && jobs_hold(c, &job, false)
+        && back_to_job(r, &job, "The job is released.");
+}
+
+static bool requeue_job(struct ctx *c, struct request *r)
+{
+    struct job job;
+
+    return jobs_find(c, path_text(r, "id"), &job) && jobs_requeue(c, &job)
+        && back_to_job(r, &job, "The job is back in the queue.");
+}
+
+static bool cancel_jobs(struct ctx *c, struct request *r)
+{
+    json_t *labels;
+    int64_t count;
+
+    return (input_flag(r, "mine") ? jobs_cancel_all_mine(c, &count)
+                                  : input_list(r, "ids", &labels) && jobs_cancel_several(c, labels, &count))
+        && reply_value(r, OBJECT(c, {"cancelled", J(count)}))
+        && reply_done(r, "/jobs", text_format(c, "Cancelled %s.", explain_count(c, count, "job")));
 }
 
 static const struct route routes[] = {
     {GET, "/jobs", SIGNED_IN, list_jobs, "jobs/index", .menu = "Jobs"},
+    {POST, "/jobs/cancel", SIGNED_IN, cancel_jobs, .form = "/jobs", .scope = SCOPE_JOBS, .pool = WAITS},
     {GET, "/jobs/:id", SIGNED_IN, show_job, "jobs/show", .pool = WAITS},
     {GET, "/jobs/:id/log", SIGNED_IN, show_log, "jobs/log", .pool = WAITS},
+    {GET, "/jobs/:id/log/download", SIGNED_IN, download_log, "jobs/log", .pool = WAITS},
+    {GET, "/jobs/:id/script", SIGNED_IN, show_script, "jobs/script", .pool = WAITS},
     {POST, "/jobs/:id/cancel", SIGNED_IN, cancel_job, .form = "/jobs/:id", .scope = SCOPE_JOBS, .pool = WAITS},
+    {POST, "/jobs/:id/hold", SIGNED_IN, hold_job, .form = "/jobs/:id", .scope = SCOPE_JOBS, .pool = WAITS},
+    {POST, "/jobs/:id/release", SIGNED_IN, release_job, .form = "/jobs/:id", .scope = SCOPE_JOBS, .pool = WAITS},
+    {POST, "/jobs/:id/requeue", SIGNED_IN, requeue_job, .form = "/jobs/:id", .scope = SCOPE_JOBS, .pool = WAITS},
     {0},
 };
 

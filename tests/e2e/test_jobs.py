@@ -49,7 +49,8 @@ def test_a_job_that_the_controller_forgot_meanwhile_is_settled_from_accounting(s
         wait_for(lambda: sandbox.run("sacct", "-nXPj", job_id, "-o", "state") == "FAILED")
         with sandbox.forgetful_controller():
             wait_for(lambda: sandbox.run("scontrol", "show", "job", job_id, check=False).returncode, timeout=90)
-    assert person.api.await_state(f"/jobs/{job_id}", "FAILED")["exit_code"] == 4
+    # Accounting's REST API in 22.05 loses exit codes.
+    assert person.api.await_state(f"/jobs/{job_id}", "FAILED")["exit_code"] == (None if sandbox.info["slurm"] == "22.05" else 4)
     sandbox.mail.await_one(person.email, f"Job {job_id}")
 
 
@@ -61,7 +62,8 @@ def test_jobs_from_sbatch_show_too_whatever_their_names_hold(sandbox, person):
     array = person.run(
         "bash", "-c", "sbatch --parsable -a 3-4 -J $'bad\\xff\\x01\"name' --wrap 'echo task $SLURM_ARRAY_TASK_ID'"
     )
-    wait_for(lambda: [job["state"] for job in person.api.get("/jobs")["items"]] == ["COMPLETED"] * 2)
+    wait_for(lambda: [job["state"] for job in person.api.get("/jobs")["items"]] == ["COMPLETED"])
+    assert [job["state"] for job in person.api.get("/jobs", array=array)["items"]] == ["COMPLETED"] * 2
     assert person.api.get(f"/jobs/{array}_4/log")["text"] == "task 4\n"
 
 
@@ -87,6 +89,9 @@ def test_without_the_cluster_pages_show_their_age_and_actions_say_why(sandbox, b
         sandbox.await_cluster(connected=False)
         page = bob.visitor().get("/jobs").text
         assert "What you see is as of" in page and f'href="/jobs/{job["id"]}"' in page
+        assert "What you see is as of" in bob.visitor().get("/cluster").text
+        assert bob.api.get(f"/jobs/{job['id']}")["state"] == "COMPLETED"
+        assert "not connected" in bob.api.post("/jobs/cancel", 503, mine=True)["error"]["message"]
         assert "not connected" in bob.api.post("/jobs", 503, script="#!/bin/sh\ntrue")["error"]["message"]
     finished(bob, "true")
 

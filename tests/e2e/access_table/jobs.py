@@ -1,15 +1,36 @@
+from harness.jobs import sbatch
+
 from access_table import ACTIVE, GROUP, OK
+
+OWNERS_OWN = [401, 403, OK, 403, 403, 404, 403]
+CANCELLERS = [401, 403, OK, 403, OK, 404, OK]
 
 
 def plant(world, tenant):
     tenant.job = f"/jobs/{tenant.owner.api.submit(f'echo {tenant.secret}', f'-J {tenant.marker}')}"
+    tenant.array = sbatch(tenant.owner, "true", f"-a 1-2 -J {tenant.marker}")
     tenant.owner.api.await_state(tenant.job, "COMPLETED")
 
 
-def a_live_job(world):
-    """Those who may not cancel are refused before the job's state matters."""
-    is_used = world.role in ("owner", "lead", "admin")
-    return f"/jobs/{world.owner.api.submit('sleep 600')}/cancel" if is_used else f"{world.home.job}/cancel", {}
+def a_job_for(world, *roles):
+    """Those who may not act are refused before the job's state matters."""
+    return sbatch(world.owner, "true", "--hold") if world.role in roles else world.home.job.removeprefix("/jobs/")
+
+
+def to_cancel(world):
+    return f"/jobs/{a_job_for(world, 'owner', 'lead', 'admin')}/cancel", {}
+
+
+def several_to_cancel(world):
+    return "/jobs/cancel", {"ids": [a_job_for(world, "owner", "lead", "admin")]}
+
+
+def to_requeue(world):
+    if world.role != "owner":
+        return f"{world.home.job}/requeue", {}
+    job = f"/jobs/{sbatch(world.owner, 'true')}"
+    world.owner.api.await_state(job, "COMPLETED")
+    return f"{job}/requeue", {}
 
 
 ROWS = [
@@ -17,7 +38,19 @@ ROWS = [
     ("GET /jobs", ACTIVE, lambda world: ("/jobs", {"all": 1})),
     ("GET /jobs", ACTIVE, lambda world: ("/jobs", {"user": world.owner.name})),
     ("GET /jobs", ACTIVE, lambda world: ("/jobs", {"group": world.owner.group})),
+    ("GET /jobs", ACTIVE, lambda world: ("/jobs", {"all": 1, "q": "marker"})),
+    ("GET /jobs", GROUP, lambda world: ("/jobs", {"array": world.home.array})),
     ("GET /jobs/:id", GROUP, lambda world: (world.home.job, {})),
-    ("GET /jobs/:id/log", [401, 403, OK, 403, 403, 404, 403], lambda world: (f"{world.home.job}/log", {})),
-    ("POST /jobs/:id/cancel", [401, 403, OK, 403, OK, 404, OK], a_live_job),
+    ("GET /jobs/:id", GROUP, lambda world: (f"/jobs/{world.home.array}", {})),
+    ("GET /jobs/:id", GROUP, lambda world: (f"/jobs/{world.home.array}_2", {})),
+    ("GET /jobs/:id/log", OWNERS_OWN, lambda world: (f"{world.home.job}/log", {})),
+    ("GET /jobs/:id/log/download", OWNERS_OWN, lambda world: (f"{world.home.job}/log/download", {})),
+    ("GET /jobs/:id/script", OWNERS_OWN, lambda world: (f"{world.home.job}/script", {})),
+    ("POST /jobs/:id/cancel", CANCELLERS, to_cancel),
+    ("POST /jobs/cancel", CANCELLERS, several_to_cancel),
+    ("POST /jobs/:id/hold", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/hold", {})),
+    ("POST /jobs/:id/release", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/release", {})),
+    ("POST /jobs/:id/requeue", OWNERS_OWN, to_requeue),
+    # Last, so that it clears away the jobs of the rows above.
+    ("POST /jobs/cancel", ACTIVE, lambda world: ("/jobs/cancel", {"mine": True})),
 ]

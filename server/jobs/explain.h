@@ -1,0 +1,24 @@
+/* Slurm's words, as sentences. Each takes a job's value. A sentence names only people and jobs that belong to the
+ * job's own group and that the actor may see. */
+#pragma once
+
+#include "base/json.h"
+
+MUST_USE bool jobs_explain(struct ctx *c, const json_t *job, const char **sentence);
+/* Takes the value of an array's most telling task, with `tasks` added. */
+const char *jobs_explain_array(struct ctx *c, const json_t *job);
+/* What the end of a failed job's log gives away, or NULL. */
+const char *jobs_explain_log(const char *text);
+
+/* The parts of jobs_explain. The second gives NULL if the reason is not a limit whose amount is known. */
+MUST_USE bool explain_wait(struct ctx *c, const json_t *job, const char **sentence);
+MUST_USE bool explain_limit(struct ctx *c, const json_t *job, const char **sentence);
+
+struct phrase {
+    const char *word; /* Slurm's, or the start of it */
+    const char *sentence;
+};
+/* A table ends with the word "", which matches anything. */
+const char *explain_look_up(const struct phrase *table, const char *word);
+/* "1 GPU", "8 GPUs". */
+char *explain_count(struct ctx *c, int64_t count, const char *noun);

@@ -1,0 +1,139 @@
+/* Which limit holds a job back, and who in its group is using it. */
+#include "server/jobs/explain.h"
+
+#include "base/clock.h"
+#include "base/size.h"
+#include "db/db.h"
+#include "server/jobs/visible.h"
+#include "slurm/limits.h"
+
+enum { USERS_NAMED = 5 };
+
+struct limit {
+    const struct limit_kind *kind;
+    enum limit_reach reach;
+    const char *holder;
+    int64_t amount, needed, used;
+    json_t *users; /* username and amount, largest first; no name for those who may not be named */
+};
+
+static const struct {
+    const char *key, *noun;
+} units[] = {
+    [LIMIT_GPUS] = {"gpus", "GPU"},    [LIMIT_CPUS] = {"cpus", "CPU"},      [LIMIT_NODES] = {"node_count", "node"},
+    [LIMIT_MEMORY] = {"memory_bytes"}, [LIMIT_JOBS] = {NULL, "running job"}, [LIMIT_TIME] = {"limit_seconds"},
+    [LIMIT_GPU_TIME] = {"gpus"},
+};
+
+static const char *quantity(struct ctx *c, enum limit_unit unit, int64_t amount)
+{
+    if (unit == LIMIT_MEMORY)
+        return text_format(c, "%s of memory", size_format_binary(c, amount));
+    if (unit == LIMIT_GPU_TIME)
+        return text_format(c, "%.1f GPU-hours", (double)amount / HOUR);
+    return unit == LIMIT_TIME ? clock_duration(c, amount) : explain_count(c, amount, units[unit].noun);
+}
+
+static int64_t needed_by(const json_t *job, enum limit_unit unit)
+{
+    int64_t amount = units[unit].key ? j_int(job, units[unit].key) : 1;
+
+    return unit == LIMIT_GPU_TIME ? amount * j_int(job, "limit_seconds") : amount;
+}
+
+static bool measure_use(struct ctx *c, const json_t *job, struct limit *limit)
+{
+    bool is_qos = slurm_limit_is_of_qos(limit->kind), is_own_qos = text_equal(limit->holder, j_text(job, "qos"));
+    json_t *user;
+    size_t i;
+
+    if (!db_rows(c,
+                 "SELECT iif(account = :group AND " JOB_IS_VISIBLE ", username, NULL) AS who, sum(CASE ?"
+                 " WHEN 'gpus' THEN gpus WHEN 'cpus' THEN cpus WHEN 'node_count' THEN node_count"
+                 " WHEN 'memory_bytes' THEN memory_bytes ELSE 1 END) AS amount FROM mirror.job INDEXED BY job_running"
+                 " WHERE state = 'RUNNING' AND NOT is_lost AND (? OR account = :group) AND ? IN ('', username)"
+                 " AND ? IN ('', qos) AND ? IN ('', partition) GROUP BY who HAVING amount ORDER BY amount DESC, who",
+                 IN(j_text(job, "group"), units[limit->kind->unit].key, is_qos && limit->reach != PER_ACCOUNT,
+                    limit->reach == PER_USER ? j_text(job, "user") : "", is_qos && is_own_qos ? limit->holder : "",
+                    is_qos && !is_own_qos ? j_text(job, "partition") : ""),
+                 &limit->users))
+        return false;
+    limit->used = 0;
+    json_array_foreach (limit->users, i, user)
+        limit->used += j_int(user, "amount");
+    return true;
+}
+
+/* In the order in which Slurm applies them: the partition's QOS before the job's, the user before their account. */
+static bool find_candidates(struct ctx *c, const json_t *job, const struct limit_kind *kind, json_t **candidates)
+{
+    if (slurm_limit_is_of_qos(kind))
+        return db_rows(c,
+                       "SELECT holder, username, amount FROM mirror.slurm_limit WHERE reason = ? AND holder IN (:qos,"
+                       " (SELECT partition_json ->> 'qos' FROM mirror.partition WHERE name = ?)) ORDER BY holder = :qos",
+                       IN(kind->reason, j_text(job, "qos"), j_text(job, "partition")), candidates);
+    return db_rows(c,
+                   "SELECT holder, username, amount FROM mirror.slurm_limit WHERE reason = ? AND holder = ?"
+                   " AND username IN ('', ?) ORDER BY username DESC",
+                   IN(kind->reason, j_text(job, "group"), j_text(job, "user")), candidates);
+}
+
+static const char *name_users(struct ctx *c, const struct limit *limit)
+{
+    json_t *names = j_array(c), *user;
+    size_t i;
+
+    json_array_foreach (limit->users, i, user) {
+        int64_t amount = j_int(user, "amount");
+
+        if (j_text(user, "who") && json_array_size(names) < USERS_NAMED)
+            j_push(names, text_format(c, "%s %s", j_text(user, "who"),
+                                      limit->kind->unit == LIMIT_MEMORY ? size_format_binary(c, amount)
+                                                                        : text_format(c, "%" PRId64, amount)));
+    }
+    return json_array_size(names) && limit->reach != PER_USER ? text_format(c, " (%s)", j_join(c, names, ", ")) : "";
+}
+
+static const char *describe(struct ctx *c, const json_t *job, const struct limit *limit)
+{
+    enum limit_unit unit = limit->kind->unit;
+    const char *amount = quantity(c, unit, limit->amount), *needed = quantity(c, unit, limit->needed);
+    const char *under = slurm_limit_is_of_qos(limit->kind) ? text_format(c, " under QOS %s", limit->holder) : "";
+    const char *who = limit->reach == PER_JOB     ? "one job"
+                    : limit->reach == PER_USER    ? j_text(job, "user")
+                    : limit->reach == PER_ACCOUNT ? text_format(c, "the group %s", j_text(job, "group"))
+                                                  : "the whole cluster";
+
+    if (unit == LIMIT_GPU_TIME)
+        return text_format(c, "Waiting: it may take %s, more than is left of the %s that %s may use. %s", needed,
+                           amount, who, "Lower --time, or ask an admin for more.");
+    if (limit->needed > limit->amount)
+        return text_format(c, "Cannot start: it asks for %s, and %s may have at most %s%s. %s", needed, who, amount,
+                           under, "Ask for less, or ask an admin to raise the limit.");
+    return text_format(c, "Waiting: %s is using %s of a limit of %s%s%s%s. It can start when enough of those jobs end.",
+                       who, unit == LIMIT_MEMORY ? size_format_binary(c, limit->used) : text_format(c, "%" PRId64, limit->used),
+                       amount, under, name_users(c, limit),
+                       unit == LIMIT_JOBS ? "" : text_format(c, ", and this job needs %s", needed));
+}
+
+bool explain_limit(struct ctx *c, const json_t *job, const char **sentence)
+{
+    const struct limit_kind *kind = slurm_limit_kind(j_text(job, "reason"));
+    json_t *candidates = NULL, *candidate;
+    size_t i;
+
+    *sentence = NULL;
+    if (kind && !find_candidates(c, job, kind, &candidates))
+        return false;
+    for (i = 0; kind && !*sentence && (candidate = json_array_get(candidates, i)); i++) {
+        bool is_personal = kind->reach == PER_ACCOUNT && *j_text(candidate, "username");
+        struct limit limit = {kind, is_personal ? PER_USER : kind->reach, j_text(candidate, "holder"),
+                              j_int(candidate, "amount"), needed_by(job, kind->unit)};
+
+        if (limit.reach != PER_JOB && !measure_use(c, job, &limit))
+            return false;
+        if (kind->unit == LIMIT_GPU_TIME || limit.used + limit.needed > limit.amount)
+            *sentence = describe(c, job, &limit);
+    }
+    return true;
+}
