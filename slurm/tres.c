@@ -96,7 +96,7 @@ static void add_gpus(struct ctx *c, json_t *gpus, const char *gres, const char *
         if (!text_equal(parts[0], "gpu") || !parts[1] || !text_to_int(parts[2] ? parts[2] : parts[1], &amount)
             || !amount)
             continue;
-        json_t *entry = gpus_of_type(c, gpus, parts[2] ? parts[1] : "");
+        json_t *entry = gpus_of_type(c, gpus, parts[2] ? parts[1] : ""); /* "gpu:(null):1" has lost its type */
         j_set(entry, key, j_int(entry, key) + MIN(amount, INT32_MAX));
     }
 }

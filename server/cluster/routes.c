@@ -38,8 +38,8 @@ static bool show_cluster(struct ctx *c, struct request *r)
         && db_rows(c, "SELECT text, created_at, ends_at FROM announcement WHERE ends_at IS NULL OR ends_at > :now",
                    IN(), &announcements)
         && reply_value(r, OBJECT(c, {"announcement", J(json_array_get(announcements, 0))}, {"gpus", J(gpus)},
-                                 {"partitions", J(partitions)}, {"nodes", J(nodes)},
-                                 {"reservations", J(reservations)}, {"contact", J(j_get(r->view, "cluster"))}));
+                                 {"partitions", J(partitions)}, {"nodes", J(nodes)}, {"reservations", J(reservations)},
+                                 {"contact", J(j_get(r->view, "cluster"))}));
 }
 
 static bool store_announcement(struct ctx *c, const char *text, int64_t ends_at)

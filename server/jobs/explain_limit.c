@@ -20,7 +20,7 @@ struct limit {
 static const struct {
     const char *key, *noun;
 } units[] = {
-    [LIMIT_GPUS] = {"gpus", "GPU"},    [LIMIT_CPUS] = {"cpus", "CPU"},      [LIMIT_NODES] = {"node_count", "node"},
+    [LIMIT_GPUS] = {"gpus", "GPU"},    [LIMIT_CPUS] = {"cpus", "CPU"},       [LIMIT_NODES] = {"node_count", "node"},
     [LIMIT_MEMORY] = {"memory_bytes"}, [LIMIT_JOBS] = {NULL, "running job"}, [LIMIT_TIME] = {"limit_seconds"},
     [LIMIT_GPU_TIME] = {"gpus"},
 };
@@ -68,10 +68,11 @@ static bool measure_use(struct ctx *c, const json_t *job, struct limit *limit)
 static bool find_candidates(struct ctx *c, const json_t *job, const struct limit_kind *kind, json_t **candidates)
 {
     if (slurm_limit_is_of_qos(kind))
-        return db_rows(c,
-                       "SELECT holder, username, amount FROM mirror.slurm_limit WHERE reason = ? AND holder IN (:qos,"
-                       " (SELECT partition_json ->> 'qos' FROM mirror.partition WHERE name = ?)) ORDER BY holder = :qos",
-                       IN(kind->reason, j_text(job, "qos"), j_text(job, "partition")), candidates);
+        return db_rows(
+            c,
+            "SELECT holder, username, amount FROM mirror.slurm_limit WHERE reason = ? AND holder IN (:qos,"
+            " (SELECT partition_json ->> 'qos' FROM mirror.partition WHERE name = ?)) ORDER BY holder = :qos",
+            IN(kind->reason, j_text(job, "qos"), j_text(job, "partition")), candidates);
     return db_rows(c,
                    "SELECT holder, username, amount FROM mirror.slurm_limit WHERE reason = ? AND holder = ?"
                    " AND username IN ('', ?) ORDER BY username DESC",
@@ -110,10 +111,10 @@ static const char *describe(struct ctx *c, const json_t *job, const struct limit
     if (limit->needed > limit->amount)
         return text_format(c, "Cannot start: it asks for %s, and %s may have at most %s%s. %s", needed, who, amount,
                            under, "Ask for less, or ask an admin to raise the limit.");
-    return text_format(c, "Waiting: %s is using %s of a limit of %s%s%s%s. It can start when enough of those jobs end.",
-                       who, unit == LIMIT_MEMORY ? size_format_binary(c, limit->used) : text_format(c, "%" PRId64, limit->used),
-                       amount, under, name_users(c, limit),
-                       unit == LIMIT_JOBS ? "" : text_format(c, ", and this job needs %s", needed));
+    return text_format(
+        c, "Waiting: %s is using %s of a limit of %s%s%s%s. It can start when enough of those jobs end.", who,
+        unit == LIMIT_MEMORY ? size_format_binary(c, limit->used) : text_format(c, "%" PRId64, limit->used), amount,
+        under, name_users(c, limit), unit == LIMIT_JOBS ? "" : text_format(c, ", and this job needs %s", needed));
 }
 
 bool explain_limit(struct ctx *c, const json_t *job, const char **sentence)

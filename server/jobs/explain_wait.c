@@ -54,9 +54,10 @@ static bool explain_resources(struct ctx *c, const json_t *job, const char **sen
     size_t i;
 
     if (!gpus || strchr(partition, ',')) {
-        *sentence = text_format(c, "Waiting: it is next in line, for room for %s on %s. A smaller job may start sooner.",
-                                gpus ? explain_count(c, gpus, "GPU") : explain_count(c, j_int(job, "cpus"), "CPU"),
-                                explain_count(c, j_int(job, "node_count"), "node"));
+        *sentence =
+            text_format(c, "Waiting: it is next in line, for room for %s on %s. A smaller job may start sooner.",
+                        gpus ? explain_count(c, gpus, "GPU") : explain_count(c, j_int(job, "cpus"), "CPU"),
+                        explain_count(c, j_int(job, "node_count"), "node"));
         return true;
     }
     if (!cluster_gpus(c, partition, &types))
@@ -85,9 +86,8 @@ static bool explain_begin(struct ctx *c, const json_t *job, const char **sentenc
     int64_t eligible_at = time_at(job, "eligible_at");
     const char *when = eligible_at > clock_now() ? text_format(c, ", in about %s", time_until(c, eligible_at)) : "";
 
-    *sentence = j_int(job, "restarts")
-                  ? text_format(c, "Requeued: Slurm lets it start again after a pause%s.", when)
-                  : text_format(c, "Waiting for the start time that --begin gave it%s.", when);
+    *sentence = j_int(job, "restarts") ? text_format(c, "Requeued: Slurm lets it start again after a pause%s.", when)
+                                       : text_format(c, "Waiting for the start time that --begin gave it%s.", when);
     return true;
 }
 
@@ -139,9 +139,10 @@ static bool explain_dependency(struct ctx *c, const json_t *job, const char **se
     if (others)
         j_push(named, explain_count(c, others, "other job"));
     words = json_array_size(named) ? j_join(c, named, is_any ? " or " : " and ") : "another job";
-    *sentence = is_hopeless
-                  ? text_format(c, "It will never start: it waits for %s, which can no longer happen. Cancel it.", words)
-                  : text_format(c, "Waiting for %s.", words);
+    *sentence =
+        is_hopeless
+            ? text_format(c, "It will never start: it waits for %s, which can no longer happen. Cancel it.", words)
+            : text_format(c, "Waiting for %s.", words);
     return true;
 }
 
@@ -156,12 +157,14 @@ static bool explain_partition(struct ctx *c, const json_t *job, const char **sen
                 IN(j_text(job, "partition")), OUT(&max_seconds, &min_nodes, &max_nodes)))
         return false;
     if (text_equal(j_text(job, "reason"), "PartitionTimeLimit"))
-        *sentence = text_format(c, "Cannot start: it asks for %s, and %s allows %s. Lower --time, or use another partition.",
-                                clock_duration(c, j_int(job, "limit_seconds")), j_text(job, "partition"),
-                                max_seconds ? clock_duration(c, max_seconds) : "less");
+        *sentence =
+            text_format(c, "Cannot start: it asks for %s, and %s allows %s. Lower --time, or use another partition.",
+                        clock_duration(c, j_int(job, "limit_seconds")), j_text(job, "partition"),
+                        max_seconds ? clock_duration(c, max_seconds) : "less");
     else
         *sentence = text_format(
-            c, "Cannot start: it asks for %s, and %s allows %" PRId64 " to %" PRId64 ". Change --nodes or the partition.",
+            c,
+            "Cannot start: it asks for %s, and %s allows %" PRId64 " to %" PRId64 ". Change --nodes or the partition.",
             explain_count(c, j_int(job, "node_count"), "node"), j_text(job, "partition"), min_nodes, max_nodes);
     return true;
 }
@@ -212,10 +215,14 @@ static bool explain_reason(struct ctx *c, const json_t *job, const char **senten
         const char *word;
         bool (*explain)(struct ctx *c, const json_t *job, const char **sentence);
     } cases[] = {
-        {"Resources", explain_resources},          {"Priority", explain_priority},
-        {"BeginTime", explain_begin},              {"Dependency", explain_dependency},
-        {"PartitionTimeLimit", explain_partition}, {"PartitionNodeLimit", explain_partition},
-        {"ReqNodeNotAvail", explain_nodes},        {"NodeDown", explain_nodes},
+        {"Resources", explain_resources},
+        {"Priority", explain_priority},
+        {"BeginTime", explain_begin},
+        {"Dependency", explain_dependency},
+        {"PartitionTimeLimit", explain_partition},
+        {"PartitionNodeLimit", explain_partition},
+        {"ReqNodeNotAvail", explain_nodes},
+        {"NodeDown", explain_nodes},
     };
     const char *reason = j_text(job, "reason");
 

@@ -119,8 +119,9 @@ static bool pick_tasks(struct ctx *c, const struct job_filter *filter, json_t **
     struct job array;
 
     return jobs_find(c, filter->array, &array)
-        && db_column(c, "SELECT id FROM mirror.job WHERE array_row = ? AND NOT is_replaced" MATCHES " AND " IN_STATE NEWEST,
-                     IN(array.array_row, FILTER_VALUES(filter)), ids);
+        && db_column(
+               c, "SELECT id FROM mirror.job WHERE array_row = ? AND NOT is_replaced" MATCHES " AND " IN_STATE NEWEST,
+               IN(array.array_row, FILTER_VALUES(filter)), ids);
 }
 
 /* Each case has an index of its own, so that a page costs the same however long the history is. */
@@ -178,17 +179,18 @@ static bool find_row(struct ctx *c, const char *label, int64_t *row_id)
     if (!slurm_is_job_label(label))
         return fail(c, E_NOT_FOUND, NO_SUCH_JOB);
     if (!strchr(label, '_'))
-        return db_one(c,
-                      "SELECT id FROM mirror.job WHERE base_id = ? AND " JOB_IS_VISIBLE
-                      " ORDER BY submitted_at DESC LIMIT 1",
-                      IN(strtoll(label, NULL, 10)), OUT(row_id));
-    return db_one(c, "SELECT id FROM mirror.job WHERE label = ? AND " JOB_IS_VISIBLE " ORDER BY submitted_at DESC LIMIT 1",
+        return db_one(
+            c, "SELECT id FROM mirror.job WHERE base_id = ? AND " JOB_IS_VISIBLE " ORDER BY submitted_at DESC LIMIT 1",
+            IN(strtoll(label, NULL, 10)), OUT(row_id));
+    return db_one(c,
+                  "SELECT id FROM mirror.job WHERE label = ? AND " JOB_IS_VISIBLE " ORDER BY submitted_at DESC LIMIT 1",
                   IN(label), OUT(row_id))
         || (recover_from(c, E_NOT_FOUND) && find_unstarted_task(c, label, row_id));
 }
 
 bool jobs_find(struct ctx *c, const char *label, struct job *job)
 {
+    *job = (struct job){0};
     if (!(find_row(c, label, &job->row_id) || not_found(c, NO_SUCH_JOB))
         || !db_row(c, SELECT_JOBS " WHERE job.id = ?", IN(job->row_id), &job->value))
         return false;

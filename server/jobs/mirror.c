@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "db/db.h"
 #include "server/portal.h"
-#include "slurm/job.h"
 #include "slurm/splitter.h"
 
 #include <stdatomic.h>
@@ -69,17 +68,17 @@ bool mirror_read(struct ctx *c, struct slurm_read *read)
     " failed_node = excluded.failed_node, expected_at = excluded.expected_at, tasks = excluded.tasks,"                 \
     " task_count = excluded.task_count, is_lost = 0"
 
-static bool store(struct ctx *c, const struct slurm_job *job, const struct batch *batch)
+bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, bool is_backfill)
 {
-    const struct db_in *values = IN(
-        job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user, job->account,
-        job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal, job->nodes,
-        job->resources.nodes, job->resources.cpus, job->resources.gpus, job->resources.memory_bytes, job->limit_seconds,
-        job->started_at, job->ended_at, job->folder, job->output_path, job->error_path, job->qos, job->comment,
-        job->extra, job->restarts, job->dependency, job->failed_node, job->priority, job->eligible_at, job->expected_at,
-        job->is_array, job->tasks, slurm_count_tasks(job->tasks), batch->round, batch->is_backfill);
+    const struct db_in *values =
+        IN(job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user, job->account,
+           job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal, job->nodes,
+           job->resources.nodes, job->resources.cpus, job->resources.gpus, job->resources.memory_bytes,
+           job->limit_seconds, job->started_at, job->ended_at, job->folder, job->output_path, job->error_path, job->qos,
+           job->comment, job->extra, job->restarts, job->dependency, job->failed_node, job->priority, job->eligible_at,
+           job->expected_at, job->is_array, job->tasks, slurm_count_tasks(job->tasks), round, is_backfill);
 
-    if (!batch->round)
+    if (!round)
         return db_run(c, INSERT_JOB " WHERE is_lost OR state = 'UNKNOWN' OR (state = 'REQUEUED' AND ended_at IS NULL)",
                       values);
     return db_run(c,
@@ -97,7 +96,7 @@ static bool store(struct ctx *c, const struct slurm_job *job, const struct batch
 static bool store_all(struct ctx *c, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
-        if (!store(c, &batch->jobs[i], batch))
+        if (!mirror_store(c, &batch->jobs[i], batch->round, batch->is_backfill))
             return false;
     return true;
 }

@@ -4,7 +4,7 @@
  * round wrote. Rows are written in short transactions, none of which waits on Slurm. */
 #pragma once
 
-#include "base/json.h"
+#include "slurm/job.h"
 
 /* Call once, first, with the portal's connection. */
 MUST_USE bool mirror_start(struct ctx *c);
@@ -21,9 +21,11 @@ struct slurm_read {
 };
 MUST_USE bool mirror_read(struct ctx *c, struct slurm_read *read);
 
+/* Round 0 is accounting, which writes only a run that is new here or whose end the controller never told. */
+MUST_USE bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, bool is_backfill);
 /* Reads one job or array from the controller, or with 0 all of them. Unfinished runs that it lacks become lost. */
 MUST_USE bool mirror_refresh(struct ctx *c, int64_t base_id);
-/* Stores the finished runs in a read of accounting. What the controller said of a run's end stands. */
+/* Stores the finished runs in a read of accounting. */
 MUST_USE bool mirror_import(struct ctx *c, json_t *arguments, bool is_backfill);
 /* Works out each waiting job's place in its line. */
 MUST_USE bool mirror_rank(struct ctx *c);

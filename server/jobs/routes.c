@@ -13,7 +13,7 @@
 
 #include <sys/param.h>
 
-enum { TAIL_BYTES = 32 * 1024, DOWNLOAD_BYTES = 8 * LOG_MAX_READ_BYTES };
+enum { TAIL_BYTES = 32 * 1024 };
 
 static bool read_filter(struct request *r, struct job_filter *filter)
 {
@@ -127,15 +127,15 @@ static bool show_job(struct ctx *c, struct request *r)
         && reply_value(r, job.value);
 }
 
-static bool read_log_request(struct ctx *c, struct request *r, struct job *job, bool *standard_error, int64_t *offset)
+static bool find_log(struct ctx *c, struct request *r, struct job *job, bool *standard_error)
 {
     const char *stream;
 
-    if (!jobs_find(c, path_text(r, "id"), job) || !input_int(r, "offset", offset)
-        || !input_line(r, "stream", OPTIONAL, 20, &stream))
+    if (!jobs_find(c, path_text(r, "id"), job) || !input_line(r, "stream", OPTIONAL, 20, &stream))
         return false;
     *standard_error = text_equal(stream, "error");
-    return !*stream || text_has_word("output error", stream) || fail_field(c, "stream", "Stream must be output or error.");
+    return !*stream || text_has_word("output error", stream)
+        || fail_field(c, "stream", "Stream must be output or error.");
 }
 
 static bool show_log(struct ctx *c, struct request *r)
@@ -145,7 +145,7 @@ static bool show_log(struct ctx *c, struct request *r)
     struct job job;
     json_t *chunk;
 
-    if (!read_log_request(c, r, &job, &standard_error, &offset)
+    if (!find_log(c, r, &job, &standard_error) || !input_int(r, "offset", &offset)
         || !job_log_read(c, &job, standard_error, offset, &chunk))
         return false;
     if (!r->is_api)
@@ -159,23 +159,15 @@ static bool show_log(struct ctx *c, struct request *r)
 
 static bool download_log(struct ctx *c, struct request *r)
 {
-    struct buffer body = buffer_new(c);
-    struct bytes part = {.size = 1};
-    int64_t offset = 0;
     bool standard_error;
     struct job job;
     json_t *file;
 
-    if (!read_log_request(c, r, &job, &standard_error, &offset) || !job_log_file(c, &job, standard_error, &file))
+    if (!find_log(c, r, &job, &standard_error) || !job_log_file(c, &job, standard_error, &file))
         return false;
     if (!j_text(job.value, "started_at"))
         return fail(c, E_NOT_FOUND, "This job has not started, so it has no log.");
-    while (part.size && body.size < DOWNLOAD_BYTES) {
-        if (!job_log_bytes(c, file, offset + (int64_t)body.size, &part))
-            return false;
-        buffer_add_bytes(&body, part.data, part.size);
-    }
-    return reply_bytes(r, "application/octet-stream", strrchr(j_text(file, "path"), '/') + 1, buffer_bytes(&body));
+    return reply_stream(r, "application/octet-stream", strrchr(j_text(file, "path"), '/') + 1, job_log_bytes, file);
 }
 
 static bool show_script(struct ctx *c, struct request *r)
@@ -206,7 +198,8 @@ static bool hold_job(struct ctx *c, struct request *r)
 {
     struct job job;
 
-    return jobs_find(c, path_text(r, "id"), &job) && jobs_hold(c, &job, true) && back_to_job(r, &job, "The job is held.");
+    return jobs_find(c, path_text(r, "id"), &job) && jobs_hold(c, &job, true)
+        && back_to_job(r, &job, "The job is held.");
 }
 
 static bool release_job(struct ctx *c, struct request *r)

@@ -3,7 +3,9 @@ from harness.waiting import wait_for
 
 
 def await_cluster(person, condition):
-    return wait_for(lambda: condition(now := person.api.get("/cluster")) and now, what=lambda: person.api.get("/cluster"))
+    return wait_for(
+        lambda: condition(now := person.api.get("/cluster")) and now, what=lambda: person.api.get("/cluster")
+    )
 
 
 def named(items):
@@ -36,7 +38,9 @@ def test_a_reservation_shows_without_whom_it_is_for(sandbox, admin, bob):
     reservation = ["reservation=safety-deadline", "start=now+30days", "duration=60", "account=safety", "nodes=gpu2"]
     sandbox.run("scontrol", "create", *reservation)
     try:
-        (seen,) = await_cluster(bob, lambda now: [each["nodes"] for each in now["reservations"]] == ["gpu2"])["reservations"]
+        (seen,) = await_cluster(bob, lambda now: [each["nodes"] for each in now["reservations"]] == ["gpu2"])[
+            "reservations"
+        ]
         assert (seen["name"], seen["is_maintenance"], seen["is_active"]) == (None, False, False)
         assert "safety" not in bob.visitor().get("/cluster").text
         assert "safety-deadline" in admin.visitor().get("/cluster").text

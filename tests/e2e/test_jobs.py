@@ -50,7 +50,9 @@ def test_a_job_that_the_controller_forgot_meanwhile_is_settled_from_accounting(s
         with sandbox.forgetful_controller():
             wait_for(lambda: sandbox.run("scontrol", "show", "job", job_id, check=False).returncode, timeout=90)
     # Accounting's REST API in 22.05 loses exit codes.
-    assert person.api.await_state(f"/jobs/{job_id}", "FAILED")["exit_code"] == (None if sandbox.info["slurm"] == "22.05" else 4)
+    assert person.api.await_state(f"/jobs/{job_id}", "FAILED")["exit_code"] == (
+        None if sandbox.info["slurm"] == "22.05" else 4
+    )
     sandbox.mail.await_one(person.email, f"Job {job_id}")
 
 

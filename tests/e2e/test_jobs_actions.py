@@ -11,7 +11,9 @@ def owner(sandbox, person):
 
 
 def test_an_array_is_one_row_that_opens_to_its_tasks(sandbox, owner):
-    array = sbatch(owner, f"{UNTIL_GO}; echo task $SLURM_ARRAY_TASK_ID; exit $((SLURM_ARRAY_TASK_ID % 3 == 1))", "-a 0-5%2")
+    array = sbatch(
+        owner, f"{UNTIL_GO}; echo task $SLURM_ARRAY_TASK_ID; exit $((SLURM_ARRAY_TASK_ID % 3 == 1))", "-a 0-5%2"
+    )
     await_explanation(owner, array, "6 tasks: 2 running, 4 pending.")
     assert ids(owner) == ids(owner, state="running") == ids(owner, state="pending") == [array]
     assert owner.api.get(f"/jobs/{array}_4")["state"] == "PENDING"
@@ -81,12 +83,12 @@ def test_several_jobs_or_all_of_mine_are_cancelled_and_nobody_elses(sandbox, own
 
 
 def test_the_list_is_searched_and_paged(owner):
-    sent = owner.run("bash", "-c", "for n in {1..60}; do sbatch --parsable -H -J Sweep_$n% --wrap true; done").split()
+    sent = owner.run("bash", "-c", "for n in {a..f}{a..j}; do sbatch --parsable -H -J Sweep_$n% --wrap true; done").split()
     first = wait_for(lambda: (page := owner.api.get("/jobs"))["next"] and ids(owner, q=sent[0]) and page)
     wait_for(lambda: ids(owner) + ids(owner, cursor=owner.api.get("/jobs")["next"]) == sent[::-1])
     assert len(first["items"]) == 50
-    assert ids(owner, q="sweep_6") == [sent[59], sent[5]]
-    assert ids(owner, q="p_7%") == ids(owner, q=sent[6]) == [sent[6]]
+    assert ids(owner, q="sweep_b") == sent[19:9:-1]
+    assert ids(owner, q="_ag%") == ids(owner, q=sent[6]) == [sent[6]]
     assert "No job matches" in owner.visitor().get("/jobs?q=nothing").text
     assert owner.api.post("/jobs/cancel", mine=True) == {"cancelled": 60}
     wait_for(lambda: not ids(owner, state="pending"))
@@ -108,6 +110,9 @@ def test_a_log_of_gigabytes_is_followed_at_its_end(owner, open_page):
     owner.run("touch", "go")
     page.wait_for_function("() => document.querySelector('#log').textContent.endsWith('\\nfirst\\nlast\\n')")
     assert owner.api.get(f"/jobs/{job}/log", offset=3 << 30)["text"].startswith("\nfirst\n")
+    with owner.visitor().get(f"/jobs/{job}/log/download", stream=True) as abandoned:
+        assert abandoned.raw.read(5 << 20) == bytes(5 << 20)
+    assert owner.api.get(f"/jobs/{job}")["name"] == "big"
     owner.run("rm", f"big-{job}.log")
 
 

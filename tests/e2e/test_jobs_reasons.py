@@ -80,7 +80,9 @@ def test_maintenance_that_the_time_limit_runs_into_is_explained(sandbox, person)
 
 def test_too_much_time_for_the_partition_is_explained(sandbox, person):
     with cancelling(sandbox, person):
-        await_explanation(person, sbatch(person, "true", "-p interactive -t 5:00:00"), "5 h, and interactive allows 4 h")
+        await_explanation(
+            person, sbatch(person, "true", "-p interactive -t 5:00:00"), "5 h, and interactive allows 4 h"
+        )
 
 
 def test_a_failure_says_how(sandbox, alice, bob):
@@ -120,7 +122,9 @@ def test_jobs_that_began_and_ended_in_an_outage_come_from_accounting(sandbox, pe
             wait_for(lambda: not sandbox.run("squeue", "-h", "-t", "all", "-u", person.name), timeout=150)
     wait_for(lambda: ids(person) == [held, array, job], what=lambda: ids(person))
     # Accounting's REST API in 22.05 loses exit codes.
-    assert person.api.await_state(f"/jobs/{job}", "FAILED")["exit_code"] == (None if sandbox.info["slurm"] == "22.05" else 5)
+    assert person.api.await_state(f"/jobs/{job}", "FAILED")["exit_code"] == (
+        None if sandbox.info["slurm"] == "22.05" else 5
+    )
     await_explanation(person, array, "3 tasks: 3 completed.")
     await_explanation(person, held, "9 tasks: 9 cancelled.")
     assert person.api.get(f"/jobs/{job}/log")["text"] == "unseen\n"

@@ -1,6 +1,10 @@
 #include "unit.h"
 
 #include "base/process.h"
+#include "server/jobs/explain.h"
+#include "server/jobs/job_log.h"
+#include "server/jobs/mirror.h"
+#include "slurm/cluster.h"
 #include "slurm/hostlist.h"
 #include "slurm/job.h"
 #include "slurm/splitter.h"
@@ -101,6 +105,95 @@ static void a_broken_connection_is_not_a_refusal(void **state)
     assert_true(!slurm_fail(c, 2000, "Invalid partition name specified") && recover_from(c, E_INVALID));
 }
 
-RUN_TESTS(TEST(a_list_is_split_wherever_its_chunks_end), TEST(the_controllers_jobs_read_alike_in_every_version),
-          TEST(accountings_jobs_read_alike_in_every_version), TEST(each_gpu_is_counted_once),
-          TEST(hostlists_are_spelt_out), TEST(a_broken_connection_is_not_a_refusal))
+/* Reads JSON that has ' for ". */
+static json_t *json(const char *text)
+{
+    char *copy = text_copy(c, text);
+    json_t *value;
+
+    for (char *at = copy; (at = strchr(at, '\''));)
+        *at = '"';
+    assert_true(j_parse(c, bytes_of(copy), &value));
+    return value;
+}
+
+static struct slurm_job old_job(const char *state, int wait_status)
+{
+    return slurm_job_from_controller(
+        c,
+        json(text_format(c, "{'job_id':7,'job_state':'%s','exit_code':%d,'nodes':'a','start_time':5,'submit_time':4}",
+                         state, wait_status)));
+}
+
+static void a_wait_status_is_an_exit_code_or_a_signal(void **state)
+{
+    struct slurm_job exited = old_job("FAILED", 768), killed = old_job("FAILED", 9);
+
+    assert_true(exited.exit_code == 3 && exited.signal == -1 && exited.is_over);
+    assert_true(killed.exit_code == -1 && killed.signal == 9);
+}
+
+static void tasks_are_counted_from_ranges_and_from_masks(void **state)
+{
+    assert_int_equal(slurm_count_tasks("1,3,5-9:2,20-29%4"), 15);
+    assert_int_equal(slurm_count_tasks("0x3FC"), 8);
+    assert_int_equal(slurm_count_tasks(""), 0);
+    assert_true(slurm_has_task("5-9:2%8", 7) && !slurm_has_task("5-9:2%8", 8) && !slurm_has_task("5-9:2", 11));
+    assert_true(slurm_has_task("0x3FC", 2) && !slurm_has_task("0x3FC", 1) && !slurm_has_task("0x3FC", 99));
+}
+
+static void a_nodes_gpus_are_read_by_type(void **state)
+{
+    assert_true(json_equal(tres_node_gpus(c, "gpu:a100:8(S:0,1),shard:64,gpu:h100:2", "gpu:a100:3(IDX:0,5-6),shard:0"),
+                           json("[{'type':'a100','total':8,'used':3},{'type':'h100','total':2,'used':0}]")));
+    assert_true(
+        json_equal(tres_node_gpus(c, "gpu:4", "gpu:(null):1(IDX:0)"), json("[{'type':'','total':4,'used':1}]")));
+}
+
+static void a_powered_down_node_is_available_unless_drained(void **state)
+{
+    json_t *asleep = slurm_read_node(c, json("{'state':['IDLE','CLOUD','POWERED_DOWN']}"));
+    json_t *drained = slurm_read_node(c, json("{'state':'idle','state_flags':['DRAIN','POWERED_DOWN']}"));
+
+    assert_true(text_equal(j_text(asleep, "state"), "POWERED_DOWN") && j_bool(asleep, "is_available"));
+    assert_true(text_equal(j_text(drained, "state"), "DRAINED") && !j_bool(drained, "is_available"));
+}
+
+static const char *state_after(const char *state, int64_t round)
+{
+    struct slurm_job job = old_job(state, 0);
+    const char *stored = "";
+
+    assert_true(mirror_store(c, &job, round, false) && db_one(c, "SELECT state FROM job", IN(), OUT(&stored)));
+    return stored;
+}
+
+static void an_earlier_read_never_overwrites_a_later_one(void **state)
+{
+    assert_true(db_open(c, ":memory:", true) && db_migrate(c, ":memory:", db_mirror_migrations, false));
+    assert_string_equal(state_after("RUNNING", 11), "RUNNING");
+    assert_string_equal(state_after("PENDING", 10), "RUNNING");
+    assert_string_equal(state_after("COMPLETED", 12), "COMPLETED");
+    assert_string_equal(state_after("FAILED", 0), "COMPLETED");
+}
+
+static void running_out_of_memory_is_explained_with_the_amount(void **state)
+{
+    const char *sentence;
+
+    assert_true(jobs_explain(c, json("{'state':'OUT_OF_MEMORY','memory_bytes':4294967296}"), &sentence));
+    assert_string_equal(sentence, "Out of memory: it used more than the 4 GiB that it asked for. Raise --mem.");
+}
+
+static void a_log_cut_inside_an_escape_is_still_shown(void **state)
+{
+    for (const char *const *end = ARGV("\033", "\033[", "\033[3", "\033]0;title", "\033("); *end; end++)
+        assert_string_equal(job_log_for_display(c, text_format(c, "1%%\r\033]8;;x\033\\éé\b\033(B%s", *end)), "é");
+}
+
+RUN_TESTS(TEST(a_wait_status_is_an_exit_code_or_a_signal), TEST(tasks_are_counted_from_ranges_and_from_masks),
+          TEST(a_nodes_gpus_are_read_by_type), TEST(a_powered_down_node_is_available_unless_drained),
+          TEST(an_earlier_read_never_overwrites_a_later_one), TEST(running_out_of_memory_is_explained_with_the_amount),
+          TEST(a_log_cut_inside_an_escape_is_still_shown), TEST(a_list_is_split_wherever_its_chunks_end),
+          TEST(the_controllers_jobs_read_alike_in_every_version), TEST(accountings_jobs_read_alike_in_every_version),
+          TEST(each_gpu_is_counted_once), TEST(hostlists_are_spelt_out), TEST(a_broken_connection_is_not_a_refusal))

@@ -52,5 +52,5 @@ ROWS = [
     ("POST /jobs/:id/release", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/release", {})),
     ("POST /jobs/:id/requeue", OWNERS_OWN, to_requeue),
     # Last, so that it clears away the jobs of the rows above.
-    ("POST /jobs/cancel", ACTIVE, lambda world: ("/jobs/cancel", {"mine": True})),
+    ("POST /jobs/cancel", ACTIVE, lambda world: ("/jobs/cancel", {"mine": "true"})),
 ]
