@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/size.h"
+#include "server/jobs/jobs.h"
 
 #include <signal.h>
 
@@ -9,6 +10,8 @@ enum { SIGNAL_LAUNCH_FAILED = 53, SHELL_CANNOT_RUN = 126, SHELL_NOT_FOUND = 127,
 
 static const struct phrase outcomes[] = {
     {"CANCELLED", "Cancelled."},
+    {"OUT_OF_MEMORY", "Stopped: it used more memory than it asked for. Raise --mem."},
+    {"NODE_FAIL", "Stopped: one of its nodes failed."},
     {"BOOT_FAIL", "Stopped: one of its nodes did not start."},
     {"PREEMPTED", "Stopped to make room for a job with higher priority."},
     {"DEADLINE", "Stopped: it could not finish before its deadline."},
@@ -67,7 +70,7 @@ static const char *name_nodes(struct ctx *c, const json_t *job)
                                                   : j_join(c, j_get(job, "nodes"), ", ");
 }
 
-static const char *explain_run(struct ctx *c, const json_t *job)
+const char *jobs_explain(struct ctx *c, const json_t *job)
 {
     const char *state = j_text(job, "state"), *failed_node = j_text(job, "failed_node");
 
@@ -78,21 +81,13 @@ static const char *explain_run(struct ctx *c, const json_t *job)
     if (text_equal(state, "TIMEOUT"))
         return text_format(c, "Stopped at its time limit of %s. Raise --time.",
                            clock_duration(c, j_int(job, "limit_seconds")));
-    if (text_equal(state, "OUT_OF_MEMORY"))
+    if (text_equal(state, "OUT_OF_MEMORY") && j_int(job, "memory_bytes"))
         return text_format(c, "Out of memory: it used more than the %s that it asked for. Raise --mem.",
                            size_format_binary(c, j_int(job, "memory_bytes")));
-    if (text_equal(state, "NODE_FAIL"))
+    if (text_equal(state, "NODE_FAIL") && (failed_node || json_array_size(j_get(job, "nodes"))))
         return text_format(c, "Stopped by a node failure (%s%s), through no fault of its own. Run it again.",
                            failed_node ? "" : "it ran on ", failed_node ? failed_node : name_nodes(c, job));
     return text_equal(state, "FAILED") ? explain_failure(c, job) : explain_look_up(outcomes, state);
-}
-
-bool jobs_explain(struct ctx *c, const json_t *job, const char **sentence)
-{
-    if (text_equal(j_text(job, "state"), "PENDING"))
-        return explain_wait(c, job, sentence);
-    *sentence = explain_run(c, job);
-    return true;
 }
 
 const char *jobs_explain_array(struct ctx *c, const json_t *job)

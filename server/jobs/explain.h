@@ -4,13 +4,12 @@
 
 #include "base/json.h"
 
-MUST_USE bool jobs_explain(struct ctx *c, const json_t *job, const char **sentence);
 /* Takes the value of an array's most telling task, with `tasks` added. */
 const char *jobs_explain_array(struct ctx *c, const json_t *job);
 /* What the end of a failed job's log gives away, or NULL. */
 const char *jobs_explain_log(const char *text);
 
-/* The parts of jobs_explain. The second gives NULL if the reason is not a limit whose amount is known. */
+/* For a job that waits. The second gives NULL if the reason is not a limit whose amount is known. */
 MUST_USE bool explain_wait(struct ctx *c, const json_t *job, const char **sentence);
 MUST_USE bool explain_limit(struct ctx *c, const json_t *job, const char **sentence);
 

@@ -29,7 +29,9 @@ static bool complete_run(struct ctx *c, json_t *job)
     const char *explanation;
 
     j_set(job, "nodes", hostlist_expand(c, j_text(job, "nodes")));
-    if (!jobs_explain(c, job, &explanation))
+    if (!text_equal(j_text(job, "state"), "PENDING"))
+        explanation = jobs_explain(c, job);
+    else if (!explain_wait(c, job, &explanation))
         return false;
     j_set(job, "explanation", explanation);
     j_set(job, "tasks", json_null());

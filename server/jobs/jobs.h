@@ -50,3 +50,6 @@ MUST_USE bool jobs_contact(struct ctx *c, json_t **contact);
 MUST_USE bool jobs_show_contact(struct ctx *c, struct request *r);
 /* Fails at once, with the reason, when the poller cannot reach Slurm. */
 MUST_USE bool jobs_require_cluster(struct ctx *c);
+
+/* A sentence on a job that has left the queue, from its value. */
+const char *jobs_explain(struct ctx *c, const json_t *job);

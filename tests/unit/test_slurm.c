@@ -1,7 +1,6 @@
 #include "unit.h"
 
 #include "base/process.h"
-#include "server/jobs/explain.h"
 #include "server/jobs/job_log.h"
 #include "server/jobs/mirror.h"
 #include "slurm/cluster.h"
@@ -179,9 +178,8 @@ static void an_earlier_read_never_overwrites_a_later_one(void **state)
 
 static void running_out_of_memory_is_explained_with_the_amount(void **state)
 {
-    const char *sentence;
+    const char *sentence = jobs_explain(c, json("{'state':'OUT_OF_MEMORY','memory_bytes':4294967296}"));
 
-    assert_true(jobs_explain(c, json("{'state':'OUT_OF_MEMORY','memory_bytes':4294967296}"), &sentence));
     assert_string_equal(sentence, "Out of memory: it used more than the 4 GiB that it asked for. Raise --mem.");
 }
 
