@@ -4,6 +4,7 @@
 
 #define BLANKS " \t\v\f\r"
 #define MARKER "#SBATCH"
+#define OLD_MARKER "#SLURM"
 
 enum { MAX_WORDS = 1000, MAX_WARNINGS = 20 };
 
@@ -16,6 +17,8 @@ static const char *read_word(const char *at, struct buffer *word)
         if (is_escaped) {
             is_escaped = false;
             buffer_add_char(word, *at);
+        } else if (at[0] == '\\' && at[1] == ' ') {
+            buffer_add_char(word, *++at);
         } else if (*at == '\\') {
             is_escaped = true;
         } else if (quote ? *at == quote : *at == '"' || *at == '\'') {
@@ -59,28 +62,74 @@ static const char *why_ignored(const char *line, bool in_header)
     return start != line ? "it is indented" : "it does not start with exactly " MARKER;
 }
 
-bool directives_read(struct ctx *c, const char *script, struct directive_word **words, json_t *warnings)
+static void warn(struct ctx *c, json_t *warnings, int line, const char *words)
+{
+    if (json_array_size(warnings) < MAX_WARNINGS)
+        j_push(warnings, text_format(c, "Line %d %s", line, words));
+}
+
+static bool is_command(const char *line)
+{
+    return !strchr("#\n", line[strspn(line, BLANKS)]);
+}
+
+static size_t marker_length(const char *line)
+{
+    return text_starts(line, MARKER) ? strlen(MARKER) : text_starts(line, OLD_MARKER) ? strlen(OLD_MARKER) : 0;
+}
+
+char *directives_mend(struct ctx *c, const char *script)
+{
+    return text_unix_lines(c, text_starts(script, "\uFEFF") ? script + 3 : script);
+}
+
+bool directives_read(struct ctx *c, const char *script, struct directives *header, json_t *warnings)
 {
     char **lines = text_split(c, script, '\n');
-    struct directive_word **tail = words;
+    struct directive_word **tail = &header->words;
     bool in_header = true;
     int count = 0;
 
-    *words = NULL;
+    *header = (struct directives){0};
     for (int number = 1; lines[number - 1]; number++) {
-        const char *line = lines[number - 1], *start = line + strspn(line, BLANKS), *reason;
+        const char *line = lines[number - 1], *reason;
 
-        in_header = in_header && (*start == '#' || !*start);
-        if (in_header && text_starts(line, MARKER)) {
-            if (!split_line(c, line + strlen(MARKER), number, &tail, &count))
+        in_header = in_header && !is_command(line);
+        if (in_header && marker_length(line)) {
+            if (!split_line(c, line + marker_length(line), number, &tail, &count))
                 return false;
-        } else if (in_header
-                   && (text_starts(line, "#PBS ") || text_starts(line, "#SLURM ") || text_starts(line, "#BSUB "))) {
-            return fail(c, E_INVALID, "Line %d: %.*s lines are not supported here. Write it as an " MARKER " line.",
-                        number, (int)strcspn(line, " "), line);
-        } else if ((reason = why_ignored(line, in_header)) && json_array_size(warnings) < MAX_WARNINGS) {
-            j_push(warnings, text_format(c, "Line %d has no effect, because %s.", number, reason));
+            if (text_starts(line, OLD_MARKER))
+                warn(c, warnings, number, "starts with " OLD_MARKER ", an old spelling. Write " MARKER ".");
+            if (text_ends(line, "\\"))
+                warn(c, warnings, number, "ends in a backslash, but a directive cannot go on in the next line.");
+        } else if (in_header && !header->foreign_line && (text_starts(line, "#PBS ") || text_starts(line, "#BSUB "))) {
+            header->foreign_line = number;
+            header->foreign_marker = text_from(c, line, strcspn(line, " "));
+        } else if ((reason = why_ignored(line, in_header))) {
+            warn(c, warnings, number, text_format(c, "has no effect, because %s.", reason));
         }
     }
     return true;
+}
+
+char *directives_append(struct ctx *c, const char *script, const char *lines)
+{
+    const char *end = strchrnul(script, '\n');
+
+    for (const char *at = end; *at && !is_command(at + 1); at = strchrnul(at + 1, '\n'))
+        if (marker_length(at + 1))
+            end = strchrnul(at + 1, '\n');
+    return text_format(c, "%.*s\n%s%s", (int)(end - script), script, lines, *end ? end + 1 : "");
+}
+
+char *directives_write(struct ctx *c, const char *option, const char *value)
+{
+    const char *quote = strpbrk(value, BLANKS "#'\"\\") ? "\"" : "";
+    struct buffer line = buffer_new(c);
+
+    buffer_format(&line, MARKER " --%s=%s", option, quote);
+    for (; *value; value++)
+        buffer_format(&line, "%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
+    buffer_format(&line, "%s\n", quote);
+    return line.data;
 }

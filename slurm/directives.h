@@ -9,6 +9,17 @@ struct directive_word {
     struct directive_word *next;
 };
 
-/* `script` has LF line ends. A line that looks like a directive but that sbatch would ignore adds a sentence to
- * `warnings`. */
-MUST_USE bool directives_read(struct ctx *c, const char *script, struct directive_word **words, json_t *warnings);
+struct directives {
+    struct directive_word *words;
+    int foreign_line; /* the first directive for another scheduler, which sbatch would translate; or 0 */
+    const char *foreign_marker;
+};
+
+/* Takes off a byte-order mark, and makes every line end a LF. The functions below need a script in this form. */
+char *directives_mend(struct ctx *c, const char *script);
+/* A line that looks like a directive but that sbatch would ignore adds a sentence to `warnings`. */
+MUST_USE bool directives_read(struct ctx *c, const char *script, struct directives *header, json_t *warnings);
+/* Puts whole lines after the header's last directive, or if it has none, after line 1. */
+char *directives_append(struct ctx *c, const char *script, const char *lines);
+/* A line that gives the option exactly this value. */
+char *directives_write(struct ctx *c, const char *option, const char *value);

@@ -1,135 +1,209 @@
+/* Turns the words of a script's header into options. */
 #include "slurm/sbatch.h"
 
 #include "slurm/directives.h"
 #include "slurm/sbatch_options.h"
 
-static bool find_long(struct ctx *c, const char *name, const struct sbatch_option **found)
-{
-    json_t *candidates = j_array(c);
+#include <regex.h>
 
-    *found = NULL;
-    for (const struct sbatch_option *option = sbatch_options; option->name && *name; option++) {
-        if (!text_starts(option->name, name))
-            continue;
-        *found = option;
-        if (text_equal(option->name, name))
-            return true;
-        j_push(candidates, option->name);
-    }
-    if (json_array_size(candidates) > 1)
-        return fail(c, E_INVALID, "--%s could mean --%s.", name, j_join(c, candidates, " or --"));
-    return *found || fail(c, E_INVALID, "sbatch has no option --%.60s.", name);
+#define NO_BREAK_SPACE "\u00A0"
+
+enum { MAX_WARNINGS = 40, MAX_MATCHED_BYTES = 8000 };
+
+const char *sbatch_cite(struct ctx *c, const struct sbatch_job *job, const char *option)
+{
+    int64_t line = j_int(job->lines, option);
+
+    return line ? text_format(c, "Line %" PRId64 ": --%s", line, option) : text_format(c, "--%s", option);
 }
 
-static bool find_short(struct ctx *c, const char *text, const struct sbatch_option **found)
+void sbatch_warn(struct ctx *c, struct sbatch_job *job, const char *option, const char *format, ...)
 {
-    for (*found = sbatch_options; (*found)->name; ++*found)
-        if ((*found)->letter == text[1])
+    va_list args;
+
+    va_start(args, format);
+    if (json_array_size(job->warnings) < MAX_WARNINGS)
+        j_push(job->warnings, text_format(c, "%s %s", sbatch_cite(c, job, option), text_vformat(c, format, args)));
+    va_end(args);
+}
+
+static bool matches(struct ctx *c, const char *pattern, const char *text)
+{
+    regex_t regex;
+
+    if (strlen(text) > MAX_MATCHED_BYTES
+        || regcomp(&regex, text_format(c, "^(%s)$", pattern), REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+        return false;
+    bool is_match = regexec(&regex, text, 0, NULL, 0) == 0;
+    regfree(&regex);
+    return is_match;
+}
+
+static bool has_variable(const char *value)
+{
+    const char *dollar = strchr(value, '$');
+
+    return dollar && dollar[1] && strchr(LOWER UPPER "{(_", dollar[1]);
+}
+
+/* sbatch accepts each of these, but not as its writer meant it. */
+static void warn_of_literal_text(struct ctx *c, struct sbatch_job *job, const char *name, const char *value)
+{
+    if (has_variable(value))
+        sbatch_warn(c, job, name, "is taken as written: no shell reads #SBATCH lines, so $ stands for nothing.%s",
+                    text_has_word("output error", name) ? " Use %u for your username and %j for the job's id." : "");
+    else if (*value == '~' && text_has_word("output error input chdir", name))
+        sbatch_warn(c, job, name, "is taken as written: here ~ is a folder called ~, not your home.");
+    else if (strstr(value, "\u201C") || text_starts(value, "\u2018"))
+        sbatch_warn(c, job, name, "keeps its curly quotation marks as part of the value. Type plain ones.");
+    else if (text_starts(value, "--"))
+        sbatch_warn(c, job, name, "has no value of its own, so it takes %.60s as one.", value);
+    else if (*value == '=')
+        sbatch_warn(c, job, name, "takes the = as part of its value. A short option needs a space there.");
+}
+
+static bool apply(struct ctx *c, const struct sbatch_option *option, const char *value, struct sbatch_job *job)
+{
+    if (option->refusal)
+        return fail(c, E_INVALID, "--%s is not supported here: %s. Remove it, or send this script with sbatch.",
+                    option->name, option->refusal);
+    if (!value && option->argument == NEEDS_VALUE)
+        return fail(c, E_INVALID, "--%s needs a value.", option->name);
+    if (value && option->argument == NO_VALUE)
+        return fail(c, E_INVALID, "--%s takes no value.", option->name);
+    if (value && option->pattern && !matches(c, option->pattern, value))
+        ctx_set_error(c, E_INVALID, NULL, "a value such as %s", option->example);
+    if (c->error.code || !option->read(c, option, value, job))
+        return reword(c, "--%s needs %s, not \"%.60s\".%s", option->name, c->error.message, or_empty(value),
+                      *or_empty(value) == '='
+                          ? " Write it with a space or with =, not both, and a short option without =."
+                      : has_variable(or_empty(value)) ? " No shell reads #SBATCH lines, so $ stands for nothing."
+                                                      : "");
+    if (value)
+        warn_of_literal_text(c, job, option->name, value);
+    return true;
+}
+
+bool sbatch_add_option(struct ctx *c, struct sbatch_job *job, const char *name, const char *value)
+{
+    const struct sbatch_option *option;
+
+    return sbatch_find_option(c, name, &option) && apply(c, option, value, job);
+}
+
+/* Takes the next word as the value if the option needs one, and leaves *word at the last word used. */
+static bool apply_at(struct ctx *c, const struct sbatch_option *option, const char *value,
+                     const struct directive_word **word, struct sbatch_job *job)
+{
+    j_set(job->lines, option->name, (*word)->line);
+    if (!value && option->argument == NEEDS_VALUE && (*word)->next)
+        value = (*word = (*word)->next)->text;
+    return apply(c, option, value, job);
+}
+
+static bool apply_long(struct ctx *c, const struct directive_word **word, struct sbatch_job *job)
+{
+    const char *text = (*word)->text + 2, *equals = strchr(text, '=');
+    const struct sbatch_option *option;
+
+    return sbatch_find_option(c, text_from(c, text, strcspn(text, "=")), &option)
+        && apply_at(c, option, equals ? equals + 1 : NULL, word, job);
+}
+
+/* Letters that take no value may share a dash: -HN2. */
+static bool apply_short(struct ctx *c, const struct directive_word **word, struct sbatch_job *job)
+{
+    for (const char *letter = (*word)->text + 1; *letter; letter++) {
+        const struct sbatch_option *option = sbatch_options;
+
+        while (option->name && option->letter != *letter)
+            option++;
+        if (!option->name)
+            return fail(c, E_INVALID, "sbatch has no option %.60s.", (*word)->text);
+        if (option->argument != NO_VALUE)
+            return apply_at(c, option, letter[1] ? letter + 1 : NULL, word, job);
+        if (!apply_at(c, option, NULL, word, job))
+            return false;
+    }
+    return true;
+}
+
+/* True if the text is an option's whole name, with or without =value. */
+static bool is_long_name(const char *text)
+{
+    for (const struct sbatch_option *option = sbatch_options; option->name; option++)
+        if (text_starts(text, option->name) && strchr("=", text[strlen(option->name)]))
             return true;
-    return fail(c, E_INVALID, "sbatch has no option %.60s.", text);
+    return false;
+}
+
+/* The text after its dashes, if one of them is a word processor's. */
+static const char *after_false_dashes(const char *text)
+{
+    const char *at = text + strspn(text, "-");
+
+    if (!text_starts(at, "\u2013") && !text_starts(at, "\u2014") && !text_starts(at, "\u2212")
+        && !text_starts(at, "\u2010") && !text_starts(at, "\u2011"))
+        return NULL;
+    while (*at == '-' || (*at & 0x80))
+        at++;
+    return at;
 }
 
 static bool refuse_stray_word(struct ctx *c, const char *text)
 {
-    if (text_starts(text, "\u2013") || text_starts(text, "\u2014"))
-        return fail(c, E_INVALID, "%.60s starts with a word processor's dash. Write --%.60s.", text,
-                    text + 3 + (text[3] == '-'));
-    if (text_has_word("hetjob packjob", text))
+    if (text_has_word("hetjob packjob", text_lower(c, text)))
         return fail(c, E_INVALID, "%s is not supported here. Send this script with sbatch.", text);
-    if (text_starts(text, "\u00A0"))
-        return fail(c, E_INVALID, "there is a no-break space before %.60s. Type a plain space.", text + 2);
-    return fail(c, E_INVALID, "\"%.60s\" is not an option. A value with spaces needs quotation marks.", text);
+    if (is_long_name(text))
+        return fail(c, E_INVALID, "\"%.60s\" is not an option. Did you mean --%.60s?", text, text);
+    return fail(c, E_INVALID,
+                "\"%.60s\" is not an option. Join a value to its option with =, and quote one that has spaces.", text);
 }
 
-/* Reads the option at *word with its value, and leaves *word at the last word used. */
-static bool apply_option(struct ctx *c, const struct directive_word **word, struct description *into, json_t *given)
+static bool apply_word(struct ctx *c, const struct directive_word **word, struct sbatch_job *job)
 {
-    const char *text = (*word)->text, *value;
-    const struct sbatch_option *option;
+    const char *text = (*word)->text, *name = after_false_dashes(text), *space = strstr(text, NO_BREAK_SPACE);
 
+    if (name)
+        return fail(c, E_INVALID, "%.60s starts with a word processor's dash. Write %s%.60s.", text,
+                    strspn(name, LOWER UPPER) > 1 ? "--" : "-", name);
+    if (space && space < text + strcspn(text, "="))
+        return fail(c, E_INVALID, "there is a no-break space in \"%.60s\". Type a plain space.", text);
     if (text[0] != '-' || !text[1])
         return refuse_stray_word(c, text);
-    if (text[1] == '-') {
-        value = strchr(text, '=') ? strchr(text, '=') + 1 : NULL;
-        if (!find_long(c, text_from(c, text + 2, strcspn(text + 2, "=")), &option))
-            return false;
-    } else {
-        value = text[2] ? text + 2 : NULL;
-        if (!find_short(c, text, &option))
-            return false;
-    }
-    if (!option->apply)
-        return fail(c, E_INVALID, "--%s is not supported here. Remove it, or send this script with sbatch.",
-                    option->name);
-    if (!value && !(*word)->next)
-        return fail(c, E_INVALID, "--%s needs a value.", option->name);
-    if (!value)
-        value = (*word = (*word)->next)->text;
-    if (!option->apply(c, option, value, into))
-        return reword(c, "--%s %s, not \"%.60s\".", option->name, c->error.message, value);
-    if (option->variable)
-        j_set(into->variables, option->variable, value);
-    j_set(given, option->name, YES);
+    if (text[1] == '-')
+        return apply_long(c, word, job);
+    if (!is_long_name(text + 1))
+        return apply_short(c, word, job);
+    /* sbatch reads -output=x as -o utput=x. */
+    if (!apply_short(c, word, job))
+        return reword(c, "%.60s needs two dashes. Write -%.60s.", text, text);
+    j_push(job->warnings, text_format(c, "Line %d: %.60s is read as -%c with the value \"%.60s\". Did you mean -%.60s?",
+                                      (*word)->line, text, text[1], text + 2, text));
     return true;
 }
 
-static bool refuse_pair(struct ctx *c, const json_t *given, const char *one, const char *other)
+bool sbatch_read(struct ctx *c, const char *script, struct sbatch_job *job)
 {
-    return !j_bool(given, one) || !j_bool(given, other)
-        || fail(c, E_INVALID, "--%s and --%s cannot be used together.", one, other);
-}
+    struct directives header;
 
-static bool apply_options(struct ctx *c, const struct directive_word *word, struct description *into)
-{
-    json_t *given = j_object(c);
-
-    for (; word; word = word->next) {
-        int line = word->line;
-
-        if (!apply_option(c, &word, into, given) || !refuse_pair(c, given, "mem", "mem-per-cpu")
-            || !refuse_pair(c, given, "gres", "gpus-per-node"))
-            return reword(c, "Line %d: %s", line, c->error.message);
-    }
-    return true;
-}
-
-static json_t *environment(struct ctx *c, json_t *variables, const char *home)
-{
-    json_t *list = j_array(c), *value;
-    const char *name;
-
-    /* Nothing is inherited over REST. This has the node read the user's login environment. */
-    j_push(list, "SLURM_GET_USER_ENV=1");
-    j_set(variables, "SLURM_SUBMIT_DIR", home);
-    json_object_foreach (variables, name, value)
-        j_push(list, text_format(c, "%s=%s", name, json_string_value(value)));
-    return list;
-}
-
-bool sbatch_describe(struct ctx *c, const char *script, const char *home, struct sbatch_job *job)
-{
-    struct description into = {OBJECT(c, {"name", J("job")}, {"current_working_directory", J(home)}), j_object(c)};
-    struct directive_word *words;
-
-    script = text_unix_lines(c, text_starts(script, "\uFEFF") ? script + 3 : script);
-    *job = (struct sbatch_job){into.job, j_array(c), NULL};
+    script = directives_mend(c, script);
+    *job = (struct sbatch_job){script, j_object(c), j_object(c), j_array(c)};
     if (!*text_trim(c, script))
         return fail(c, E_INVALID, "The script is empty.");
     if (!text_starts(script, "#!"))
         return fail(c, E_INVALID, "Line 1 must name the interpreter, such as #!/bin/bash.");
-    if (!directives_read(c, script, &words, job->warnings) || !apply_options(c, words, &into))
+    if (!directives_read(c, script, &header, job->warnings))
         return false;
+    for (const struct directive_word *word = header.words; word; word = word->next) {
+        int line = word->line;
 
-    const char *folder = j_text(into.job, "current_working_directory");
-    if (*folder != '/')
-        j_set(into.job, "current_working_directory", text_format(c, "%s/%s", home, folder));
-    j_set(into.job, "environment", environment(c, into.variables, home));
-    j_set(into.job, "script", script);
-    job->account = j_text(into.job, "account") ? text_lower(c, j_text(into.job, "account")) : NULL;
-    return true;
-}
-
-void sbatch_set_account(struct sbatch_job *job, const char *account)
-{
-    j_set(job->description, "account", account);
+        if (!apply_word(c, &word, job))
+            return reword(c, "Line %d: %s", line, text_mend(c, c->error.message, strlen(c->error.message)));
+    }
+    if (header.foreign_line && !j_bool(job->options, "ignore-pbs"))
+        return fail(c, E_INVALID,
+                    "Line %d: %s lines are not supported here. Write it as an #SBATCH line, or add --ignore-pbs.",
+                    header.foreign_line, header.foreign_marker);
+    return sbatch_check_together(c, job);
 }

@@ -1,15 +1,47 @@
-/* Turns a batch script into the description that slurmrestd wants. slurmrestd itself ignores #SBATCH lines. */
+/* Reads a batch script as sbatch does, and makes the request that slurmrestd wants, which ignores #SBATCH lines. */
 #pragma once
 
 #include "base/json.h"
 
 struct sbatch_job {
-    json_t *description;
-    json_t *warnings;    /* sentences */
-    const char *account; /* what the script names, or NULL */
+    const char *script; /* with its line ends and byte-order mark mended */
+    json_t *options;    /* long name -> value. Memory is in MiB, and time limits in minutes with 0 for none. */
+    json_t *lines;      /* long name -> the line that gave it */
+    json_t *warnings;   /* sentences */
 };
 
-/* `home` is where the job starts, unless the script says otherwise. CRLF and a byte-order mark are mended.
- * An option that cannot be honoured is E_INVALID, with its name and line; none is dropped. */
-MUST_USE bool sbatch_describe(struct ctx *c, const char *script, const char *home, struct sbatch_job *job);
-void sbatch_set_account(struct sbatch_job *job, const char *account);
+/* What sbatch would take from the shell that runs it. */
+struct sbatch_shell {
+    const char *folder, *host;
+    const char *umask; /* octal */
+    json_t *limits;    /* "NOFILE" -> its soft limit; -1 is unlimited */
+};
+
+/* An option that cannot be honoured is E_INVALID, with its name and line; none is dropped. */
+MUST_USE bool sbatch_read(struct ctx *c, const char *script, struct sbatch_job *job);
+/* Adds an option, as on sbatch's command line. */
+MUST_USE bool sbatch_add_option(struct ctx *c, struct sbatch_job *job, const char *name, const char *value);
+/* The body for slurm_submit. Fails like sbatch_read on what this version of the API cannot express. */
+MUST_USE bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell, int version,
+                             json_t **request);
+/* Puts a mark in the job's `extra` field. False if this Slurm has none, or the script uses it. */
+bool sbatch_mark(json_t *request, int version, const char *mark);
+
+/* The absolute path that "chdir", "output", "error" or "input" names. Only "chdir" has a default; the others, NULL. */
+const char *sbatch_path(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell,
+                        const char *option);
+/* "Line 3: --mem", or without the line if the script does not give it. */
+const char *sbatch_cite(struct ctx *c, const struct sbatch_job *job, const char *option);
+
+/* The least that a job can run with. A `*_option` names what asked for it. */
+struct sbatch_needs {
+    int64_t nodes, most_nodes; /* most_nodes is 0 when Slurm is free to choose */
+    int64_t cpus, cpus_per_node;
+    int64_t gpus, gpus_per_node;
+    int64_t memory_mib, memory_mib_per_node;
+    int64_t gpu_tasks;    /* the number of tasks, if it follows from that of GPUs */
+    int64_t array_tasks;  /* 0: not an array */
+    const char *gpu_type; /* "": any */
+    const char *node_option, *cpu_option, *gpu_option, *memory_option;
+};
+struct sbatch_needs sbatch_needs(struct ctx *c, const struct sbatch_job *job);

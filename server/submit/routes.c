@@ -5,44 +5,149 @@
 #include "server/feature.h"
 #include "server/jobs/jobs.h"
 #include "server/people/people.h"
+#include "server/submit/form.h"
+#include "server/submit/lost.h"
+#include "server/submit/plan.h"
+#include "server/submit/setup.h"
+#include "server/submit/templates.h"
 
-static bool show_form(struct ctx *c, struct request *r)
+static const char example[] = "#!/bin/bash\n#SBATCH --job-name=hello\n#SBATCH --gpus=1\n#SBATCH --time=10:00\n\n"
+                              "echo \"Hello from $(hostname), with GPU $CUDA_VISIBLE_DEVICES\"\n";
+
+/* Fills r->view for the page submit/new. */
+static bool show_editor(struct ctx *c, struct request *r, const char *script)
+{
+    const char *group = j_text(r->view, "group"), *once = input_bytes(r, "once").data, *setup;
+    json_t *groups, *templates, *places, *lost;
+    struct person me;
+
+    if (!people_me_on_cluster(c, &me) || !jobs_show_contact(c, r) || !setup_of_mine(c, &setup)
+        || !job_templates_list(c, &templates) || !job_templates_places(c, input_bytes(r, "shared_with").data, &places)
+        || !lost_of_mine(c, &lost)
+        || !db_rows(
+            c,
+            "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id WHERE person_id = :me ORDER BY member.id",
+            IN(group ? group : input_bytes(r, "group").data), &groups))
+        return false;
+    /* A form that is shown again keeps its key, so that a job whose fate is unknown is not sent twice. */
+    json_object_update(r->view, OBJECT(c, {"script", J(script)}, {"groups", J(groups)}, {"home", J(me.home)},
+                                       {"has_choice", J((bool)(json_array_size(groups) > 1))}, {"setup", J(setup)},
+                                       {"templates", J(templates)}, {"places", J(places)}, {"lost", J(lost)},
+                                       {"once", J(*once ? once : secret_new(c))}));
+    return true;
+}
+
+static bool first_draft(struct ctx *c, struct request *r, const char **script)
+{
+    const char *from, *tasks;
+    int64_t template_id = 0;
+    json_t *template;
+
+    if (!input_line(r, "from", OPTIONAL, 40, &from) || !input_line(r, "array", OPTIONAL, 8000, &tasks)
+        || !input_int(r, "template", &template_id))
+        return false;
+    if (template_id) {
+        if (!job_templates_find(c, template_id, &template))
+            return false;
+        *script = j_text(template, "script");
+    } else if (*from) {
+        if (!script_from_job(c, from, tasks, r->view))
+            return false;
+        *script = j_text(r->view, "script");
+    } else {
+        *script = input_body(r).size ? script_as_sent(r) : example;
+    }
+    return true;
+}
+
+static bool show_new_job(struct ctx *c, struct request *r)
+{
+    const char *script;
+
+    return first_draft(c, r, &script) && show_editor(c, r, script) && show_page(c, r);
+}
+
+static bool input_submission(struct request *r, struct submission *submission)
+{
+    const char *header = input_header(r, "idempotency-key");
+
+    submission->once = header ? header : input_bytes(r, "once").data;
+    submission->skips_setup = input_flag(r, "skip_setup");
+    return (submission->script || input_script(r, &submission->script))
+        && input_line(r, "group", OPTIONAL, 100, &submission->group)
+        && input_line(r, "folder", OPTIONAL, 1000, &submission->folder);
+}
+
+static bool preview(struct ctx *c, struct request *r, const char *script)
+{
+    struct submission submission = {.script = script};
+    struct plan plan;
+
+    return input_submission(r, &submission) && plan_make(c, &submission, &plan)
+        && (r->is_api || show_editor(c, r, submission.script)) && reply_value(r, plan_describe(c, &plan));
+}
+
+static bool preview_script(struct ctx *c, struct request *r)
+{
+    return preview(c, r, NULL);
+}
+
+static bool show_fields(struct ctx *c, struct request *r)
 {
     struct person me;
-    json_t *groups;
 
     return people_me_on_cluster(c, &me) && jobs_show_contact(c, r)
-        && db_rows(
-               c,
-               "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id WHERE person_id = :me ORDER BY member.id",
-               IN(input_bytes(r, "group").data), &groups)
-        && reply_value(r, OBJECT(c, {"groups", J(groups)}, {"has_choice", J((bool)(json_array_size(groups) > 1))},
-                                 {"home", J(me.home)}, {"once", J(secret_new(c))}));
+        && plan_offer(c, input_bytes(r, "partition").data, input_bytes(r, "gpu_type").data, r->view) && show_page(c, r);
+}
+
+static bool preview_fields(struct ctx *c, struct request *r)
+{
+    const char *script;
+
+    if (script_from_fields(r, &script) && preview(c, r, script))
+        return true;
+    /* The script's lines mean nothing to someone who has not seen it. */
+    if (text_equal(c->error.field, "script") && text_starts(c->error.message, "Line ")) {
+        c->error.field = NULL;
+        return reword(c, "%s", strchr(c->error.message, ':') + 2);
+    }
+    return false;
 }
 
 static bool submit_job(struct ctx *c, struct request *r)
 {
-    const char *header = input_header(r, "idempotency-key");
-    struct submission submission = {.once = header ? header : input_bytes(r, "once").data};
+    struct submission submission = {0};
     struct job job;
 
-    if (!input_verbatim(r, "script", MAX_SCRIPT_BYTES, &submission.script)
-        || !input_line(r, "group", OPTIONAL, 100, &submission.group) || !jobs_submit(c, &submission))
+    if (!input_submission(r, &submission) || !jobs_submit(c, &submission))
         return false;
 
     const char *label = text_format(c, "%" PRId64, submission.job_id);
     bool is_mirrored = jobs_find(c, label, &job);
-    json_t *value = is_mirrored ? job.value : OBJECT(c, {"id", J(label)});
+    json_t *value = is_mirrored ? job.value : j_object(c);
     recover(c);
+    j_set(value, "id", label);
     j_set(value, "warnings", submission.warnings);
     return reply_created(r, value, is_mirrored ? text_format(c, "/jobs/%s", label) : "/jobs",
-                         text_format(c, "Job %s is submitted. You will get an email when it ends.", label));
+                         text_format(c, "Job %s is submitted.", label));
 }
 
 static const struct route routes[] = {
-    {GET, "/jobs/new", SIGNED_IN, show_form, "submit/new", .is_page_only = true},
+    {GET, "/jobs/new", SIGNED_IN, show_new_job, "submit/new", .pool = WAITS, .is_page_only = true},
     {POST, "/jobs", SIGNED_IN, submit_job, .form = "/jobs/new", .scope = SCOPE_JOBS, .pool = WAITS},
+    {POST, "/jobs/preview", SIGNED_IN, preview_script, "submit/new", .form = "/jobs/new", .scope = SCOPE_JOBS,
+     .pool = WAITS},
+    {GET, "/jobs/form", SIGNED_IN, show_fields, "submit/fields", .is_page_only = true},
+    {POST, "/jobs/form", SIGNED_IN, preview_fields, "submit/new", .form = "/jobs/form", .pool = WAITS,
+     .is_page_only = true},
+    {GET, "/jobs/setup", SIGNED_IN, show_setup, "submit/setup"},
+    {POST, "/jobs/setup", SIGNED_IN, save_setup, .form = "/jobs/setup", .scope = SCOPE_JOBS},
+    {GET, "/jobs/templates", SIGNED_IN, list_job_templates, "submit/templates"},
+    {POST, "/jobs/templates", SIGNED_IN, save_job_template, .form = "/jobs/templates", .scope = SCOPE_JOBS},
+    {GET, "/jobs/templates/:id", SIGNED_IN, show_job_template, "submit/template"},
+    {DELETE, "/jobs/templates/:id", SIGNED_IN, remove_job_template, .scope = SCOPE_JOBS},
     {0},
 };
 
-const struct feature submit_feature = {.routes = routes, .start = submissions_recover};
+const struct feature submit_feature = {
+    .settings = plan_settings, .routes = routes, .workers = WORKERS(&lost_finder), .start = lost_recover};

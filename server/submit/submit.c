@@ -1,36 +1,24 @@
 #include "server/submit/submit.h"
 
-#include "agent/client.h"
 #include "base/clock.h"
 #include "base/crypto.h"
 #include "db/audit.h"
 #include "db/db.h"
-#include "server/jobs/jobs.h"
 #include "server/jobs/poller.h"
-#include "server/people/people.h"
-#include "slurm/sbatch.h"
+#include "server/submit/lost.h"
+#include "server/submit/plan.h"
 #include "slurm/submit.h"
 
 #include <unistd.h>
 
-#define MAY_EXIST "The job may or may not exist, so it was not sent again. Look for it in the list of jobs first."
+#define MAY_EXIST                                                                                                      \
+    "The job may or may not exist, so it was not sent again. The portal goes on looking for it, and it will be in "    \
+    "the list of jobs if it arrived."
+
+/* A requeued job gets a new submit time, and Slurm takes far longer than this to use an id again. */
+#define SAME_JOB_SECONDS (30 * DAY)
 
 enum { TWIN_WAIT_MS = 20000, TWIN_POLL_MICROSECONDS = 20000 };
-
-static bool choose_group(struct ctx *c, const char *asked, const char *in_script, const char **group)
-{
-    const char *wanted = *asked ? text_lower(c, asked) : or_empty(in_script);
-
-    if (in_script && !text_equal(wanted, in_script))
-        return fail_field(c, "group", "The script says --account=%s, but the group %s was chosen.", in_script, asked);
-    return db_one(c,
-                  "SELECT name FROM member JOIN team ON team.id = team_id WHERE person_id = :me"
-                  " AND gid IS NOT NULL AND ? IN ('', name) ORDER BY member.id",
-                  IN(wanted), OUT(group))
-        || (recover_from(c, E_NOT_FOUND)
-            && fail_field(c, in_script ? "script" : "group", "You are not in %s%s.",
-                          *wanted ? "the group " : "any group", wanted));
-}
 
 /* The same form has arrived twice. The second waits for the first, and gives its job. */
 static bool await_twin(struct ctx *c, const char *key, struct submission *submission)
@@ -47,42 +35,51 @@ static bool await_twin(struct ctx *c, const char *key, struct submission *submis
         || fail(c, E_UNCERTAIN, "This was sent before, and Slurm's answer never came. " MAY_EXIST);
 }
 
-static bool record_failure(struct ctx *c, int64_t id, bool may_exist)
+static bool record_refusal(struct ctx *c, int64_t id)
 {
     struct error error = recover(c);
 
-    if (may_exist)
-        return db_run(c, "UPDATE submission SET state = 'unknown' WHERE id = ?", IN(id))
-            && audit(c, "job.unanswered", c->actor.name, error.message)
-            && fail(c, E_UNCERTAIN, "%s " MAY_EXIST, error.message);
     return db_run(c, "DELETE FROM submission WHERE id = ?", IN(id))
         && (fail(c, error.code, "%s", error.message) || (error.code == E_INVALID && blame_field(c, "script")));
 }
 
-static bool send_job(struct ctx *c, int64_t id, const struct sbatch_job *job, int64_t *job_id)
+static bool look_for_job(struct ctx *c, int64_t id, int64_t *job_id)
 {
-    struct slurm slurm;
+    struct error error = recover(c);
 
-    if (!jobs_require_cluster(c) || !agent_slurm_as(c, c->actor.name, &slurm))
-        return record_failure(c, id, false);
-    if (!slurm_submit(c, &slurm, job->description, job_id))
-        return record_failure(c, id, c->error.code == E_UNCERTAIN);
+    return tx_begin(c)
+        && tx_end(c, db_run(c, "UPDATE submission SET state = 'unknown' WHERE id = ?", IN(id))
+                         && audit(c, "job.unanswered", c->actor.name, error.message))
+        && lost_await(c, id, job_id) && (*job_id || fail(c, E_UNCERTAIN, "%s " MAY_EXIST, error.message));
+}
+
+static bool send_job(struct ctx *c, int64_t id, const struct plan *plan, int64_t *job_id)
+{
+    if (!slurm_submit(c, &plan->slurm, plan->request, plan->job.warnings, job_id))
+        return c->error.code == E_UNCERTAIN ? look_for_job(c, id, job_id) : record_refusal(c, id);
     return (tx_begin(c)
-            && tx_end(c, db_run(c, "UPDATE submission SET state = 'sent', job_id = ? WHERE id = ?", IN(*job_id, id))
+            && tx_end(c, db_run(c, "UPDATE submission SET state = 'sent', job_id = ?, warnings = ? WHERE id = ?",
+                                IN(*job_id, j_dump(c, plan->job.warnings), id))
                              && audit(c, "job.submitted", text_format(c, "job %" PRId64, *job_id),
-                                      j_text(job->description, "name"))))
+                                      j_text(plan->request, "job.name"))))
         || reword(c, "Slurm has the job as %" PRId64 ", but the portal could not record it. %s", *job_id,
                   c->error.message);
 }
 
-static bool send_once(struct ctx *c, const char *key, const struct sbatch_job *job, struct submission *submission)
+static bool send_once(struct ctx *c, const char *key, const struct plan *plan, struct submission *submission)
 {
+    const char *mark = text_format(c, "gatehouse:%.16s", secret_new(c));
+    bool is_marked = plan->marks_job && sbatch_mark(plan->request, plan->slurm.version, mark);
     int64_t id;
 
     while (!db_one(
         c,
-        "INSERT INTO submission (person_id, once_key, state, warnings, created_at) VALUES (:me, ?, 'sending', ?, :now) RETURNING id",
-        IN(key, j_dump(c, job->warnings)), OUT(&id))) {
+        "INSERT INTO submission (person_id, once_key, state, warnings, created_at, mark, job_name, job_account, after_job_id)"
+        " VALUES (:me, ?, 'sending', ?, :now, ?, ?, ?, (SELECT max(base_id) FROM"
+        " (SELECT base_id FROM mirror.job WHERE username = ? ORDER BY id DESC LIMIT 100))) RETURNING id",
+        IN(key, j_dump(c, plan->job.warnings), is_marked ? mark : NULL, j_text(plan->request, "job.name"), plan->group,
+           c->actor.name),
+        OUT(&id))) {
         if (!recover_from(c, E_CONFLICT))
             return false;
         if (await_twin(c, key, submission))
@@ -90,24 +87,20 @@ static bool send_once(struct ctx *c, const char *key, const struct sbatch_job *j
         if (!recover_from(c, E_NOT_FOUND)) /* else the twin was refused, and this one goes to learn why */
             return false;
     }
-    return send_job(c, id, job, &submission->job_id);
+    return send_job(c, id, plan, &submission->job_id);
 }
 
 bool jobs_submit(struct ctx *c, struct submission *submission)
 {
-    struct sbatch_job job;
-    struct person me;
-    const char *group;
+    const char *once = text_is_empty(submission->once) ? secret_new(c) : submission->once;
+    struct plan plan;
 
-    if (!people_me_on_cluster(c, &me)
-        || !(sbatch_describe(c, submission->script, me.home, &job) || blame_field(c, "script"))
-        || !choose_group(c, submission->group, job.account, &group))
+    if (!plan_make(c, submission, &plan))
         return false;
-    sbatch_set_account(&job, group);
-    submission->warnings = job.warnings;
+    submission->warnings = plan.job.warnings;
 
-    const char *once = *submission->once ? submission->once : secret_new(c);
-    if (!send_once(c, secret_hash(c, text_format(c, "%s\n%s\n%s", once, group, submission->script)), &job, submission))
+    const char *key = text_format(c, "%s\n%s\n%s\n%s", once, plan.group, plan.shell.folder, submission->script);
+    if (!send_once(c, secret_hash(c, key), &plan, submission))
         return false;
     poller_catch_up();
     return true;
@@ -115,14 +108,10 @@ bool jobs_submit(struct ctx *c, struct submission *submission)
 
 bool jobs_warnings(struct ctx *c, const char *label, json_t **warnings)
 {
-    return db_column(
-        c,
-        "SELECT DISTINCT value FROM mirror.job JOIN person ON person.id = :me JOIN submission ON person_id = person.id"
-        " AND submission.job_id = job.job_id AND " JOB_OF_SUBMISSION ", json_each(warnings) WHERE label = ?",
-        IN(label), warnings);
-}
-
-bool submissions_recover(struct ctx *c)
-{
-    return db_run(c, "UPDATE submission SET state = 'unknown' WHERE state = 'sending'", IN());
+    /* An array's are those of each of its tasks: the cast reads 500_17 as 500. */
+    return db_column(c,
+                     "SELECT DISTINCT value FROM submission, json_each(warnings) WHERE person_id = :me"
+                     " AND job_id = CAST(? AS INTEGER) AND created_at > (SELECT max(submitted_at) FROM mirror.job"
+                     " WHERE base_id = submission.job_id) - ?",
+                     IN(label, SAME_JOB_SECONDS), warnings);
 }

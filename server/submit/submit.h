@@ -12,8 +12,10 @@ enum { MAX_SCRIPT_BYTES = 256 * 1024 };
 
 struct submission {
     const char *script;
-    const char *group; /* "": the script's --account, or else the actor's first group */
-    const char *once;  /* the same key with the same script gives the same job; "": no key */
+    const char *group;  /* "": the script's --account, or else the actor's first group */
+    const char *folder; /* where sbatch would be run; NULL or "": the actor's home */
+    bool skips_setup;   /* leave out the actor's set-up lines */
+    const char *once;   /* the same key with the same script gives the same job; "": no key */
 
     int64_t job_id;
     json_t *warnings;
@@ -22,5 +24,3 @@ struct submission {
 MUST_USE bool jobs_submit(struct ctx *c, struct submission *submission);
 /* The warnings that the actor's job was sent with; none if it was not sent through the portal. */
 MUST_USE bool jobs_warnings(struct ctx *c, const char *label, json_t **warnings);
-/* At start-up: what was being sent when the portal stopped may or may not have arrived. */
-MUST_USE bool submissions_recover(struct ctx *c);

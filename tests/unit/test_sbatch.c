@@ -1,11 +1,12 @@
 #include "unit.h"
 
+#include "slurm/directives.h"
 #include "slurm/rest.h"
 #include "slurm/sbatch.h"
 
 static bool describe(const char *options, struct sbatch_job *job)
 {
-    return sbatch_describe(c, text_format(c, "#!/bin/bash\n#SBATCH %s\ntrue\n", options), "/home/sample", job);
+    return sbatch_read(c, text_format(c, "#!/bin/bash\n#SBATCH %s\ntrue\n", options), job);
 }
 
 static int64_t number_for(const char *options, const char *key)
@@ -13,7 +14,7 @@ static int64_t number_for(const char *options, const char *key)
     struct sbatch_job job;
 
     assert_true(describe(options, &job));
-    return slurm_number(job.description, key);
+    return j_int(job.options, key);
 }
 
 static void time_and_memory_mean_what_they_mean_to_sbatch(void **state)
@@ -27,15 +28,15 @@ static void time_and_memory_mean_what_they_mean_to_sbatch(void **state)
           {"--mem=4G", 4096}, {"--mem=4gb", 4096}, {"--mem=4000", 4000}, {"--mem=512K", 1}, {"--mem=1T", 1048576}};
 
     for (size_t i = 0; i < COUNT(minutes); i++)
-        assert_int_equal(number_for(minutes[i].option, "time_limit"), minutes[i].value);
+        assert_int_equal(number_for(minutes[i].option, "time"), minutes[i].value);
     for (size_t i = 0; i < COUNT(mebibytes); i++)
-        assert_int_equal(number_for(mebibytes[i].option, "memory_per_node"), mebibytes[i].value);
+        assert_int_equal(number_for(mebibytes[i].option, "mem"), mebibytes[i].value);
 }
 
 /* results.tsv records what the real sbatch made of each script. */
 static void the_recorded_scripts_are_read_as_sbatch_read_them(void **state)
 {
-    const char *mended = "crlf.sh crlf_one_line.sh bom.sh cr_only.sh";
+    const char *mended = "crlf.sh crlf_one_line.sh bom.sh cr_only.sh escaped_space.sh";
     const char *for_slurm_to_refuse = "time_0.sh time_UNLIMITED.sh mem_1T.sh";
     char **rows = text_split(c, text_trim(c, unit_file("tests/fixtures/sbatch/results.tsv").data), '\n');
     int count = 0;
@@ -44,7 +45,7 @@ static void the_recorded_scripts_are_read_as_sbatch_read_them(void **state)
         char **columns = text_split(c, *rows, '\t');
         struct bytes script = unit_file(text_format(c, "tests/fixtures/sbatch/%s", columns[0]));
         struct sbatch_job job = {0};
-        bool is_read = text_is_utf8(script.data, script.size) && sbatch_describe(c, script.data, "/home/sample", &job);
+        bool is_read = text_is_utf8(script.data, script.size) && sbatch_read(c, script.data, &job);
         const char *cause = or_empty(recover(c).message), *name = strstr(columns[2], "JobName=");
 
         if (text_has_word(mended, columns[0]) || text_has_word(for_slurm_to_refuse, columns[0])) {
@@ -54,9 +55,8 @@ static void the_recorded_scripts_are_read_as_sbatch_read_them(void **state)
         } else if (!is_read) {
             assert_string_equal(strstr(cause, "not supported") ? "named" : cause, "named");
         } else {
-            assert_true(!name || text_starts(name + strlen("JobName="), j_text(job.description, "name")));
-            assert_int_equal(j_int(job.description, "minimum_nodes") == 2
-                                 && j_int(job.description, "maximum_nodes") == 2,
+            assert_true(!name || text_starts(name + strlen("JobName="), or_empty(j_text(job.options, "job-name"))));
+            assert_int_equal(j_int(job.options, "nodes") == 2 && j_int(job.options, "most-nodes") == 2,
                              strstr(columns[2], "NumNodes=2-2 NumCPUs") != NULL);
         }
     }
@@ -67,14 +67,126 @@ static void an_ignored_directive_is_pointed_out(void **state)
 {
     struct sbatch_job job;
 
-    assert_true(sbatch_describe(c, "#!/bin/sh\n  #SBATCH -N2\n# SBATCH -N2\n##SBATCH -N2\nset -e\n#SBATCH -N2\n",
-                                "/home/sample", &job));
-    assert_null(j_get(job.description, "minimum_nodes"));
+    assert_true(sbatch_read(c, "#!/bin/sh\n  #SBATCH -N2\n# SBATCH -N2\n##SBATCH -N2\nset -e\n#SBATCH -N2\n", &job));
+    assert_null(j_get(job.options, "nodes"));
     assert_string_equal(j_join(c, job.warnings, " "),
                         "Line 2 has no effect, because it is indented. "
                         "Line 3 has no effect, because it does not start with exactly #SBATCH. "
                         "Line 6 has no effect, because it comes after the first command.");
 }
 
+static void a_mistake_gets_its_line_and_the_likely_fix(void **state)
+{
+    static const char *const cases[][2] = {
+        {"\u2013gpus=2", "Line 2: \u2013gpus=2 starts with a word processor's dash. Write --gpus=2."},
+        {"\u2014N 2", "Write -N."},
+        {"--job_name=a", "Line 2: sbatch has no option --job_name. Did you mean --job-name?"},
+        {"--NODES=2", "Did you mean --nodes?"},
+        {"--partiton=a", "Did you mean --partition?"},
+        {"--tiem=5", "Did you mean --time?"},
+        {"--memory=4G", "Did you mean --mem?"},
+        {"--gpu=2", "Did you mean --gpus?"},
+        {"-nodes=2", "Write --nodes=2."},
+        {"nodes=2", "Did you mean --nodes=2?"},
+        {"--nodes=$N", "No shell reads #SBATCH lines"},
+        {"--requeue=yes", "--requeue takes no value"},
+        {"--nodes\u00A02", "no-break space"},
+        {"--mem=1G\n#SBATCH --mem-per-cpu=1G", "Line 3: --mem-per-cpu cannot be used together with --mem."},
+    };
+    struct sbatch_job job;
+
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_refused(describe(cases[i][0], &job), cases[i][1]);
+}
+
+static void what_sbatch_takes_literally_is_pointed_out(void **state)
+{
+    static const char *const cases[][2] = {
+        {"-o /tmp/$USER.log", "Line 2: --output is taken as written"},
+        {"-e ~/e.log", "not your home"},
+        {"-J \u201Ca\u201D", "curly"},
+        {"--job-name\n#SBATCH --nodes=2", "so it takes --nodes=2"},
+        {"-output=a", "Did you mean --output=a?"},
+        {"--mail-type=END,FINISH", "has no type FINISH"},
+        {"--mail-user=a@example.org", "no effect without --mail-type"},
+    };
+    struct sbatch_job job;
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_true(describe(cases[i][0], &job));
+        const char *warnings = j_join(c, job.warnings, " ");
+        assert_string_equal(strstr(warnings, cases[i][1]) ? cases[i][1] : warnings, cases[i][1]);
+    }
+}
+
+static void a_written_directive_reads_back_as_it_was(void **state)
+{
+    const char *value = "it's a \"b\\ c\" # d";
+    const char *script = "#!/bin/sh\n#SBATCH -J old\n\n# words\ntrue\n#SBATCH -J late";
+    struct sbatch_job job;
+
+    assert_true(sbatch_read(c, directives_append(c, script, directives_write(c, "job-name", value)), &job));
+    assert_string_equal(j_text(job.options, "job-name"), value);
+    assert_string_equal(directives_append(c, "#!/bin/sh", "a\n"), "#!/bin/sh\na\n");
+}
+
+static void the_needs_of_a_job_are_counted(void **state)
+{
+    static const struct {
+        const char *options;
+        int64_t nodes, cpus, gpus, memory_mib, array_tasks;
+    } cases[] = {
+        {"-N2 --gres=gpu:a100:8,disk:5 --ntasks-per-node=8 -c4 --mem=1G", 2, 64, 16, 2048, 0},
+        {"--gpus=16 --gpus-per-node=8 --cpus-per-gpu=2 --mem-per-gpu=10", 2, 32, 16, 160, 0},
+        {"-n6 --gpus-per-task=2 --mem-per-cpu=100 -a 0-9:3,20%2", 1, 6, 12, 600, 5},
+        {"-w gpu[1-3] --gres=gpu", 3, 3, 3, 0, 0},
+    };
+    struct sbatch_job job;
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_true(describe(cases[i].options, &job));
+        struct sbatch_needs needs = sbatch_needs(c, &job);
+        assert_int_equal(needs.nodes, cases[i].nodes);
+        assert_int_equal(needs.cpus, cases[i].cpus);
+        assert_int_equal(needs.gpus, cases[i].gpus);
+        assert_int_equal(needs.memory_mib, cases[i].memory_mib);
+        assert_int_equal(needs.array_tasks, cases[i].array_tasks);
+    }
+}
+
+static char **fixture_lines(const char *name)
+{
+    return text_split(c, text_trim(c, unit_file(text_format(c, "tests/fixtures/sbatch/%s", name)).data), '\n') + 1;
+}
+
+/* slurmrestd only warns of a field that it does not know, and runs the job without it. */
+static void each_version_is_sent_only_fields_that_it_reads(void **state)
+{
+    const struct sbatch_shell shell = {"/home/sample", "head", "0022", j_object(c)};
+
+    for (char **known = fixture_lines("fields.txt"); *known; known++) {
+        int64_t version, made = 0;
+
+        assert_true(text_to_int(text_from(c, *known, 2), &version));
+        for (char **line = fixture_lines("options.txt"); *line; line++) {
+            const char *arrow = strstr(*line, " => "), *key;
+            json_t *request, *value;
+            struct sbatch_job job;
+
+            if (!describe(arrow ? text_from(c, *line, (size_t)(arrow - *line)) : *line, &job)
+                || !sbatch_request(c, &job, &shell, (int)version, &request)) {
+                assert_true(text_starts(recover(c).message, "Line 2: "));
+                continue;
+            }
+            made++;
+            json_object_foreach (j_get(request, "job"), key, value)
+                assert_string_equal(text_has_word(*known, key) ? "known" : key, "known");
+        }
+        assert_true(made > 120);
+    }
+}
+
 RUN_TESTS(TEST(time_and_memory_mean_what_they_mean_to_sbatch), TEST(the_recorded_scripts_are_read_as_sbatch_read_them),
-          TEST(an_ignored_directive_is_pointed_out))
+          TEST(an_ignored_directive_is_pointed_out), TEST(a_mistake_gets_its_line_and_the_likely_fix),
+          TEST(what_sbatch_takes_literally_is_pointed_out), TEST(a_written_directive_reads_back_as_it_was),
+          TEST(the_needs_of_a_job_are_counted), TEST(each_version_is_sent_only_fields_that_it_reads))

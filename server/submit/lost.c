@@ -1,0 +1,75 @@
+#include "server/submit/lost.h"
+
+#include "base/clock.h"
+#include "db/audit.h"
+#include "db/db.h"
+
+#include <unistd.h>
+
+#define SEARCH_SECONDS DAY
+
+enum { WAIT_MS = 4000, POLL_MICROSECONDS = 200000 };
+
+/* A job without a mark must be the only one that fits, from while the request's token was good. */
+static bool claim(struct ctx *c, int64_t id)
+{
+    const char *name;
+    int64_t job_id;
+
+    if (!db_one(c,
+                "SELECT min(base_id), job_name FROM submission JOIN person ON person.id = person_id"
+                " JOIN mirror.job ON job.username = person.username WHERE submission.id = ?"
+                " AND submission.state = 'unknown' AND job.submitted_at > submission.created_at - 300"
+                " AND iif(mark IS NOT NULL, job.extra = mark, job.name = job_name AND job.account = job_account"
+                "   AND base_id > coalesce(after_job_id, 0)"
+                "   AND job.submitted_at - submission.created_at BETWEEN -5 AND 120"
+                "   AND NOT EXISTS (SELECT 1 FROM submission other WHERE other.job_id = base_id"
+                "     AND other.created_at > submission.created_at - 300))"
+                " GROUP BY submission.id HAVING count(DISTINCT base_id) = 1",
+                IN(id), OUT(&job_id, &name)))
+        return recover_from(c, E_NOT_FOUND);
+    return tx_begin(c)
+        && tx_end(c, db_run(c, "UPDATE submission SET state = 'sent', job_id = ? WHERE id = ?", IN(job_id, id))
+                         && audit(c, "job.found", text_format(c, "job %" PRId64, job_id), name));
+}
+
+static bool claim_all(struct ctx *c, void *state)
+{
+    json_t *ids, *id;
+    size_t i;
+
+    if (!db_column(c, "SELECT id FROM submission WHERE state = 'unknown' AND created_at > :now - ?", IN(SEARCH_SECONDS),
+                   &ids))
+        return false;
+    json_array_foreach (ids, i, id)
+        if (!claim(c, json_integer_value(id)))
+            return false;
+    return true;
+}
+
+struct worker lost_finder = WORKER(.round = claim_all, .period_ms = 3000);
+
+bool lost_await(struct ctx *c, int64_t submission_id, int64_t *job_id)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + WAIT_MS;
+
+    do {
+        worker_await_round(&lost_finder, WAIT_MS);
+        if (!db_one(c, "SELECT job_id FROM submission WHERE id = ?", IN(submission_id), OUT(job_id)))
+            return false;
+    } while (!*job_id && clock_monotonic_ms() < deadline_ms && usleep(POLL_MICROSECONDS) == 0);
+    return true;
+}
+
+bool lost_of_mine(struct ctx *c, json_t **rows)
+{
+    return db_rows(c,
+                   "SELECT job_name AS name, created_at AS sent_at FROM submission"
+                   " WHERE state = 'unknown' AND created_at > :now - ? AND person_id = :me ORDER BY id DESC LIMIT 3",
+                   IN(SEARCH_SECONDS), rows);
+}
+
+bool lost_recover(struct ctx *c)
+{
+    return db_run(c, "UPDATE submission SET state = 'unknown' WHERE state = 'sending'", IN());
+}

@@ -1,0 +1,34 @@
+/* Everything that is decided before a job is sent. A preview shows it, and a submit sends it. */
+#pragma once
+
+#include "base/config.h"
+#include "server/submit/submit.h"
+#include "slurm/rest.h"
+#include "slurm/sbatch.h"
+
+struct plan {
+    struct sbatch_job job;
+    struct sbatch_shell shell;
+    struct sbatch_needs needs;
+    const char *group;
+    bool has_setup, marks_job;
+    struct slurm slurm;
+    json_t *request;
+
+    /* From plan_fit. Each stays empty or 0 where the mirror does not say. */
+    const char *partition;
+    const char *gpu_type;    /* if every node that could run it has the same */
+    int64_t whole_node_gpus; /* likewise */
+    int64_t limit_seconds;   /* the script's, or else the partition's default */
+};
+
+extern const struct setting plan_settings[];
+
+/* Calls the agent. What is wrong with the script is E_INVALID of the field "script". */
+MUST_USE bool plan_make(struct ctx *c, const struct submission *submission, struct plan *plan);
+/* A step of that: refuses what no node could ever run, even with the cluster idle and every node up. */
+MUST_USE bool plan_fit(struct ctx *c, struct plan *plan);
+/* What the API's preview holds. */
+json_t *plan_describe(struct ctx *c, const struct plan *plan);
+/* For a form: sets `partitions` and `gpu_types` in `view`, each a list of `name` and `is_chosen`. */
+MUST_USE bool plan_offer(struct ctx *c, const char *partition, const char *gpu_type, json_t *view);
