@@ -15,11 +15,18 @@ struct command {
     bool is_standalone; /* runs without the config and the database */
 };
 
+/* Something that `gatehouse doctor` looks at. */
+struct check {
+    const char *title;
+    bool (*run)(struct ctx *c); /* its error says how to mend it */
+};
+
 /* Tables end with {0}, and lists of pointers with NULL. */
 struct feature {
     const struct setting *settings;
     const struct route *routes;
     const struct command *commands;
+    const struct check *checks;
     const struct task_kind *const *tasks;
     const struct request_kind *const *request_kinds;
     struct worker *const *workers; /* each gets a thread and a database connection */

@@ -45,9 +45,10 @@ static const struct command commands[] = {
      "Writes the config, unless there is one, and makes the first admin. Reads their password.", -1, command_init,
      .is_standalone = true},
     {"serve", "", "Runs the portal.", 0, command_serve},
+    {"doctor", "", "Checks what the portal relies on, and says how to mend it.", 0, command_doctor},
     {"password set", "USER", "Reads a new password for someone, and signs them out everywhere.", 1, set_password},
     {"routes", "", "Lists every route and who may use it.", 0, list_routes, .is_standalone = true},
     {0},
 };
 
-const struct feature commands_feature = {.commands = commands};
+const struct feature commands_feature = {.commands = commands, .checks = core_checks};

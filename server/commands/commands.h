@@ -1,10 +1,13 @@
 /* The commands that belong to no one feature. */
 #pragma once
 
-#include "base/ctx.h"
+#include "server/feature.h"
 
 MUST_USE bool command_init(struct ctx *c, char **arguments);
 MUST_USE bool command_serve(struct ctx *c, char **arguments);
+MUST_USE bool command_doctor(struct ctx *c, char **arguments);
+
+extern const struct check core_checks[];
 
 /* Reads a line from standard input; at a terminal it asks twice, without echo. */
 MUST_USE bool ask_for_password(struct ctx *c, const char **password);

@@ -1,0 +1,89 @@
+/* Who may read a gated or private entry. The list reaches its files as an ACL. */
+#include "server/models/models.h"
+
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/http/site.h"
+#include "server/people/people.h"
+
+static const char *link_to(struct ctx *c, const struct model *model)
+{
+    return site_link(c, "%s", models_path(c, model->id));
+}
+
+bool models_accept_licence(struct ctx *c, const struct model *model)
+{
+    bool is_waiting;
+
+    if (!model->is_gated)
+        return fail(c, E_CONFLICT, "%s is not gated: there is nothing to accept.", model->repo.name);
+    if (!db_one(c,
+                "INSERT INTO model_reader (model_id, person_id, accepted_at) VALUES (?, :me, :now) ON CONFLICT DO UPDATE"
+                " SET accepted_at = :now WHERE accepted_at IS NULL RETURNING allowed_at IS NULL"
+                " AND (SELECT state = 'ready' FROM model WHERE id = model_id)",
+                IN(model->id), OUT(&is_waiting)))
+        return recover_from(c, E_NOT_FOUND);
+    return audit(c, "model.licence_accepted", model->repo.name, NULL)
+        && (!is_waiting
+            || people_mail_admins(c, text_format(c, "%s asks to read %s", c->actor.name, model->repo.name),
+                                  text_format(c, "They have accepted its licence. You can let them in here:\n%s",
+                                              link_to(c, model))));
+}
+
+static bool find_reader(struct ctx *c, const struct model *model, const char *username, struct person *person)
+{
+    return (model->is_restricted || fail(c, E_CONFLICT, "Everyone can read %s.", model->repo.name))
+        && (people_named(c, username, person) || invalid_if_not_found(c, "user"));
+}
+
+bool models_allow(struct ctx *c, const struct model *model, const char *username)
+{
+    struct person person;
+    bool has_accepted;
+
+    return find_reader(c, model, username, &person)
+        && (person.home || fail_field(c, "user", "%s has no account on the cluster.", username))
+        && db_one(c,
+                  "INSERT INTO model_reader (model_id, person_id, allowed_at) VALUES (?, ?, :now)"
+                  " ON CONFLICT DO UPDATE SET allowed_at = :now RETURNING accepted_at IS NOT NULL",
+                  IN(model->id, person.id), OUT(&has_accepted))
+        && (has_accepted || !model->is_gated || fail_field(c, "user", "%s has not accepted the licence.", username))
+        && audit(c, "model.reader_allowed", model->repo.name, username) && task_add(c, &model_readers_task, model->id)
+        && people_mail(c, person.id, text_format(c, "You may read %s", model->repo.name),
+                       text_format(c, "An admin has let you in. This page shows how to load it:\n%s", link_to(c, model)));
+}
+
+bool models_disallow(struct ctx *c, const struct model *model, const char *username)
+{
+    struct person person;
+
+    return find_reader(c, model, username, &person)
+        && (db_one(c, "DELETE FROM model_reader WHERE model_id = ? AND person_id = ? RETURNING 1",
+                   IN(model->id, person.id), OUT())
+            || not_found(c, "They are not on the list."))
+        && audit(c, "model.reader_removed", model->repo.name, username) && task_add(c, &model_readers_task, model->id);
+}
+
+bool models_restrict(struct ctx *c, const struct model *model)
+{
+    return db_run(c, "UPDATE model SET is_restricted = 1 WHERE id = ?", IN(model->id))
+        && audit(c, "model.restricted", model->repo.name, NULL) && task_add(c, &model_readers_task, model->id);
+}
+
+bool models_apply_readers(struct ctx *c, int64_t id)
+{
+    struct model model;
+    json_t *users;
+
+    return models_get(c, id, &model)
+        && (!model.is_restricted
+            || (db_column(c,
+                          "SELECT username FROM model_reader JOIN person ON person.id = person_id"
+                          " WHERE model_id = ? AND allowed_at IS NOT NULL AND home IS NOT NULL",
+                          IN(id), &users)
+                && models_call(c, "models.set_readers", &model, OBJECT(c, {"users", J(users)}), NULL)));
+}
+
+/* In the lane of downloads, so that a finishing one cannot put back an older list. */
+const struct task_kind model_readers_task = {"set_model_readers", "Set who may read a model", LANE_DOWNLOAD,
+                                             .run = models_apply_readers, .never_tires = true};
