@@ -50,8 +50,9 @@ static bool record_entry(struct ctx *c, const json_t *entry, bool is_whole_scan)
 {
     const json_t *revisions = j_get(entry, "revisions");
 
-    return db_run(c, "INSERT INTO model (folder, type, repo) SELECT :folder, ?, ? WHERE NOT EXISTS"
-                     " (SELECT 1 FROM model WHERE folder = :folder)",
+    return db_run(c,
+                  "INSERT INTO model (folder, type, repo) SELECT :folder, ?, ? WHERE NOT EXISTS"
+                  " (SELECT 1 FROM model WHERE folder = :folder)",
                   IN(j_text(entry, "folder"), j_text(entry, "type"), j_text(entry, "repo")))
         && db_run(c,
                   "UPDATE model SET state = 'ready', revision = ?, revisions = ?, has_main = ?, has_trees = ?,"

@@ -1,4 +1,5 @@
-/* The shared Hugging Face cache. The disk says what is there; the database says who asked for it and who may read it. */
+/* The shared Hugging Face cache. The disk says what is there; the database says who asked for it and who may read it.
+ */
 #pragma once
 
 #include "base/worker.h"

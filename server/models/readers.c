@@ -17,17 +17,18 @@ bool models_accept_licence(struct ctx *c, const struct model *model)
 
     if (!model->is_gated)
         return fail(c, E_CONFLICT, "%s is not gated: there is nothing to accept.", model->repo.name);
-    if (!db_one(c,
-                "INSERT INTO model_reader (model_id, person_id, accepted_at) VALUES (?, :me, :now) ON CONFLICT DO UPDATE"
-                " SET accepted_at = :now WHERE accepted_at IS NULL RETURNING allowed_at IS NULL"
-                " AND (SELECT state = 'ready' FROM model WHERE id = model_id)",
-                IN(model->id), OUT(&is_waiting)))
+    if (!db_one(
+            c,
+            "INSERT INTO model_reader (model_id, person_id, accepted_at) VALUES (?, :me, :now) ON CONFLICT DO UPDATE"
+            " SET accepted_at = :now WHERE accepted_at IS NULL RETURNING allowed_at IS NULL"
+            " AND (SELECT state = 'ready' FROM model WHERE id = model_id)",
+            IN(model->id), OUT(&is_waiting)))
         return recover_from(c, E_NOT_FOUND);
     return audit(c, "model.licence_accepted", model->repo.name, NULL)
         && (!is_waiting
-            || people_mail_admins(c, text_format(c, "%s asks to read %s", c->actor.name, model->repo.name),
-                                  text_format(c, "They have accepted its licence. You can let them in here:\n%s",
-                                              link_to(c, model))));
+            || people_mail_admins(
+                c, text_format(c, "%s asks to read %s", c->actor.name, model->repo.name),
+                text_format(c, "They have accepted its licence. You can let them in here:\n%s", link_to(c, model))));
 }
 
 static bool find_reader(struct ctx *c, const struct model *model, const char *username, struct person *person)
@@ -49,8 +50,9 @@ bool models_allow(struct ctx *c, const struct model *model, const char *username
                   IN(model->id, person.id), OUT(&has_accepted))
         && (has_accepted || !model->is_gated || fail_field(c, "user", "%s has not accepted the licence.", username))
         && audit(c, "model.reader_allowed", model->repo.name, username) && task_add(c, &model_readers_task, model->id)
-        && people_mail(c, person.id, text_format(c, "You may read %s", model->repo.name),
-                       text_format(c, "An admin has let you in. This page shows how to load it:\n%s", link_to(c, model)));
+        && people_mail(
+               c, person.id, text_format(c, "You may read %s", model->repo.name),
+               text_format(c, "An admin has let you in. This page shows how to load it:\n%s", link_to(c, model)));
 }
 
 bool models_disallow(struct ctx *c, const struct model *model, const char *username)

@@ -90,7 +90,8 @@ static bool evict(struct ctx *c)
     json_t *rows, *row;
     size_t i;
 
-    if (!db_run(c, "UPDATE model SET noticed_at = NULL WHERE NOT (" IS_DUE_NOTICE ") AND noticed_at IS NOT NULL", POLICY)
+    if (!db_run(c, "UPDATE model SET noticed_at = NULL WHERE NOT (" IS_DUE_NOTICE ") AND noticed_at IS NOT NULL",
+                POLICY)
         || !db_rows(c,
                     "SELECT id, noticed_at IS NOT NULL AS is_noticed FROM model WHERE " IS_DUE_NOTICE
                     " AND coalesce(noticed_at + :notice, 0) <= :now",

@@ -19,11 +19,11 @@ def running_hub(running_sandbox):
 @pytest.fixture
 def hub(running_hub, sandbox, admin):
     yield running_hub
-    sandbox.move_clock(0)
     running_hub.is_limiting = False
     for download in admin.api.get("/models/downloads")["items"]:
         admin.api.post(f"/models/downloads/{download['id']}/cancel")
     sandbox.settle()
+    sandbox.move_clock(0)
     sandbox.run("sh", "-c", f"rm -rf {CACHE}/*")
     admin.api.post("/models/scan")
 
@@ -194,7 +194,17 @@ def test_killing_the_portal_and_the_download_ends_in_a_whole_entry(sandbox, hub,
     script("start", "portal")
     alice.api.await_state(request, "applied")
     assert entry_of(alice, repo)["size_bytes"] == LARGE + 2 and repo.fetched.count("config.json") == 1
-    alice.run("env", f"HF_ENDPOINT={hub.url}", "hf", "cache", "verify", repo.name, "--cache-dir", CACHE, "--fail-on-missing-files")
+    alice.run(
+        "env",
+        f"HF_ENDPOINT={hub.url}",
+        "hf",
+        "cache",
+        "verify",
+        repo.name,
+        "--cache-dir",
+        CACHE,
+        "--fail-on-missing-files",
+    )
     assert all(TOKEN not in (sandbox.folder / f"log/{name}.log").read_text() for name in ("portal", "agent"))
 
 

@@ -47,6 +47,9 @@ def test_a_site_without_a_cache_says_so_and_is_well(sandbox, admin, alice):
     with configured(sandbox, "agent", lambda text: text.replace(f"cache = {CACHE}\n", "")):
         admin.api.post("/models/scan")
         assert "no shared model cache" in alice.visitor().get("/models").text
-        assert "no model cache" in alice.api.post("/requests", 409, kind="model", repo=REPO, reason="A")["error"]["message"]
+        assert (
+            "no model cache"
+            in alice.api.post("/requests", 409, kind="model", repo=REPO, reason="A")["error"]["message"]
+        )
         assert "FAILED" not in sandbox.run("gatehouse", "doctor")
     admin.api.post("/models/scan")

@@ -27,8 +27,19 @@ static void names_and_addresses_are_read(void **state)
 
 static void other_names_are_refused(void **state)
 {
-    const char *names[] = {"a/b/c", "x/../y", "--help", "lab/x--y", "lab/x..y", "lab/x.git", "/lab", "/", "lab/x\n",
-                           "lab/-x", "lab/é", "https://huggingface.co", "https://huggingface.co/spaces/lab/x"};
+    const char *names[] = {"a/b/c",
+                           "x/../y",
+                           "--help",
+                           "lab/x--y",
+                           "lab/x..y",
+                           "lab/x.git",
+                           "/lab",
+                           "/",
+                           "lab/x\n",
+                           "lab/-x",
+                           "lab/é",
+                           "https://huggingface.co",
+                           "https://huggingface.co/spaces/lab/x"};
     struct wish wish = {.repo.type = "model", .revision = ""};
 
     for (size_t i = 0; i < COUNT(names); i++)

@@ -184,7 +184,11 @@ bool download_run(struct ctx *c, const struct hub_work *work, const json_t *argu
 {
     const char *folder = repo_folder(c, work->repo), *stage = download_stage(c, work->repo);
     const struct download d = {
-        work, arguments, j_text(arguments, "revision"), stage, path_join(c, stage, folder),
+        work,
+        arguments,
+        j_text(arguments, "revision"),
+        stage,
+        path_join(c, stage, folder),
         path_join(c, models_config.cache, folder),
     };
 

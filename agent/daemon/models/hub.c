@@ -102,9 +102,9 @@ bool hub_look_up(struct ctx *c, struct call *call, void *state)
 {
     const struct hub_work *work = state;
     bool with_sizes = j_bool(call->arguments, "with_sizes");
-    const char *url = text_format(c, "%s/api/%ss/%s/revision/%s%s", models_config.endpoint, work->repo.type,
-                                  work->repo.name, url_encode(c, j_text(call->arguments, "revision")),
-                                  with_sizes ? "?blobs=true" : "");
+    const char *url =
+        text_format(c, "%s/api/%ss/%s/revision/%s%s", models_config.endpoint, work->repo.type, work->repo.name,
+                    url_encode(c, j_text(call->arguments, "revision")), with_sizes ? "?blobs=true" : "");
     json_t *info, *variable;
     size_t i;
 

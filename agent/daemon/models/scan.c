@@ -75,7 +75,8 @@ static void add_repo(struct ctx *c, json_t *entries, const char *folder)
     if (!file_read(c, AT_FDCWD, path_join(c, path, "refs/main"), MAX_REF_BYTES, &ref))
         recover(c);
     const char *head = text_trim(c, ref.data);
-    bool has_main = j_includes(revisions, head), has_trees = json_array_size(tree_names(c, path_join(c, path, "trees")));
+    bool has_main = j_includes(revisions, head),
+         has_trees = json_array_size(tree_names(c, path_join(c, path, "trees")));
     j_push(entries, OBJECT(c, {"folder", J(folder)}, {"type", J(repo.type)}, {"repo", J(repo.name)},
                            {"revision", J(has_main ? head : newest)}, {"revisions", J(revisions)},
                            {"has_main", J(has_main)}, {"has_trees", J(has_trees)}, {"size_bytes", J(usage.bytes)},
@@ -99,9 +100,9 @@ static void add_plain_folders(struct ctx *c, json_t *entries, const char *root, 
             continue;
         if (!tree_walk(c, path_join(c, path, "."), add_file, &usage))
             usage = (struct usage){0};
-        j_push(entries, OBJECT(c, {"folder", J(path)}, {"type", J(type)}, {"repo", J(name)},
-                               {"size_bytes", J(usage.bytes)}, {"modified_at", J(status.st_mtime)},
-                               {"used_at", J(usage.used_at)}));
+        j_push(entries,
+               OBJECT(c, {"folder", J(path)}, {"type", J(type)}, {"repo", J(name)}, {"size_bytes", J(usage.bytes)},
+                      {"modified_at", J(status.st_mtime)}, {"used_at", J(usage.used_at)}));
     }
 }
 

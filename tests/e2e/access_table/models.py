@@ -22,7 +22,10 @@ def plant(world, tenant):
 
 
 def entry(suffix="", **fields):
-    return lambda world: (f"/models/{world.admin.api.get('/models', q='sample-table')['items'][0]['id']}{suffix}", fields)
+    return lambda world: (
+        f"/models/{world.admin.api.get('/models', q='sample-table')['items'][0]['id']}{suffix}",
+        fields,
+    )
 
 
 ROWS = [
@@ -30,7 +33,11 @@ ROWS = [
     ("GET /models/new", ACTIVE),
     ("POST /models/new", [401, 403, 422, 422, 422, 422, 422], lambda world: ("/models/new", {"repo": "a/b/c"})),
     ("GET /models/downloads", ACTIVE),
-    ("POST /models/downloads/:id/cancel", [401, 403, 404, 404, 409, 404, 409], lambda world: (world.home.cancel_download, {})),
+    (
+        "POST /models/downloads/:id/cancel",
+        [401, 403, 404, 404, 409, 404, 409],
+        lambda world: (world.home.cancel_download, {}),
+    ),
     ("GET /models/upkeep", ADMINS),
     ("POST /models/scan", ADMINS),
     ("GET /models/:id", ACTIVE, entry()),

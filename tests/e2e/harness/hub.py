@@ -71,7 +71,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_json({"id": name, "sha": commit, "siblings": siblings, **facts})
         if verb == "tree":
             return self.send_json(
-                [{"type": "file", "path": path, "size": len(data), "oid": blob_id(data)} for path, data in files.items()]
+                [
+                    {"type": "file", "path": path, "size": len(data), "oid": blob_id(data)}
+                    for path, data in files.items()
+                ]
             )
         with contextlib.suppress(ConnectionError):
             self.send_file(repo, commit, "/".join(path))
@@ -79,7 +82,11 @@ class Handler(BaseHTTPRequestHandler):
     def send_file(self, repo, commit, path):
         content, fault = repo.commits[commit][path], repo.fault if path == WEIGHTS else None
         if fault in ("gated", "missing"):
-            return self.start(403, X_Error_Code="GatedRepo") if fault == "gated" else self.start(404, X_Error_Code="EntryNotFound")
+            return (
+                self.start(403, X_Error_Code="GatedRepo")
+                if fault == "gated"
+                else self.start(404, X_Error_Code="EntryNotFound")
+            )
         if fault == "limited" and self.command == "GET":
             return self.start(429, Retry_After=0, RateLimit='"resolvers";r=0;t=0')
         self.start(200, len(content), ETag=f'"{blob_id(content)}"', X_Repo_Commit=commit)
@@ -136,7 +143,9 @@ def stand_in_hub(sandbox):
         threading.Thread(target=hub.serve_forever, args=[0.05], daemon=True).start()
         sandbox.run("tee", "/root/hub-token", stdin=TOKEN + "\n")
         with configured(sandbox, "agent", edit):
-            sandbox.run("sh", "-ec", f"mount -t tmpfs -o size=64m,mode=755 tmpfs {CACHE}; chown gatehouse-models: {CACHE}")
+            sandbox.run(
+                "sh", "-ec", f"mount -t tmpfs -o size=64m,mode=755 tmpfs {CACHE}; chown gatehouse-models: {CACHE}"
+            )
             try:
                 sandbox.admin.api.post("/models/scan")
                 yield hub
