@@ -247,6 +247,20 @@ def test_an_existing_cache_and_plain_folders_are_listed_as_they_are(sandbox, hub
     assert run_snippet(bob, cache(alice, hub.add({"train.csv": b"a,b"}, type="dataset")), hub) == ["train.csv"]
 
 
+def test_an_adopted_gated_entry_can_be_restricted_and_removed(sandbox, hub, admin, bob):
+    repo = hub.add(gated="auto")
+    sandbox.run("env", f"HF_ENDPOINT={hub.url}", "hf", "download", repo.name, "--cache-dir", CACHE)
+    sandbox.run("sh", "-c", f"mkdir -p {CACHE}/blobs/00 && chown -R gatehouse-models: {CACHE}")
+    admin.api.post("/models/scan")
+    entry = wait_for(lambda: (now := entry_of(bob, repo))["is_gated"] and now)
+    assert can_read(bob, entry) and "Restrict it to enforce" in admin.visitor().get(f"/models/{entry['id']}").text
+    admin.api.post(f"/models/{entry['id']}/restrict")
+    wait_for(lambda: not can_read(bob, entry))
+    admin.api.delete(f"/models/{entry['id']}")
+    sandbox.settle()
+    assert "models--" not in sandbox.run("ls", CACHE)
+
+
 def test_eviction_removes_only_unused_entries_after_notice(sandbox, hub, admin, alice):
     repos = unused, used, kept, pinned = [hub.add(size=5_000_000) for _ in range(4)]
     for request in [start(alice, repo) for repo in repos]:

@@ -167,7 +167,7 @@ static bool explain_failure(struct ctx *c, const struct download *d)
 
     if (mentions(said, "No space left") || mentions(said, "quota exceeded"))
         return tree_remove(c, d->stage) && fail(c, E_TOO_LARGE, "The disk filled up during the download.");
-    if (mentions(said, "checksum"))
+    if (mentions(said, "Verification failed"))
         return tree_remove(c, d->stage) && fail(c, E_UNAVAILABLE, "A file came damaged, and was thrown away.");
     if (mentions(said, "Too Many Requests"))
         return fail(c, E_UNAVAILABLE, "The Hub is rate-limiting this site.");
