@@ -1,65 +1,77 @@
 #include "agent/daemon/home.h"
 
+#include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/storage/volume.h"
 #include "base/file.h"
-#include "base/process.h"
 
-#include <errno.h>
-#include <stdio.h>
+#define UNFINISHED "unfinished-homes"
 
 char *home_path(struct ctx *c, const char *name)
 {
-    return text_format(c, "%s/%s", config.home_root, name);
+    return quota_path(c, &homes.quota, name);
 }
 
-static bool look(struct ctx *c, const char *name, int *root, struct stat *status, bool *exists)
+static bool look(struct ctx *c, struct call *call, void *space)
 {
-    if (!open_root_folder(c, config.home_root, root))
+    struct stat status;
+
+    if (!space_look(c, space, &status))
         return false;
-    *exists = fstatat(*root, name, status, AT_SYMLINK_NOFOLLOW) == 0;
-    return *exists || errno == ENOENT
-        || fail_errno(c, E_UNAVAILABLE, "The agent cannot look at %s", home_path(c, name));
+    j_set(call->result, "exists", (bool)status.st_mode);
+    return true;
 }
 
 bool home_exists(struct ctx *c, const char *name, bool *exists)
 {
-    struct stat status;
-    int root;
-
-    return look(c, name, &root, &status, exists);
-}
-
-static bool copy_skeleton(struct ctx *c, struct call *call, void *draft)
-{
-    return access(config.skeleton, F_OK) != 0
-        || process_run(c, ARGV("cp", "-R", "--", text_format(c, "%s/.", config.skeleton), home_path(c, draft)), 30,
-                       NULL);
-}
-
-/* It is prepared under another name, so that a folder with the user's name is always a finished home. */
-static bool make_home(struct ctx *c, int root, const struct managed_user *user)
-{
-    char *draft = text_format(c, ".%s.new", user->name);
     struct call call = {j_object(c), j_object(c), -1};
+    struct space space;
 
-    if ((mkdirat(root, draft, 0700) != 0 && errno != EEXIST)
-        || fchownat(root, draft, user->uid, user->gid, AT_SYMLINK_NOFOLLOW) != 0)
-        return fail_errno(c, E_UNAVAILABLE, "The agent cannot make %s", home_path(c, user->name));
-    return run_as(c, user->name, &call, copy_skeleton, draft)
-        && ((renameat(root, draft, root, user->name) == 0 && fsync(root) == 0)
-            || fail_errno(c, E_UNAVAILABLE, "The agent cannot finish %s", home_path(c, user->name)));
+    if (!space_named(c, &homes, name, &space) || !volume_run(c, &call, &homes, "look", look, &space))
+        return false;
+    *exists = j_bool(call.result, "exists");
+    return true;
+}
+
+static bool copy_skeleton(struct ctx *c, struct call *call, void *state)
+{
+    const struct space *space = state;
+
+    return access(config.skeleton, F_OK) != 0
+        || process_run(c, ARGV("cp", "-R", "--", text_format(c, "%s/.", config.skeleton), space->path), 30, NULL);
+}
+
+/* Some file systems cannot rename what has a limit, so a home is made in place, and a record says that it is not done. */
+static bool make_home(struct ctx *c, struct call *call, struct space *space, const struct managed_user *user)
+{
+    return record_write(c, UNFINISHED, user->name, 1)
+        && (space->dir.project || (space_take_project(c, space) && space_record(c, space)))
+        && quota_make(c, &homes.quota, &space->dir) && space_check_is_directory(c, space)
+        && ((chmod(space->path, 0700) == 0 && lchown(space->path, user->uid, user->gid) == 0)
+            || fail_errno(c, E_UNAVAILABLE, "The agent cannot make %s", space->path))
+        && run_as(c, user->name, call, copy_skeleton, space) && record_write(c, UNFINISHED, user->name, 0);
+}
+
+static bool ensure(struct ctx *c, struct call *call, void *state)
+{
+    const struct managed_user *user = state;
+    int64_t is_unfinished;
+    struct space space;
+    struct stat status;
+
+    if (!space_named(c, &homes, user->name, &space) || !space_look(c, &space, &status)
+        || !record_read(c, UNFINISHED, user->name, &is_unfinished))
+        return false;
+    if (!status.st_mode || is_unfinished)
+        return make_home(c, call, &space, user);
+    return (S_ISDIR(status.st_mode) && status.st_uid == user->uid)
+        || refuse(c, "%s exists and is not a folder of %s.", space.path, user->name);
 }
 
 bool home_ensure(struct ctx *c, const struct managed_user *user)
 {
-    struct stat status;
-    bool exists;
-    int root;
+    struct call call = {j_object(c), j_object(c), -1};
+    struct managed_user copy = *user;
 
-    if (!look(c, user->name, &root, &status, &exists))
-        return false;
-    if (!exists)
-        return make_home(c, root, user);
-    return (S_ISDIR(status.st_mode) && status.st_uid == user->uid)
-        || refuse(c, "%s exists and is not a folder of %s.", home_path(c, user->name), user->name);
+    return volume_run(c, &call, &homes, "change", ensure, &copy);
 }

@@ -6,6 +6,7 @@
 #include "server/groups/groups.h"
 #include "server/http/site.h"
 #include "server/keys/keys.h"
+#include "server/storage/storage.h"
 
 enum { STEPS_BEFORE_USER = 2 };
 
@@ -131,6 +132,11 @@ static bool publish_key(struct ctx *c, const struct request_row *request)
     return keys_publish(c, request->person_id);
 }
 
+static bool limit_home(struct ctx *c, const struct request_row *request)
+{
+    return storage_ensure_home(c, request->person_id);
+}
+
 static bool applied(struct ctx *c, const struct request_row *request)
 {
     struct buffer text = buffer_new(c);
@@ -153,7 +159,7 @@ static bool applied(struct ctx *c, const struct request_row *request)
 static const struct request_step steps[] = {
     {"Check that the names are free", check_names}, {"Unix group and Slurm account", make_group},
     {"Unix user and private home", make_user},      {"Membership of the group, in Unix and in Slurm", make_member},
-    {"Publish the SSH key", publish_key},           {0},
+    {"Publish the SSH key", publish_key}, {"Quota of the home", limit_home}, {0},
 };
 
 const struct request_kind access_kind = {

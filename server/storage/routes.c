@@ -1,3 +1,201 @@
+#include "base/clock.h"
+#include "base/size.h"
+#include "db/db.h"
 #include "server/feature.h"
+#include "server/http/throttle.h"
+#include "server/storage/ends.h"
+#include "server/storage/folders.h"
+#include "server/storage/handlers.h"
+#include "server/storage/kinds.h"
+#include "server/storage/scans.h"
+#include "server/storage/usage.h"
+#include "server/storage/views.h"
 
-const struct feature storage_feature = {0};
+static const struct throttle scans = {"scans by", 20, HOUR}, member_changes = {"changes of members by", 300, HOUR};
+
+bool path_space(struct request *r, struct space *space)
+{
+    int64_t id;
+
+    return path_int(r, "id", &id) && space_find(r->c, id, space);
+}
+
+static bool add_chart(struct ctx *c, struct request *r, int64_t space_id, json_t **history)
+{
+    if (!view_history(c, space_id, history))
+        return false;
+    j_set(r->view, "chart", view_chart(c, *history));
+    return true;
+}
+
+static bool list_spaces(struct ctx *c, struct request *r)
+{
+    json_t *mine, *led, *history;
+
+    if (!view_my_spaces(c, &mine) || !view_led_spaces(c, &led)
+        || !add_chart(c, r, j_int(json_array_get(mine, 0), "id"), &history))
+        return false;
+    j_set(r->view, "led", led);
+    return reply_whole_list(r, mine);
+}
+
+static bool show_space(struct ctx *c, struct request *r)
+{
+    json_t *value, *grants, *members, *history, *scan;
+    struct space space;
+
+    if (!path_space(r, &space) || !view_space(c, space.id, &value) || !view_grants(c, space.id, &grants)
+        || !add_chart(c, r, space.id, &history) || !scan_latest(c, &space, &scan)
+        || !db_rows(c,
+                    "SELECT username, access, person_id = ? AS is_owner FROM space_member JOIN person ON person.id = person_id"
+                    " WHERE space_id = ? AND access <> 'none' ORDER BY is_owner DESC, username",
+                    IN(space.owner_id, space.id), &members))
+        return false;
+    j_set(value, "grants", grants);
+    j_set(value, "members", members);
+    j_set(value, "history", history);
+    j_set(value, "scan", scan);
+    j_set(r->view, "space_id", space.id);
+    j_set(r->view, "is_mine", space.is_mine);
+    j_set(r->view, "can_manage", (bool)(c->actor.is_admin || space.owner_id == c->actor.id));
+    j_set(r->view, "base", space.limit_bytes ? size_format_exact(c, j_int(value, "base_bytes")) : NULL);
+    return reply_value(r, value);
+}
+
+static bool show_more(struct ctx *c, struct request *r)
+{
+    int64_t grant_id = 0;
+    json_t *folders, *grant = NULL;
+
+    if (!input_int(r, "grant", &grant_id)
+        || !db_rows(c,
+                    "SELECT name, name = ? AS is_chosen FROM space WHERE kind = 'folder' AND owner_id = :me"
+                    " AND state = 'open' ORDER BY name",
+                    IN(input_bytes(r, "folder").data), &folders)
+        || !(!grant_id
+             || db_row(c,
+                       "SELECT storage_grant.id, extra_bytes, storage_grant.ends_at, path FROM storage_grant"
+                       " JOIN space ON space.id = space_id WHERE storage_grant.id = ? AND " SPACE_IS_VISIBLE,
+                       IN(grant_id), &grant)
+             || not_found(c, "There is no such grant.")))
+        return false;
+    j_set(r->view, "folders", folders);
+    j_set(r->view, "grant", grant);
+    j_set(r->view, "is_extension", (bool)(grant_id || input_flag(r, "extend")));
+    if (storage_config.policy_bytes)
+        j_set(r->view, "policy",
+              OBJECT(c, {"bytes", J(storage_config.policy_bytes)}, {"seconds", J(storage_config.policy_seconds)},
+                     {"total_bytes", J(storage_config.policy_total_bytes)}));
+    return show_page(c, r);
+}
+
+static bool ask_for_more(struct ctx *c, struct request *r)
+{
+    return requests_create(c, r, &storage_kind);
+}
+
+static bool show_new_folder(struct ctx *c, struct request *r)
+{
+    json_t *groups;
+
+    if (!db_rows(c, "SELECT name, name = ? AS is_chosen FROM team WHERE id IN " MY_TEAMS " ORDER BY name",
+                 IN(input_bytes(r, "group").data), &groups))
+        return false;
+    j_set(r->view, "groups", groups);
+    return show_page(c, r);
+}
+
+static bool ask_for_folder(struct ctx *c, struct request *r)
+{
+    return requests_create(c, r, &folder_kind);
+}
+
+static bool scan_space(struct ctx *c, struct request *r)
+{
+    struct space space;
+
+    return throttle_spend(c, &scans, c->actor.name) && tx_begin(c) && tx_end(c, path_space(r, &space) && scan_start(c, &space))
+        && reply_done(r, space_page(c, space.id), "The scan has started. It takes a minute at most.");
+}
+
+static bool path_own_folder(struct request *r, struct space *folder)
+{
+    struct ctx *c = r->c;
+
+    return path_space(r, folder)
+        && (c->actor.is_admin || folder->owner_id == c->actor.id
+            || fail(c, E_FORBIDDEN, "Only the folder's owner, or an admin, can do that."));
+}
+
+static bool input_access(struct request *r, const char **access)
+{
+    if (!input_line(r, "access", OPTIONAL, 20, access))
+        return false;
+    *access = **access ? *access : "write";
+    return text_has_word("write read", *access) || fail_field(r->c, "access", "Access must be write or read.");
+}
+
+static bool set_member(struct ctx *c, struct request *r)
+{
+    const char *username, *access;
+    struct space folder;
+
+    return throttle_spend(c, &member_changes, c->actor.name) && tx_begin(c)
+        && tx_end(c, path_own_folder(r, &folder) && input_line(r, "username", REQUIRED, 100, &username)
+                         && input_access(r, &access) && folder_set_member(c, &folder, text_lower(c, username), access))
+        && reply_done(r, space_page(c, folder.id), "The member is saved.");
+}
+
+static bool remove_member(struct ctx *c, struct request *r)
+{
+    struct space folder;
+
+    return tx_begin(c)
+        && tx_end(c, path_own_folder(r, &folder) && folder_remove_member(c, &folder, path_text(r, "username")))
+        && reply_done(r, space_page(c, folder.id), "The member is removed. Their files pass to the owner.");
+}
+
+static bool hand_over(struct ctx *c, struct request *r)
+{
+    struct space folder;
+    const char *owner;
+
+    return throttle_spend(c, &member_changes, c->actor.name) && tx_begin(c)
+        && tx_end(c, path_own_folder(r, &folder) && input_line(r, "owner", REQUIRED, 100, &owner)
+                         && folder_hand_over(c, &folder, text_lower(c, owner)))
+        && reply_done(r, space_page(c, folder.id), "The folder is handed over.");
+}
+
+#define ON_SPACE_PAGE .form = "/storage/:id"
+
+static const struct route routes[] = {
+    {GET, "/storage", SIGNED_IN, list_spaces, "storage/index", .menu = "Storage"},
+    {GET, "/storage/more", SIGNED_IN, show_more, "storage/more", .is_page_only = true},
+    {POST, "/storage/more", SIGNED_IN, ask_for_more, .form = "/storage/more", .pool = WAITS, .is_page_only = true},
+    {GET, "/storage/new-folder", SIGNED_IN, show_new_folder, "storage/new-folder", .is_page_only = true},
+    {POST, "/storage/new-folder", SIGNED_IN, ask_for_folder, .form = "/storage/new-folder", .pool = WAITS, .is_page_only = true},
+    {GET, "/storage/:id", SIGNED_IN, show_space, "storage/show"},
+    {POST, "/storage/:id/scan", SIGNED_IN, scan_space, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
+    {POST, "/storage/:id/members", SIGNED_IN, set_member, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
+    {DELETE, "/storage/:id/members/:username", SIGNED_IN, remove_member, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
+    {POST, "/storage/:id/owner", SIGNED_IN, hand_over, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
+
+    {GET, "/quotas", ADMIN, list_quotas, "storage/quotas", .menu = "Quotas", .badge = count_needing_admin},
+    {GET, "/quotas/adopt", ADMIN, show_adopt, "storage/adopt", .is_page_only = true},
+    {POST, "/quotas/adopt", ADMIN, adopt_space, .form = "/quotas/adopt", .scope = SCOPE_ADMIN, .pool = WAITS},
+    {POST, "/storage/grants/:id/end", ADMIN, end_grant_now, .scope = SCOPE_ADMIN},
+    {POST, "/storage/:id/repair", ADMIN, repair_space, ON_SPACE_PAGE, .scope = SCOPE_ADMIN},
+    {POST, "/storage/:id/base", ADMIN, set_base, ON_SPACE_PAGE, .scope = SCOPE_ADMIN},
+    {POST, "/storage/:id/extend", ADMIN, extend_folder, ON_SPACE_PAGE, .scope = SCOPE_ADMIN},
+    {POST, "/storage/:id/delete", ADMIN, delete_folder, ON_SPACE_PAGE, .scope = SCOPE_ADMIN},
+    {0},
+};
+
+const struct feature storage_feature = {
+    .settings = storage_settings,
+    .routes = routes,
+    .tasks = TASKS(&sync_space_task, &apply_storage_task, &spread_members_task, &delete_folder_task, &scan_task),
+    .request_kinds = REQUEST_KINDS(&storage_kind, &folder_kind),
+    .workers = WORKERS(&storage_timekeeper, &storage_reader),
+    .start = spaces_start,
+};

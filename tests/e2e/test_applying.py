@@ -170,7 +170,7 @@ def test_a_failed_step_shows_its_cause_and_can_be_retried(sandbox, admin, key):
         request = admin.api.await_state(applicant.request, "failed")
     finally:
         sandbox.run("chmod", "755", "/data/.keys")
-    assert [step["state"] for step in request["steps"]] == ["done"] * 4 + ["failed"]
+    assert [step["state"] for step in request["steps"]] == ["done"] * 4 + ["failed", "waiting"]
     assert "/data/.keys must belong to root" in admin.visitor().get(applicant.request).text
     assert admin.api.get(f"/users/{applicant.name}")["state"] == "provisioning"
     admin.api.post(f"{applicant.request}/reject", 409)

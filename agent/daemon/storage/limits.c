@@ -1,0 +1,138 @@
+/* Setting and reading limits, and taking on directories that root has listed. */
+#include "agent/daemon/record.h"
+#include "agent/daemon/settings.h"
+#include "agent/daemon/storage/verbs.h"
+#include "base/file.h"
+#include "base/names.h"
+
+#include <dirent.h>
+#include <sys/statvfs.h>
+
+#define LARGEST_LIMIT (INT64_MAX / 2)
+
+static bool read_amount(struct ctx *c, const struct call *call, const char *key, int64_t *amount)
+{
+    *amount = j_int(call->arguments, key);
+    return (json_is_integer(j_get(call->arguments, key)) && *amount >= 0 && *amount <= LARGEST_LIMIT)
+        || refuse(c, "%s must be a whole number, 0 or more.", key);
+}
+
+bool limit_set(struct ctx *c, struct call *call, void *state)
+{
+    struct space *space = state;
+    struct quota_amount limit;
+
+    return read_amount(c, call, "bytes", &limit.bytes) && read_amount(c, call, "files", &limit.files)
+        && space_check_is_managed(c, space) && space_check_is_directory(c, space)
+        && quota_set(c, &space->volume->quota, &space->dir, limit);
+}
+
+/* Gives each managed directory's project, by its name. */
+static bool list_managed(struct ctx *c, const struct volume *volume, json_t **projects)
+{
+    DIR *records = opendir(text_format(c, "%s/%s", config.state_folder, volume->records));
+    bool ok = true;
+
+    *projects = j_object(c);
+    for (const struct dirent *entry; records && ok && (entry = readdir(records));) {
+        struct ctx step = ctx_child(c);
+        int64_t project = 0;
+
+        ok = ctx_return(c, &step,
+                        !name_is_valid(entry->d_name) || record_read(&step, volume->records, entry->d_name, &project));
+        if (project)
+            j_set(*projects, entry->d_name, project);
+    }
+    if (records)
+        closedir(records);
+    return ok;
+}
+
+static json_t *describe_dir(struct ctx *c, const struct quota_dir *dir)
+{
+    return OBJECT(c, {"name", J(dir->name)}, {"used_bytes", J(dir->used.bytes)}, {"used_files", J(dir->used.files)},
+                  {"limit_bytes", J(dir->limit.bytes)}, {"limit_files", J(dir->limit.files)});
+}
+
+static bool describe_volume(struct ctx *c, const struct quota_volume *volume, json_t *result)
+{
+    struct statvfs status;
+
+    if (statvfs(volume->root, &status) != 0)
+        return fail_errno(c, E_UNAVAILABLE, "The agent cannot look at %s", volume->root);
+    j_set(result, "root", volume->root);
+    j_set(result, "backend", volume->backend->name);
+    j_set(result, "is_enforced", (bool)volume->backend->set);
+    j_set(result, "limits_files", volume->backend->limits_files);
+    j_set(result, "granule_bytes", volume->backend->granule_bytes);
+    j_set(result, "file_system", text_format(c, "%lx", status.f_fsid));
+    j_set(result, "total_bytes", (int64_t)(status.f_blocks * status.f_frsize));
+    j_set(result, "free_bytes", (int64_t)(status.f_bavail * status.f_frsize));
+    return true;
+}
+
+/* The list would not fit in a result, so it is sent as data. */
+bool usage_read(struct ctx *c, struct call *call, void *state)
+{
+    const struct volume *volume = state;
+    json_t *projects, *project, *readings = j_array(c);
+    struct sink client = call_sink(call);
+    const char *name;
+    size_t count = 0;
+
+    if (!describe_volume(c, &volume->quota, call->result) || !list_managed(c, volume, &projects))
+        return false;
+
+    struct quota_dir *dirs = NEW(c, struct quota_dir, json_object_size(projects) + 1);
+    json_object_foreach (projects, name, project)
+        dirs[count++] = (struct quota_dir){name, json_integer_value(project)};
+    if (!quota_read(c, &volume->quota, dirs, count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (dirs[i].is_read)
+            j_push(readings, describe_dir(c, &dirs[i]));
+    return client.write(c, client.state, bytes_of(j_dump(c, readings)));
+}
+
+/* The state folder is root's alone, so a path in this file is root's word and not the portal's. */
+static bool check_is_listed(struct ctx *c, const struct space *space)
+{
+    const char *list = text_format(c, "%s/adopt", config.state_folder);
+    struct bytes paths = bytes_of("");
+
+    if (!file_read(c, AT_FDCWD, list, 1 << 24, &paths) && !recover_from(c, E_NOT_FOUND))
+        return false;
+    for (char **line = text_split(c, paths.data, '\n'); *line; line++)
+        if (text_equal(text_trim(c, *line), space->path))
+            return true;
+    return refuse(c, "root has not told it to adopt %s. As root, add that path as a line to %s.", space->path, list);
+}
+
+/* Two directories in one project would share one limit. */
+static bool check_project_is_free(struct ctx *c, const struct volume *volume, const struct space *space)
+{
+    json_t *projects, *project;
+    const char *name;
+
+    if (!list_managed(c, volume, &projects))
+        return false;
+    json_object_foreach (projects, name, project)
+        if (json_integer_value(project) == space->dir.project
+            && !(volume == space->volume && text_equal(name, space->dir.name)))
+            return refuse(c, "%s is in the same project as the %s %s.", space->path, volume->kind, name);
+    return true;
+}
+
+bool space_adopt(struct ctx *c, struct call *call, void *state)
+{
+    struct space *space = state;
+
+    if (!check_is_listed(c, space) || !space_check_is_directory(c, space)
+        || !(space->dir.project || space_take_project(c, space)) || !quota_adopt(c, &space->volume->quota, &space->dir)
+        || !check_project_is_free(c, &homes, space) || !check_project_is_free(c, &folders, space)
+        || !space_record(c, space))
+        return false;
+    json_object_update(call->result, describe_dir(c, &space->dir));
+    j_set(call->result, "path", space->path);
+    return true;
+}

@@ -1,0 +1,8 @@
+/* The storage verbs' work. Each runs under volume_run, and its state is the `struct space` that the call names. */
+#pragma once
+
+#include "agent/daemon/storage/volume.h"
+
+volume_work limit_set, space_adopt, space_scan, folder_check, folder_ensure, folder_spread, folder_delete;
+/* Its state is the `struct volume`. */
+volume_work usage_read;

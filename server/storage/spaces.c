@@ -1,0 +1,156 @@
+#include "server/storage/spaces.h"
+
+#include "agent/client.h"
+#include "base/size.h"
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/http/site.h"
+#include "server/people/people.h"
+#include "server/storage/folders.h"
+#include "server/storage/storage.h"
+
+struct storage_config storage_config;
+
+static bool setting_files(struct ctx *c, const char *value, void *target)
+{
+    return text_to_int(value, target) || fail(c, E_INVALID, "must be a whole number, or 0 for no limit");
+}
+
+const struct setting storage_settings[] = {
+    {"storage", "base_quota", setting_size, &storage_config.base_bytes, "500 GB"},
+    {"storage", "base_files", setting_files, &storage_config.base_files, "5000000"},
+    {"storage", "largest_request", setting_size, &storage_config.largest_request_bytes, "1 PB"},
+    {"storage", "read_every", setting_duration, &storage_config.read_seconds, "5m"},
+    {"storage", "approve_up_to", setting_size, &storage_config.policy_bytes, "0"},
+    {"storage", "approve_for", setting_duration, &storage_config.policy_seconds, "30d"},
+    {"storage", "approve_total", setting_size, &storage_config.policy_total_bytes, "1 TB"},
+    {0},
+};
+
+bool space_get(struct ctx *c, int64_t id, struct space *space)
+{
+    space->id = id;
+    return db_one(c,
+                  "SELECT owner_id, ends_at, kind, name, path, state, used_bytes, " SPACE_LIMIT
+                  ", limit_files, kind = 'folder', " SPACE_IS_MINE " FROM space WHERE id = ?",
+                  IN(id),
+                  OUT(&space->owner_id, &space->ends_at, &space->kind, &space->name, &space->path, &space->state,
+                      &space->used_bytes, &space->limit_bytes, &space->limit_files, &space->is_folder, &space->is_mine))
+        || not_found(c, "That folder has been deleted.");
+}
+
+bool space_find(struct ctx *c, int64_t id, struct space *space)
+{
+    return (db_one(c, "SELECT 1 FROM space WHERE id = ? AND " SPACE_IS_VISIBLE, IN(id), OUT())
+            || not_found(c, "There is no such home or folder."))
+        && space_get(c, id, space);
+}
+
+bool space_find_named(struct ctx *c, const char *kind, const char *name, struct space *space)
+{
+    int64_t id;
+
+    return (db_one(c, "SELECT id FROM space WHERE kind = ? AND name = ? AND " SPACE_IS_VISIBLE, IN(kind, name), OUT(&id))
+            || not_found(c, text_format(c, "There is no %s called %s.", kind, name)))
+        && space_get(c, id, space);
+}
+
+char *space_page(struct ctx *c, int64_t id)
+{
+    return text_format(c, "/storage/%" PRId64, id);
+}
+
+char *space_title(struct ctx *c, const struct space *space)
+{
+    return text_format(c, space->is_folder ? "the folder %s" : "the home of %s", space->name);
+}
+
+bool space_mail(struct ctx *c, const struct space *space, const char *subject, const char *text)
+{
+    return !space->owner_id
+        || people_mail(c, space->owner_id, subject,
+                       text_format(c, "%s\n\n%s", text, site_link(c, "%s", space_page(c, space->id))));
+}
+
+bool space_audit(struct ctx *c, const char *action, const struct space *space, const char *detail)
+{
+    return audit(c, action, text_format(c, "%s %s", space->kind, space->name), detail);
+}
+
+bool space_sync(struct ctx *c, int64_t id)
+{
+    struct space space;
+
+    if (!space_get(c, id, &space))
+        return recover_from(c, E_NOT_FOUND);
+    if (text_equal(space.state, "deleting"))
+        return true;
+    return (!space.is_folder || folder_ensure(c, &space))
+        && agent_call(c, "storage.limit",
+                      OBJECT(c, {"kind", J(space.kind)}, {"name", J(space.name)}, {"bytes", J(space.limit_bytes)},
+                             {"files", J(space.limit_files)}),
+                      NULL)
+        && db_run(c, "UPDATE space SET is_watched = 0, is_drifted = 0 WHERE id = ?", IN(id));
+}
+
+static bool report_failure(struct ctx *c, int64_t id, const char *cause)
+{
+    struct space space;
+
+    if (!space_get(c, id, &space))
+        return recover_from(c, E_NOT_FOUND);
+    return people_mail_admins(c, text_format(c, "A change to %s is not in force", space_title(c, &space)),
+                              text_format(c, "%s\n\n%s", cause, site_link(c, "/tasks")));
+}
+
+const struct task_kind sync_space_task = {"sync_space", "Apply a storage limit or a folder's members", LANE_STORAGE,
+    .run = space_sync, .failed = report_failure, .never_tires = true};
+
+bool storage_ensure_home(struct ctx *c, int64_t person_id)
+{
+    int64_t id;
+
+    return db_one(c,
+                  "INSERT INTO space (kind, name, path, state, owner_id, base_bytes, limit_files, is_standard, created_at)"
+                  " SELECT 'home', username, home, 'open', id, nullif(?, 0), ?, 1, :now FROM person WHERE id = ?"
+                  " ON CONFLICT DO UPDATE SET owner_id = excluded.owner_id RETURNING id",
+                  IN(storage_config.base_bytes, storage_config.base_files, person_id), OUT(&id))
+        && space_sync(c, id);
+}
+
+bool space_set_base(struct ctx *c, const struct space *space, int64_t bytes, int64_t files)
+{
+    return db_run(c, "UPDATE space SET base_bytes = ?, limit_files = ?, is_standard = 0 WHERE id = ?",
+                  IN(bytes, files, space->id))
+        && space_audit(c, "storage.base_changed", space,
+                       text_format(c, "%s, %" PRId64 " files", size_format_exact(c, bytes), files))
+        && task_add(c, &sync_space_task, space->id);
+}
+
+bool space_repair(struct ctx *c, const struct space *space)
+{
+    return space_audit(c, "storage.repaired", space, NULL) && task_add(c, &sync_space_task, space->id)
+        && (!space->is_folder || task_add(c, &spread_members_task, space->id));
+}
+
+static bool follow_settings(struct ctx *c)
+{
+    json_t *ids, *id;
+    size_t i;
+
+    if (!db_column(c,
+                   "UPDATE space SET base_bytes = nullif(:bytes, 0), limit_files = :files WHERE is_standard"
+                   " AND (base_bytes IS NOT nullif(:bytes, 0) OR limit_files <> :files) RETURNING id",
+                   IN(storage_config.base_bytes, storage_config.base_files), &ids))
+        return false;
+    json_array_foreach (ids, i, id)
+        if (!task_add(c, &sync_space_task, json_integer_value(id)))
+            return false;
+    return !json_array_size(ids)
+        || audit(c, "storage.base_changed", "standard homes", size_format_exact(c, storage_config.base_bytes));
+}
+
+bool spaces_start(struct ctx *c)
+{
+    return tx_begin(c) && tx_end(c, follow_settings(c));
+}

@@ -1,0 +1,58 @@
+/* A space is a home or a shared folder. Its limit is its base plus the grants that have not ended. */
+#pragma once
+
+#include "base/config.h"
+#include "db/task.h"
+#include "server/groups/groups.h"
+
+extern struct storage_config {
+    int64_t base_bytes, base_files, largest_request_bytes, read_seconds;
+    int64_t policy_bytes, policy_seconds, policy_total_bytes;
+} storage_config;
+
+extern const struct setting storage_settings[];
+
+/* SQL, about a row of `space`. The limit is NULL when there is none. */
+#define SPACE_LIMIT                                                                                                    \
+    "(space.base_bytes + (SELECT coalesce(sum(extra_bytes), 0) FROM storage_grant"                                     \
+    " WHERE space_id = space.id AND NOT is_over))"
+#define SPACE_IS_MINE                                                                                                  \
+    "(space.owner_id IS :me OR space.id IN (SELECT space_id FROM space_member WHERE person_id = :me AND access <> 'none'))"
+#define SPACE_IS_LED_BY_ME                                                                                             \
+    "iif(space.kind = 'home', space.owner_id IN (SELECT person_id FROM member WHERE team_id IN " TEAMS_I_LEAD "),"     \
+    " space.team_id IN " TEAMS_I_LEAD ")"
+/* The one rule for who sees a space. The names of its files are in scans, which only whoever ran them sees. */
+#define SPACE_IS_VISIBLE "(:admin OR " SPACE_IS_MINE " OR " SPACE_IS_LED_BY_ME ")"
+#define SPACE_IS_SYNCING "EXISTS (SELECT 1 FROM task WHERE task.kind = 'sync_space' AND subject_id = space.id)"
+
+struct space {
+    int64_t id, owner_id, ends_at;
+    const char *kind, *name, *path, *state;
+    int64_t used_bytes, limit_bytes, limit_files; /* a limit of 0 is none */
+    bool is_folder, is_mine;
+};
+
+/* Whoever may see it or not. */
+MUST_USE bool space_get(struct ctx *c, int64_t id, struct space *space);
+/* Only if the actor may see it. */
+MUST_USE bool space_find(struct ctx *c, int64_t id, struct space *space);
+MUST_USE bool space_find_named(struct ctx *c, const char *kind, const char *name, struct space *space);
+
+/* The path of its page. */
+char *space_page(struct ctx *c, int64_t id);
+/* "the home of alice", "the folder weights" */
+char *space_title(struct ctx *c, const struct space *space);
+/* Mails its owner, if it has one. The link to its page is added. */
+MUST_USE bool space_mail(struct ctx *c, const struct space *space, const char *subject, const char *text);
+MUST_USE bool space_audit(struct ctx *c, const char *action, const struct space *space, const char *detail);
+
+/* Has the agent make the directory and its limit match the database. */
+MUST_USE bool space_sync(struct ctx *c, int64_t id);
+extern const struct task_kind sync_space_task;
+
+/* Call each in a transaction. */
+MUST_USE bool space_set_base(struct ctx *c, const struct space *space, int64_t bytes, int64_t files);
+MUST_USE bool space_repair(struct ctx *c, const struct space *space);
+
+/* Brings standard homes in line with the site's settings. */
+MUST_USE bool spaces_start(struct ctx *c);

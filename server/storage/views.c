@@ -1,0 +1,129 @@
+#include "server/storage/views.h"
+
+#include "base/clock.h"
+#include "db/db.h"
+#include "server/storage/usage.h"
+
+#include <sys/param.h>
+
+enum { CHART_WIDTH = 900, CHART_HEIGHT = 200, FORECAST_DAYS = 365 };
+
+/* The rate is that since the oldest reading of the last two weeks. */
+#define SELECT_SPACES(columns)                                                                                         \
+    "SELECT space.id, space.kind, space.name, path, space.state, username AS owner, team.name AS 'group', used_bytes," \
+    " " SPACE_LIMIT " AS limit_bytes, base_bytes, iif(limits_files, used_files, NULL) AS used_files,"                  \
+    " iif(limits_files, nullif(limit_files, 0), NULL) AS limit_files, ends_at, space.read_at, is_enforced, is_drifted," \
+    " found_limit_bytes, space.state = 'making' OR " SPACE_IS_SYNCING " AS is_applying, owner_id = :me AS is_owner,"   \
+    " (SELECT (space.used_bytes - space_day.used_bytes) / (:now / 86400 - day) FROM space_day"                         \
+    " WHERE space_id = space.id AND day BETWEEN :now / 86400 - 14 AND :now / 86400 - 1 ORDER BY day LIMIT 1)"          \
+    " AS growth_bytes_per_day" columns " FROM space JOIN volume USING (kind)"                                          \
+    " LEFT JOIN person ON person.id = owner_id LEFT JOIN team ON team.id = team_id WHERE " SPACE_IS_VISIBLE
+
+static void add_standing(struct ctx *c, json_t *space)
+{
+    int64_t used = j_int(space, "used_bytes"), limit = j_int(space, "limit_bytes");
+    int64_t growth = j_int(space, "growth_bytes_per_day");
+    int64_t days_left = growth > 0 && used < limit ? (limit - used) / growth + 1 : 0;
+
+    j_set(space, "percent", limit ? j_own(c, json_integer((int64_t)((double)used * 100 / (double)limit))) : NULL);
+    j_set(space, "over_bytes", limit && used > limit ? used - limit : 0);
+    j_set(space, "days_until_full", days_left && days_left <= FORECAST_DAYS ? j_own(c, json_integer(days_left)) : NULL);
+}
+
+static bool add_standings(struct ctx *c, json_t *spaces)
+{
+    for (size_t i = 0; i < json_array_size(spaces); i++)
+        add_standing(c, json_array_get(spaces, i));
+    return true;
+}
+
+bool view_space(struct ctx *c, int64_t id, json_t **space)
+{
+    if (!db_row(c, SELECT_SPACES("") " AND space.id = ?", IN(id), space))
+        return not_found(c, "There is no such home or folder.");
+    add_standing(c, *space);
+    return true;
+}
+
+bool view_my_spaces(struct ctx *c, json_t **spaces)
+{
+    return db_rows(c, SELECT_SPACES("") " AND " SPACE_IS_MINE " ORDER BY space.kind DESC, space.name", IN(), spaces)
+        && add_standings(c, *spaces);
+}
+
+bool view_led_spaces(struct ctx *c, json_t **spaces)
+{
+    return db_rows(c, SELECT_SPACES("") " AND " SPACE_IS_LED_BY_ME " AND NOT " SPACE_IS_MINE " ORDER BY used_bytes DESC",
+                   IN(), spaces)
+        && add_standings(c, *spaces);
+}
+
+bool view_all_spaces(struct ctx *c, const char *only, const char *search, int64_t before, json_t **spaces)
+{
+    return db_rows(c,
+                   SELECT_SPACES(", space.id AS cursor") " AND CASE ? WHEN 'over' THEN used_bytes > " SPACE_LIMIT
+                   " WHEN 'drifted' THEN is_drifted WHEN 'closed' THEN space.state = 'closed' ELSE 1 END"
+                   " AND instr(space.name, ?) AND cursor < ?" LIST_ORDER,
+                   IN(only, search, before), spaces)
+        && add_standings(c, *spaces);
+}
+
+bool view_grants(struct ctx *c, int64_t space_id, json_t **grants)
+{
+    return db_rows(c,
+                   "SELECT id, extra_bytes, created_at, ends_at, is_over FROM storage_grant WHERE space_id = ?"
+                   " ORDER BY is_over, id DESC LIMIT 50",
+                   IN(space_id), grants);
+}
+
+bool view_history(struct ctx *c, int64_t space_id, json_t **days)
+{
+    return db_rows(c,
+                   "SELECT date(day * 86400, 'unixepoch') AS date, :now / 86400 - day AS days_ago, used_bytes, limit_bytes"
+                   " FROM space_day WHERE space_id = ? AND days_ago BETWEEN 0 AND ? ORDER BY day",
+                   IN(space_id, HISTORY_DAYS - 1), days);
+}
+
+/* Each day is a step, which lasts until the next reading. */
+static const char *trace(struct ctx *c, const json_t *days, const char *key, int64_t top_bytes)
+{
+    struct buffer path = buffer_new(c);
+    const json_t *day;
+    size_t i;
+
+    json_array_foreach (days, i, day) {
+        int64_t x = CHART_WIDTH - (j_int(day, "days_ago") + 1) * CHART_WIDTH / HISTORY_DAYS;
+        double y = CHART_HEIGHT - (double)j_int(day, key) * CHART_HEIGHT / (double)top_bytes;
+
+        buffer_format(&path, i ? "H%" PRId64 "V%.1f" : "M%" PRId64 " %.1f", x, y);
+    }
+    buffer_format(&path, "H%d", CHART_WIDTH);
+    return path.data;
+}
+
+json_t *view_chart(struct ctx *c, const json_t *days)
+{
+    int64_t top_bytes = 1;
+    const json_t *day;
+    size_t i;
+
+    if (!json_array_size(days))
+        return NULL;
+    json_array_foreach (days, i, day)
+        top_bytes = MAX(top_bytes, MAX(j_int(day, "used_bytes"), j_int(day, "limit_bytes")));
+
+    const char *used = trace(c, days, "used_bytes", top_bytes);
+    const char *area = text_format(c, "%sV%dH%.*sZ", used, CHART_HEIGHT, (int)strspn(used + 1, DIGITS), used + 1);
+    return OBJECT(c, {"used", J(used)}, {"area", J(area)}, {"limit", J(trace(c, days, "limit_bytes", top_bytes))},
+                  {"top_bytes", J(top_bytes)});
+}
+
+bool view_volumes(struct ctx *c, const char *kind, json_t **volumes)
+{
+    return db_rows(c,
+                   "SELECT kind, root, backend, is_enforced, total_bytes, free_bytes, read_at, error,"
+                   " (SELECT cast(total(" SPACE_LIMIT ") AS INTEGER) FROM space JOIN volume AS same USING (kind)"
+                   " WHERE same.file_system = volume.file_system) AS promised_bytes"
+                   " FROM volume WHERE (root IS NOT NULL OR error IS NOT NULL) AND ? IN ('', kind) ORDER BY kind DESC",
+                   IN(kind), volumes);
+}
