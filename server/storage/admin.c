@@ -1,5 +1,4 @@
 /* The admins' handlers. */
-#include "agent/client.h"
 #include "db/db.h"
 #include "server/storage/ends.h"
 #include "server/storage/folders.h"
@@ -107,7 +106,7 @@ bool adopt_space(struct ctx *c, struct request *r)
     struct space space;
 
     return read_adoption(c, r, &adoption)
-        && agent_call(c, "storage.adopt", OBJECT(c, {"kind", J(adoption.kind)}, {"name", J(adoption.name)}), &found)
+        && storage_call(c, "storage.adopt", OBJECT(c, {"kind", J(adoption.kind)}, {"name", J(adoption.name)}), &found)
         && tx_begin(c) && tx_end(c, add_adopted(c, &adoption, found, &space)) && view_space(c, space.id, &value)
         && reply_created(r, value, space_page(c, space.id), "Adopted, with the limit that it had.");
 }

@@ -1,5 +1,4 @@
 /* The request kind `folder`: a new shared folder. */
-#include "agent/client.h"
 #include "base/clock.h"
 #include "base/size.h"
 #include "db/db.h"
@@ -10,7 +9,7 @@
 
 static bool ask_if_free(struct ctx *c, const char *name)
 {
-    return agent_call(c, "folder.check", OBJECT(c, {"name", J(name)}), NULL);
+    return storage_call(c, "folder.check", OBJECT(c, {"name", J(name)}), NULL);
 }
 
 /* When the agent cannot be asked the name passes, and is checked after approval. */

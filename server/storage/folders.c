@@ -1,6 +1,5 @@
 #include "server/storage/folders.h"
 
-#include "agent/client.h"
 #include "base/clock.h"
 #include "db/db.h"
 #include "server/http/site.h"
@@ -20,7 +19,7 @@ static bool call_with_members(struct ctx *c, const char *verb, int64_t id, json_
                   NAMES_WITH("none") " AS former_json"
                   " FROM space JOIN team ON team.id = team_id JOIN person ON person.id = owner_id WHERE space.id = ?",
                   IN(id), &arguments)
-        && agent_call(c, verb, arguments, result);
+        && storage_call(c, verb, arguments, result);
 }
 
 bool folder_ensure(struct ctx *c, const struct space *folder)
@@ -47,7 +46,7 @@ static bool erase(struct ctx *c, int64_t id)
 
     if (!space_get(c, id, &folder))
         return recover_from(c, E_NOT_FOUND);
-    return agent_call(c, "folder.delete", OBJECT(c, {"name", J(folder.name)}), NULL) && tx_begin(c)
+    return storage_call(c, "folder.delete", OBJECT(c, {"name", J(folder.name)}), NULL) && tx_begin(c)
         && tx_end(c, db_run(c, "DELETE FROM space WHERE id = ?", IN(id))
                          && space_audit(c, "folder.deleted", &folder, folder.path));
 }

@@ -1,6 +1,5 @@
 #include "server/storage/scans.h"
 
-#include "agent/client.h"
 #include "base/log.h"
 #include "db/db.h"
 
@@ -39,7 +38,7 @@ static bool run_scan(struct ctx *c, int64_t id)
                 " JOIN person ON person.id = person_id WHERE space_scan.id = ?",
                 IN(id), &arguments))
         return recover_from(c, E_NOT_FOUND);
-    if (!agent_call(c, "storage.scan", arguments, &found)) {
+    if (!storage_call(c, "storage.scan", arguments, &found)) {
         log_warning("scan of %s: %s", j_text(arguments, "name"), recover(c).message);
         return db_run(c, "UPDATE space_scan SET state = 'failed' WHERE id = ?", IN(id));
     }

@@ -27,6 +27,16 @@ const struct setting storage_settings[] = {
     {0},
 };
 
+static bool ignore_pulse(struct ctx *c, void *state, struct bytes data)
+{
+    return true;
+}
+
+bool storage_call(struct ctx *c, const char *verb, json_t *arguments, json_t **result)
+{
+    return agent_stream(c, verb, arguments, (struct sink){ignore_pulse}, result);
+}
+
 bool space_get(struct ctx *c, int64_t id, struct space *space)
 {
     space->id = id;
@@ -86,7 +96,7 @@ bool space_sync(struct ctx *c, int64_t id)
     if (text_equal(space.state, "deleting"))
         return true;
     return (!space.is_folder || folder_ensure(c, &space))
-        && agent_call(c, "storage.limit",
+        && storage_call(c, "storage.limit",
                       OBJECT(c, {"kind", J(space.kind)}, {"name", J(space.name)}, {"bytes", J(space.limit_bytes)},
                              {"files", J(space.limit_files)}),
                       NULL)

@@ -32,6 +32,9 @@ struct space {
     bool is_folder, is_mine;
 };
 
+/* agent_call, for the storage verbs. They send white space while they work, so that a long one does not time out. */
+MUST_USE bool storage_call(struct ctx *c, const char *verb, json_t *arguments, json_t **result);
+
 /* Whoever may see it or not. */
 MUST_USE bool space_get(struct ctx *c, int64_t id, struct space *space);
 /* Only if the actor may see it. */

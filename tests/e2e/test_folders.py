@@ -1,0 +1,211 @@
+"""Shared folders, used by real users on the sandbox's btrfs."""
+
+import subprocess
+
+import pytest
+from harness.agent import call_agent, refusal
+from harness.sandbox import PROJECT, unique
+from harness.storage import (DAY, FOLDERS, MB, allow_adoption, approve, ask, ask_for_folder, await_space, can,
+                             enforced_limit, grant, in_seconds, make_folder, write)
+
+
+@pytest.fixture(scope="module")
+def people(running_sandbox):
+    return [running_sandbox.add_person() for _ in range(4)]
+
+
+def test_members_edit_each_others_files_readers_read_and_outsiders_see_nothing(sandbox, people):
+    owner, writer, reader, _ = people
+    groupmate = sandbox.add_person(owner.group)
+    folder = make_folder(owner, members=[writer.name], readers=[reader.name])
+    path = folder["path"]
+    assert path == f"{FOLDERS}/{folder['name']}"
+    assert sandbox.run("stat", "-c", "%U %G %a", path) == f"root {owner.group} 2770"
+    assert [(each["kind"], each["limit_bytes"]) for each in writer.api.get("/storage")["items"]][-1] == ("folder", 50 * MB)
+
+    assert can(owner, f"umask 077; mkdir {path}/a && echo one >{path}/a/f")
+    assert can(writer, f"umask 077; echo two >>{path}/a/f && echo three >{path}/a/g")
+    assert can(owner, f"echo four >>{path}/a/g")
+    assert reader.run("cat", f"{path}/a/f", f"{path}/a/g").split() == ["one", "two", "three", "four"]
+    for command in [f"touch {path}/x", f"touch {path}/a/x", f"echo x >>{path}/a/f", f"rm -f {path}/a/f"]:
+        assert not can(reader, command), command
+    assert not can(groupmate, f"ls {path}") and not can(groupmate, f"cat {path}/a/f")
+    assert not can(owner, f"chmod 777 {path}") and not can(owner, f"setfacl -m o::rx {path}")
+    groupmate.api.get(folder["page"], 404)
+
+    assert "Disk quota exceeded" in write(writer, f"{path}/big", 60).stderr
+    ask(writer, "storage", 403, extra="50 MB", folder=folder["name"])
+    grant(owner, "50 MB", folder=folder["name"])
+    assert write(writer, f"{path}/more", 20).returncode == 0
+    owner.run("rm", f"{path}/big", f"{path}/more")
+
+
+def test_a_removal_holds_in_a_shell_that_is_already_open(sandbox, people):
+    owner, leaver, newcomer, _ = people
+    folder = make_folder(owner, members=[leaver.name])
+    path, page = folder["path"], folder["page"]
+    command = [PROJECT / "scripts/sandbox", "run", "--user", leaver.name, "sh"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as shell:
+
+        def works(line):
+            shell.stdin.write(f"{{ {line}; }} >/dev/null 2>&1; echo $?\n")
+            return shell.stdout.readline() == "0\n"
+
+        assert works(f"mkdir {path}/mine && cd {path}/mine && echo one >f && ls {path}")
+        owner.api.delete(f"{page}/members/{leaver.name}")
+        sandbox.settle()
+        assert [works(line) for line in [f"ls {path}", "ls .", "cat f", "touch g", "chmod 777 ."]] == [False] * 5
+    leaver.api.get(page, 404)
+
+    owner.api.post(f"{page}/members", username=newcomer.name)
+    sandbox.settle()
+    assert can(newcomer, f"echo two >>{path}/mine/f && echo own >{path}/own")
+    owner.api.post(f"{page}/members", username=newcomer.name, access="read")
+    sandbox.settle()
+    assert can(newcomer, f"cat {path}/own") and not can(newcomer, f"echo x >>{path}/own")
+    assert owner.run("cat", f"{path}/mine/f").split() == ["one", "two"]
+
+    owner.api.delete(f"{page}/members/{owner.name}", 409)
+    owner.api.post(f"{page}/owner", owner=newcomer.name)
+    owner.api.post(f"{page}/members", 403, username=leaver.name)
+    newcomer.api.delete(f"{page}/members/{owner.name}")
+    sandbox.settle()
+    assert can(newcomer, f"echo x >>{path}/own") and not can(owner, f"ls {path}")
+
+
+def test_a_change_of_members_follows_no_link_and_keeps_private_files_private(sandbox, people):
+    owner, newcomer, *_ = people
+    folder = make_folder(owner)
+    path, home = folder["path"], f"/data/{owner.name}"
+    assert can(owner, f"cd {path}; ln -s {home} a; ln -s {home}/.bashrc b; ln -s /etc c; mkfifo d; echo s >e; chmod 600 e")
+    before = sandbox.run("getfacl", "-p", home, f"{home}/.bashrc", "/etc")
+    owner.api.post(f"{folder['page']}/members", username=newcomer.name)
+    sandbox.settle()
+    assert sandbox.run("getfacl", "-p", home, f"{home}/.bashrc", "/etc") == before
+    assert can(newcomer, f"ls {path}") and not can(newcomer, f"cat {path}/e")
+
+
+def test_an_ended_folder_is_closed_for_good_until_an_admin_extends_or_deletes_it(sandbox, admin, people):
+    owner, member, *_ = people
+    folder = make_folder(owner, members=[member.name], until=in_seconds(2 * DAY))
+    name, path, page = folder["name"], folder["path"], folder["page"]
+    assert can(member, f"mkdir {path}/d && echo kept >{path}/d/f")
+    admin.api.post(f"{page}/delete", 409, confirm=name)
+    assert "has not been closed" in refusal(sandbox, "folder.delete", name=name)
+
+    def await_closed():
+        await_space(owner, page, lambda now: now["state"] == "closed" and not now["is_applying"], 10)
+
+    sandbox.move_clock(DAY + 60)
+    sandbox.mail.await_one(owner.email, f"The folder {name} ends within a day")
+    sandbox.move_clock(2 * DAY)
+    await_closed()
+    for command in ["echo x >>d/f", "touch d/g", "rm d/f", "chmod 777 d", "btrfs property set . ro false"]:
+        assert not can(member, f"cd {path} && {command}"), command
+    assert member.run("cat", f"{path}/d/f") == "kept"
+    assert name in [each["name"] for each in admin.api.get("/quotas", only="closed")["items"]]
+
+    approve(ask(owner, "storage", folder=name, extend=True, until=in_seconds(3 * DAY)), admin)
+    assert can(member, f"echo more >>{path}/d/f")
+    admin.api.post(f"{page}/extend", until=in_seconds(4 * DAY))
+    sandbox.settle()
+    sandbox.move_clock(4 * DAY)
+    await_closed()
+    owner.api.delete(f"{page}/members/{member.name}")
+    sandbox.settle()
+    assert not can(member, f"ls {path}") and not can(owner, f"touch {path}/d/g")
+
+    admin.api.post(f"{page}/delete", 422, confirm="yes")
+    admin.api.post(f"{page}/delete", confirm=name)
+    sandbox.settle()
+    admin.api.get(page, 404)
+    assert sandbox.run("test", "-e", path, check=False).returncode == 1
+    assert can(owner, f"touch {make_folder(owner, name=name)['path']}/anew")
+
+
+def test_no_name_makes_the_agent_touch_anything_else(sandbox, admin, people):
+    owner = people[0]
+    existing, link, late = unique("existing"), unique("link"), unique("late")
+    sandbox.run("sh", "-c", f"cd {FOLDERS} && mkdir {existing} && ln -s /data/datasets {link}")
+    waiting = f"/requests/{ask_for_folder(owner, name=late)['id']}"
+    ask_for_folder(owner, 409, name=late)
+    sandbox.run("ln", "-s", "/data/datasets", f"{FOLDERS}/{late}")
+
+    def snapshot():
+        return sandbox.run("sh", "-c", f"ls /data {FOLDERS}; getfacl -p /data /data/datasets {FOLDERS}/*; cat /etc/group")
+
+    before = snapshot()
+    for name in ["../x", "-rf", ".", "a/b", "A b", "x" * 33, existing, link, "sudo", "vision"]:
+        assert ask_for_folder(owner, 422, name=name)["error"]["field"] == "name"
+        roll = {"name": name, "group": owner.group, "owner": owner.name, "writers": [owner.name]}
+        for verb in ["folder.ensure", "folder.spread", "storage.limit", "storage.adopt"]:
+            refusal(sandbox, verb, kind="folder", bytes=1, files=0, **roll)
+    for name in ["../x", existing, link]:
+        refusal(sandbox, "folder.delete", name=name)
+    admin.api.post(f"{waiting}/approve")
+    assert "already exists" in admin.api.await_state(waiting, "failed")["steps"][0]["cause"]
+    admin.api.post(f"{waiting}/reject")
+    assert snapshot() == before
+
+
+def test_the_agent_admits_only_users_and_groups_of_its_own(sandbox, people):
+    owner = people[0]
+    folder = make_folder(owner)
+    roll = {"name": folder["name"], "group": owner.group, "owner": owner.name, "writers": [owner.name, "gatehouse"]}
+    assert call_agent(sandbox, "folder.ensure", **roll)["path"] == folder["path"]
+    assert "gatehouse" not in sandbox.run("getfacl", folder["path"])
+    refusal(sandbox, "folder.ensure", **roll | {"group": "root"})
+    refusal(sandbox, "folder.spread", **roll | {"owner": "root"})
+    refusal(sandbox, "storage.scan", kind="folder", name=folder["name"], user="root")
+    assert call_agent(sandbox, "storage.scan", kind="folder", name=folder["name"], user=people[1].name)["largest"] == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"group": "safety"}, "not in a group called safety"),
+        ({"members": ["bob", "nobody-at-all"]}, "Nobody called nobody-at-all"),
+        ({"members": "bob, carol", "readers": "Carol"}, "carol is in both lists"),
+        ({"size": "5"}, "Add a unit"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(sandbox, people, fields, cause):
+    assert cause in ask_for_folder(people[0], 422, **fields)["error"]["message"]
+
+
+def test_a_folder_is_adopted_with_its_limit_and_its_files(sandbox, admin, people):
+    owner, member, _, outsider = people
+    name = unique("old")
+    path = f"{FOLDERS}/{name}"
+    sandbox.run("sh", "-c", f"btrfs subvolume create {path} && btrfs qgroup limit 77000000 {path}"
+                f" && install -o {owner.name} -m 664 /etc/hosts {path}/f")
+    fields = {"kind": "folder", "name": name, "owner": owner.name, "group": owner.group, "members": [member.name]}
+    admin.api.post("/quotas/adopt", 403, **fields)
+    allow_adoption(sandbox, path)
+    assert admin.api.post("/quotas/adopt", 201, **fields)["limit_bytes"] == 77 * MB
+    sandbox.settle()
+    assert enforced_limit(sandbox, path) == "77000000"
+    assert can(member, f"echo x >>{path}/f") and not can(outsider, f"ls {path}")
+
+
+def test_a_folder_is_asked_for_and_shared_in_a_browser(sandbox, admin, people, open_page):
+    owner, member, reader, _ = people
+    name, page = unique("shared"), open_page(owner)
+    page.get_by_role("link", name="Storage").click()
+    page.get_by_role("link", name="Ask for a shared folder").click()
+    for label, value in {"Name": name, "who can write": member.name, "Size": "2.5 tb", "Last day": "2099-01-01",
+                         "What is it for?": "Sample weights"}.items():
+        page.get_by_label(label).fill(value)
+    page.get_by_role("button", name="Send the request").click()
+    page.get_by_text("Your request is with the admins.").wait_for()
+    approve({"id": page.url.split("/")[-1]}, admin)
+    page.reload()
+    page.get_by_role("link", name=name).click()
+    page.get_by_text("of 2.5 TB").wait_for()
+    page.get_by_label("Add or change a member").fill(reader.name)
+    page.get_by_label("Access").select_option("Read only")
+    page.get_by_role("button", name="Save the member").click()
+    page.get_by_role("row", name=member.name).get_by_role("button", name="Remove").click()
+    page.get_by_text("The member is removed.").wait_for()
+    sandbox.settle()
+    assert can(reader, f"ls {FOLDERS}/{name}") and not can(member, f"ls {FOLDERS}/{name}")
