@@ -32,8 +32,8 @@ static bool set(struct ctx *c, const struct quota_volume *volume, struct quota_d
     if (!qgroup)
         return fail(c, E_CONFLICT, "%s is not a btrfs subvolume.", path);
     return tool_run(
-        c, volume, ARGV("btrfs", "qgroup", "limit", limit.bytes ? decimal(c, limit.bytes) : "none", qgroup, volume->root),
-        NULL);
+        c, volume,
+        ARGV("btrfs", "qgroup", "limit", limit.bytes ? decimal(c, limit.bytes) : "none", qgroup, volume->root), NULL);
 }
 
 /* A row is: qgroup, referenced, exclusive, limit. Without --sync the figures lag by a commit. */

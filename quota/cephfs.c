@@ -21,7 +21,8 @@ static bool set(struct ctx *c, const struct quota_volume *volume, struct quota_d
     const char *bytes = decimal(c, (limit.bytes + 4095) / 4096 * 4096); /* some releases take only whole pages */
 
     return tool_run(c, volume, ARGV("setfattr", "-n", "ceph.quota.max_bytes", "-v", bytes, path), NULL)
-        && tool_run(c, volume, ARGV("setfattr", "-n", "ceph.quota.max_files", "-v", decimal(c, limit.files), path), NULL);
+        && tool_run(c, volume, ARGV("setfattr", "-n", "ceph.quota.max_files", "-v", decimal(c, limit.files), path),
+                    NULL);
 }
 
 /* Each directory has a heading, and then the line NAME="VALUE". */

@@ -37,9 +37,10 @@ static bool read_all(struct ctx *c, const struct quota_volume *volume, struct qu
 
 static bool remove_dir(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir)
 {
-    return tool_run(c, volume, ARGV(volume->target, "remove", quota_path(c, volume, dir->name), decimal(c, dir->project)),
-                    NULL);
+    return tool_run(c, volume,
+                    ARGV(volume->target, "remove", quota_path(c, volume, dir->name), decimal(c, dir->project)), NULL);
 }
 
-const struct quota_backend command_backend = {"command", (int64_t)KIB * KIB, .needs_target = true, .set = set, .read_all = read_all,
-    .make = make, .remove = remove_dir};
+const struct quota_backend command_backend = {"command",           (int64_t)KIB *KIB,    .needs_target = true,
+                                              .set = set,          .read_all = read_all, .make = make,
+                                              .remove = remove_dir};

@@ -5,7 +5,8 @@
 
 enum { LARGEST_BLOCK_BYTES = 16 * KIB * KIB };
 
-/* Reads -Y output: colon-separated, percent-encoded, with the columns' names in a HEADER row. Rows are filed by `key`. */
+/* Reads -Y output: colon-separated, percent-encoded, with the columns' names in a HEADER row. Rows are filed by `key`.
+ */
 static bool read_table(struct ctx *c, const struct quota_volume *volume, const char *const *argv, const char *key,
                        json_t **rows)
 {
@@ -53,7 +54,8 @@ static bool make(struct ctx *c, const struct quota_volume *volume, struct quota_
     json_t *known;
 
     return list_filesets(c, volume, "filesetName", &known)
-        && (json_object_get(known, fileset) || tool_run(c, volume, ARGV(TOOL("mmcrfileset"), volume->target, fileset), NULL))
+        && (json_object_get(known, fileset)
+            || tool_run(c, volume, ARGV(TOOL("mmcrfileset"), volume->target, fileset), NULL))
         && tool_run(c, volume,
                     ARGV(TOOL("mmlinkfileset"), volume->target, fileset, "-J", quota_path(c, volume, dir->name)), NULL);
 }
@@ -121,5 +123,6 @@ static bool remove_fileset(struct ctx *c, const struct quota_volume *volume, str
     return !fileset || tool_run(c, volume, ARGV(TOOL("mmdelfileset"), volume->target, fileset, "-f"), NULL);
 }
 
-const struct quota_backend gpfs_backend = {"gpfs", LARGEST_BLOCK_BYTES, .limits_files = true, .needs_target = true,
-    .set = set, .read_all = read_all, .make = make, .remove = remove_fileset};
+const struct quota_backend gpfs_backend = {
+    "gpfs",     LARGEST_BLOCK_BYTES,  .limits_files = true, .needs_target = true,
+    .set = set, .read_all = read_all, .make = make,         .remove = remove_fileset};

@@ -42,7 +42,8 @@ static bool read_one(struct ctx *c, const struct quota_volume *volume, struct qu
 
     const json_t *words = tool_words(c, output);
     if (!read_figure(c, word_at(words, 1), &dir->used.bytes) || !read_figure(c, word_at(words, 3), &dir->limit.bytes)
-        || !read_figure(c, word_at(words, 5), &dir->used.files) || !read_figure(c, word_at(words, 7), &dir->limit.files))
+        || !read_figure(c, word_at(words, 5), &dir->used.files)
+        || !read_figure(c, word_at(words, 7), &dir->limit.files))
         return tool_misread(c, "lfs", output);
     dir->used.bytes *= KIB;
     dir->limit.bytes *= KIB;

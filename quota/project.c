@@ -68,7 +68,8 @@ static bool identify(struct ctx *c, const struct quota_volume *volume, struct qu
 
 static bool set(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir, struct quota_amount limit)
 {
-    struct dqblk quota = {.dqb_bhardlimit = kibibytes(limit.bytes), .dqb_ihardlimit = limit.files, .dqb_valid = QIF_LIMITS};
+    struct dqblk quota = {
+        .dqb_bhardlimit = kibibytes(limit.bytes), .dqb_ihardlimit = limit.files, .dqb_valid = QIF_LIMITS};
     const char *device;
 
     return find_device(c, volume, &device)
@@ -90,7 +91,8 @@ static bool read_all(struct ctx *c, const struct quota_volume *volume, struct qu
             recover(c);
             continue;
         }
-        if (quotactl(QCMD((unsigned)Q_GETQUOTA, PRJQUOTA), device, (int)dir->project, (caddr_t)&quota) != 0 && errno != ENOENT)
+        if (quotactl(QCMD((unsigned)Q_GETQUOTA, PRJQUOTA), device, (int)dir->project, (caddr_t)&quota) != 0
+            && errno != ENOENT)
             return call_failed(c, volume);
         dir->is_read = true;
         dir->used = (struct quota_amount){(int64_t)quota.dqb_curspace, (int64_t)quota.dqb_curinodes};
@@ -102,6 +104,9 @@ static bool read_all(struct ctx *c, const struct quota_volume *volume, struct qu
 }
 
 #define PROJECT_BACKEND(name)                                                                                          \
-    {name, LARGEST_BLOCK_BYTES, .limits_files = true, .set = set, .read_all = read_all, .tag = tag, .identify = identify}
+    {                                                                                                                  \
+        name, LARGEST_BLOCK_BYTES, .limits_files = true, .set = set, .read_all = read_all, .tag = tag,                 \
+                                   .identify = identify                                                                \
+    }
 
 const struct quota_backend xfs_backend = PROJECT_BACKEND("xfs"), ext4_backend = PROJECT_BACKEND("ext4");

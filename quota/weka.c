@@ -30,7 +30,8 @@ static bool read_all(struct ctx *c, const struct quota_volume *volume, struct qu
     const char *output;
     json_t *rows;
 
-    if (!tool_run(c, volume, ARGV("weka", "fs", "quota", "list", "--under", volume->root, "--all", "-R", "-J"), &output))
+    if (!tool_run(c, volume, ARGV("weka", "fs", "quota", "list", "--under", volume->root, "--all", "-R", "-J"),
+                  &output))
         return false;
     if (!j_parse(c, bytes_of(output), &rows) || !json_is_array(rows)) {
         recover(c);

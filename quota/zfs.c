@@ -38,7 +38,8 @@ static bool read_all(struct ctx *c, const struct quota_volume *volume, struct qu
         return false;
     for (char **line = text_split(c, output, '\n'); *line; line++) {
         const json_t *row = j_split(c, *line, '\t');
-        struct quota_dir *dir = text_starts(*line, prefix) ? dir_named(dirs, count, word_at(row, 0) + strlen(prefix)) : NULL;
+        struct quota_dir *dir =
+            text_starts(*line, prefix) ? dir_named(dirs, count, word_at(row, 0) + strlen(prefix)) : NULL;
 
         if (!dir)
             continue;
@@ -52,8 +53,8 @@ static bool read_all(struct ctx *c, const struct quota_volume *volume, struct qu
 
 static bool set_read_only(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir, bool is_read_only)
 {
-    return tool_run(c, volume, ARGV("zfs", "set", is_read_only ? "readonly=on" : "readonly=off", dataset(c, volume, dir)),
-                    NULL);
+    return tool_run(c, volume,
+                    ARGV("zfs", "set", is_read_only ? "readonly=on" : "readonly=off", dataset(c, volume, dir)), NULL);
 }
 
 static bool destroy(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir)
@@ -62,5 +63,11 @@ static bool destroy(struct ctx *c, const struct quota_volume *volume, struct quo
         || (strstr(c->error.message, "does not exist") && recover(c).code);
 }
 
-const struct quota_backend zfs_backend = {"zfs", 1, .needs_target = true, .set = set, .read_all = read_all, .make = make,
-    .remove = destroy, .set_read_only = set_read_only};
+const struct quota_backend zfs_backend = {"zfs",
+                                          1,
+                                          .needs_target = true,
+                                          .set = set,
+                                          .read_all = read_all,
+                                          .make = make,
+                                          .remove = destroy,
+                                          .set_read_only = set_read_only};

@@ -41,7 +41,8 @@ static bool copy_skeleton(struct ctx *c, struct call *call, void *state)
         || process_run(c, ARGV("cp", "-R", "--", text_format(c, "%s/.", config.skeleton), space->path), 30, NULL);
 }
 
-/* Some file systems cannot rename what has a limit, so a home is made in place, and a record says that it is not done. */
+/* Some file systems cannot rename what has a limit, so a home is made in place, and a record says that it is not done.
+ */
 static bool make_home(struct ctx *c, struct call *call, struct space *space, const struct managed_user *user)
 {
     return record_write(c, UNFINISHED, user->name, 1)

@@ -157,9 +157,13 @@ static bool applied(struct ctx *c, const struct request_row *request)
 
 /* The database counts the steps that are done, so a new one goes at the end. */
 static const struct request_step steps[] = {
-    {"Check that the names are free", check_names}, {"Unix group and Slurm account", make_group},
-    {"Unix user and private home", make_user},      {"Membership of the group, in Unix and in Slurm", make_member},
-    {"Publish the SSH key", publish_key}, {"Quota of the home", limit_home}, {0},
+    {"Check that the names are free", check_names},
+    {"Unix group and Slurm account", make_group},
+    {"Unix user and private home", make_user},
+    {"Membership of the group, in Unix and in Slurm", make_member},
+    {"Publish the SSH key", publish_key},
+    {"Quota of the home", limit_home},
+    {0},
 };
 
 const struct request_kind access_kind = {

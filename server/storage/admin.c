@@ -67,7 +67,8 @@ static bool read_folder(struct ctx *c, struct request *r, struct adoption *adopt
     return input_line(r, "owner", REQUIRED, 100, &owner) && folder_find_person(c, "owner", owner, &adoption->owner_id)
         && input_line(r, "group", REQUIRED, 100, &group)
         && (groups_named(c, group, &adoption->team_id) || invalid_if_not_found(c, "group"))
-        && input_members(r, owner, &adoption->writers, &adoption->readers) && input_future(r, "until", &adoption->ends_at);
+        && input_members(r, owner, &adoption->writers, &adoption->readers)
+        && input_future(r, "until", &adoption->ends_at);
 }
 
 static bool read_adoption(struct ctx *c, struct request *r, struct adoption *adoption)
@@ -85,13 +86,15 @@ static bool add_adopted(struct ctx *c, const struct adoption *adoption, const js
 {
     int64_t id;
 
-    return (db_one(c,
-                   "INSERT INTO space (kind, name, path, state, owner_id, team_id, base_bytes, limit_files, used_bytes,"
-                   " created_at, ends_at) VALUES (?, ?, ?, 'open', nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, :now,"
-                   " nullif(?, 0)) RETURNING id",
-                   IN(adoption->kind, adoption->name, j_text(found, "path"), adoption->owner_id, adoption->team_id,
-                      j_int(found, "limit_bytes"), j_int(found, "limit_files"), j_int(found, "used_bytes"), adoption->ends_at),
-                   OUT(&id))
+    return (db_one(
+                c,
+                "INSERT INTO space (kind, name, path, state, owner_id, team_id, base_bytes, limit_files, used_bytes,"
+                " created_at, ends_at) VALUES (?, ?, ?, 'open', nullif(?, 0), nullif(?, 0), nullif(?, 0), ?, ?, :now,"
+                " nullif(?, 0)) RETURNING id",
+                IN(adoption->kind, adoption->name, j_text(found, "path"), adoption->owner_id, adoption->team_id,
+                   j_int(found, "limit_bytes"), j_int(found, "limit_files"), j_int(found, "used_bytes"),
+                   adoption->ends_at),
+                OUT(&id))
             || (c->error.code == E_CONFLICT && reword(c, "The portal already manages %s.", j_text(found, "path"))))
         && space_get(c, id, space) && space_audit(c, "storage.adopted", space, space->path)
         && (!space->is_folder
@@ -123,7 +126,8 @@ bool end_grant_now(struct ctx *c, struct request *r)
 static bool path_made_space(struct request *r, struct space *space)
 {
     return path_space(r, space)
-        && (text_has_word("open closed", space->state) || fail(r->c, E_CONFLICT, "This folder is being made or deleted."));
+        && (text_has_word("open closed", space->state)
+            || fail(r->c, E_CONFLICT, "This folder is being made or deleted."));
 }
 
 bool repair_space(struct ctx *c, struct request *r)
@@ -156,7 +160,8 @@ bool extend_folder(struct ctx *c, struct request *r)
     struct space folder;
     int64_t until;
 
-    return tx_begin(c) && tx_end(c, path_space(r, &folder) && input_until(r, &until) && folder_extend(c, &folder, until))
+    return tx_begin(c)
+        && tx_end(c, path_space(r, &folder) && input_until(r, &until) && folder_extend(c, &folder, until))
         && reply_done(r, space_page(c, folder.id), "The folder has its new end.");
 }
 
@@ -165,13 +170,15 @@ static bool check_confirmed(struct ctx *c, struct request *r, const struct space
     const char *typed;
 
     return input_line(r, "confirm", OPTIONAL, 100, &typed)
-        && (text_equal(typed, folder->name) || fail_field(c, "confirm", "To delete it, type its name: %s.", folder->name));
+        && (text_equal(typed, folder->name)
+            || fail_field(c, "confirm", "To delete it, type its name: %s.", folder->name));
 }
 
 bool delete_folder(struct ctx *c, struct request *r)
 {
     struct space folder;
 
-    return tx_begin(c) && tx_end(c, path_space(r, &folder) && check_confirmed(c, r, &folder) && folder_delete(c, &folder))
+    return tx_begin(c)
+        && tx_end(c, path_space(r, &folder) && check_confirmed(c, r, &folder) && folder_delete(c, &folder))
         && reply_done(r, "/quotas", "The folder is being deleted.");
 }

@@ -72,14 +72,14 @@ static bool remind_of_grant(struct ctx *c, int64_t id)
         return false;
 
     const char *extra = size_format(c, extra_bytes);
-    return space_mail(c, &space, text_format(c, "Your extra %s ends %s", extra, within(c, days)),
-                      text_format(c,
-                                  "The extra %s for %s ends on %s. It holds %s, and without this grant its limit is %s. "
-                                  "No file will be deleted, but nothing can be written while it is over its limit.\n\n"
-                                  "Extend it:\n%s",
-                                  extra, space_title(c, &space), end_in_words(c, ends_at), size_format(c, space.used_bytes),
-                                  size_format(c, space.limit_bytes - extra_bytes),
-                                  site_link(c, "/storage/more?grant=%" PRId64, id)));
+    return space_mail(
+        c, &space, text_format(c, "Your extra %s ends %s", extra, within(c, days)),
+        text_format(c,
+                    "The extra %s for %s ends on %s. It holds %s, and without this grant its limit is %s. "
+                    "No file will be deleted, but nothing can be written while it is over its limit.\n\n"
+                    "Extend it:\n%s",
+                    extra, space_title(c, &space), end_in_words(c, ends_at), size_format(c, space.used_bytes),
+                    size_format(c, space.limit_bytes - extra_bytes), site_link(c, "/storage/more?grant=%" PRId64, id)));
 }
 
 static bool remind_of_folder(struct ctx *c, int64_t id)
@@ -87,7 +87,8 @@ static bool remind_of_folder(struct ctx *c, int64_t id)
     struct space folder;
     int64_t days;
 
-    return db_one(c, "UPDATE space SET reminded_days = " DUE_DAYS " WHERE id = ? RETURNING reminded_days", IN(id), OUT(&days))
+    return db_one(c, "UPDATE space SET reminded_days = " DUE_DAYS " WHERE id = ? RETURNING reminded_days", IN(id),
+                  OUT(&days))
         && space_get(c, id, &folder)
         && space_mail(c, &folder, text_format(c, "The folder %s ends %s", folder.name, within(c, days)),
                       text_format(c, "%s ends on %s. It will then be closed to writing.\n\nExtend it:\n%s", folder.path,

@@ -32,10 +32,11 @@ static bool read_request(struct ctx *c, struct request *r, struct request_row *r
     if (!people_me_on_cluster(c, &me) || !read_name(c, r, &name) || !input_line(r, "group", REQUIRED, 100, &group)
         || !(db_one(c, "SELECT id FROM team WHERE name = ? AND id IN " MY_TEAMS, IN(group), OUT(&request->team_id))
              || (recover_from(c, E_NOT_FOUND) && fail_field(c, "group", "You are not in a group called %s.", group)))
-        || !input_members(r, me.username, &writers, &readers) || !input_amount(r, "size", &bytes) || !input_until(r, &until))
+        || !input_members(r, me.username, &writers, &readers) || !input_amount(r, "size", &bytes)
+        || !input_until(r, &until))
         return false;
-    request->details = OBJECT(c, {"name", J(name)}, {"group", J(group)}, {"members", J(writers)}, {"readers", J(readers)},
-                              {"size_bytes", J(bytes)}, {"until", J(clock_rfc3339(c, until))});
+    request->details = OBJECT(c, {"name", J(name)}, {"group", J(group)}, {"members", J(writers)},
+                              {"readers", J(readers)}, {"size_bytes", J(bytes)}, {"until", J(clock_rfc3339(c, until))});
     request->summary = text_format(c, "Shared folder %s of %s for %s until %s", name, size_format(c, bytes), group,
                                    clock_format(c, until, "%-d %b %Y"));
     return true;
@@ -52,10 +53,11 @@ static bool opened(struct ctx *c, const struct request_row *request, bool *is_ap
     const char *name = j_text(request->details, "name");
     bool is_taken;
 
-    return db_one(c,
-                  "SELECT EXISTS (SELECT 1 FROM space WHERE kind = 'folder' AND name = :name) OR EXISTS (SELECT 1 FROM request"
-                  " WHERE state = 'pending' AND kind = 'folder' AND details ->> 'name' = :name AND id <> ?)",
-                  IN(name, request->id), OUT(&is_taken))
+    return db_one(
+               c,
+               "SELECT EXISTS (SELECT 1 FROM space WHERE kind = 'folder' AND name = :name) OR EXISTS (SELECT 1 FROM request"
+               " WHERE state = 'pending' AND kind = 'folder' AND details ->> 'name' = :name AND id <> ?)",
+               IN(name, request->id), OUT(&is_taken))
         && (!is_taken || taken(c, name));
 }
 
@@ -71,12 +73,13 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
 
     if (!request_end(c, request, &until))
         return false;
-    if (!db_one(c,
-                "INSERT INTO space (kind, name, state, owner_id, team_id, base_bytes, limit_files, created_at, ends_at,"
-                " reminded_days) VALUES ('folder', ?, 'making', ?, ?, ?, ?, :now, :until, (:until - :now) / 86400 + 1) RETURNING id",
-                IN(name, request->person_id, request->team_id, j_int(request->details, "size_bytes"),
-                   storage_config.base_files, until),
-                OUT(&id)))
+    if (!db_one(
+            c,
+            "INSERT INTO space (kind, name, state, owner_id, team_id, base_bytes, limit_files, created_at, ends_at,"
+            " reminded_days) VALUES ('folder', ?, 'making', ?, ?, ?, ?, :now, :until, (:until - :now) / 86400 + 1) RETURNING id",
+            IN(name, request->person_id, request->team_id, j_int(request->details, "size_bytes"),
+               storage_config.base_files, until),
+            OUT(&id)))
         return recover_from(c, E_CONFLICT) && taken(c, name);
     j_set(request->details, "space_id", id);
     return folder_enrol(c, id, j_get(request->details, "members"), j_get(request->details, "readers"));
@@ -128,6 +131,13 @@ static const struct request_step steps[] = {
     {0},
 };
 
-const struct request_kind folder_kind = {
-    "folder", steps, &apply_storage_task, .read = read_request, .opened = opened, .show = show, .approved = approved,
-    .is_revocable = is_revocable, .revoked = revoked, .applied = applied};
+const struct request_kind folder_kind = {"folder",
+                                         steps,
+                                         &apply_storage_task,
+                                         .read = read_request,
+                                         .opened = opened,
+                                         .show = show,
+                                         .approved = approved,
+                                         .is_revocable = is_revocable,
+                                         .revoked = revoked,
+                                         .applied = applied};

@@ -13,12 +13,12 @@ static bool call_with_members(struct ctx *c, const char *verb, int64_t id, json_
 {
     json_t *arguments;
 
-    return db_row(c,
-                  "SELECT space.name, team.name AS 'group', username AS owner, space.state = 'closed' AS is_closed, "
-                  NAMES_WITH("write") " AS writers_json, " NAMES_WITH("read") " AS readers_json, "
-                  NAMES_WITH("none") " AS former_json"
-                  " FROM space JOIN team ON team.id = team_id JOIN person ON person.id = owner_id WHERE space.id = ?",
-                  IN(id), &arguments)
+    return db_row(
+               c,
+               "SELECT space.name, team.name AS 'group', username AS owner, space.state = 'closed' AS is_closed, " NAMES_WITH(
+                   "write") " AS writers_json, " NAMES_WITH("read") " AS readers_json, " NAMES_WITH("none") " AS former_json"
+                                                                                                            " FROM space JOIN team ON team.id = team_id JOIN person ON person.id = owner_id WHERE space.id = ?",
+               IN(id), &arguments)
         && storage_call(c, verb, arguments, result);
 }
 
@@ -70,7 +70,8 @@ static bool put_member(struct ctx *c, int64_t id, int64_t person_id, const char 
     return db_run(c, "INSERT INTO space_member VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET access = excluded.access",
                   IN(id, person_id, access))
         && db_one(c, "SELECT count(*) FROM space_member WHERE space_id = ? AND access <> 'none'", IN(id), OUT(&count))
-        && (count <= MAX_FOLDER_MEMBERS || fail(c, E_CONFLICT, "A folder can have at most %d members.", MAX_FOLDER_MEMBERS));
+        && (count <= MAX_FOLDER_MEMBERS
+            || fail(c, E_CONFLICT, "A folder can have at most %d members.", MAX_FOLDER_MEMBERS));
 }
 
 /* Someone who has left since they were named is passed over. */
@@ -112,7 +113,8 @@ static bool tell(struct ctx *c, int64_t person_id, const struct space *folder, c
 
 static bool check_is_not_owner(struct ctx *c, const struct space *folder, int64_t person_id)
 {
-    return person_id != folder->owner_id || fail(c, E_CONFLICT, "The owner can always write. Hand the folder over first.");
+    return person_id != folder->owner_id
+        || fail(c, E_CONFLICT, "The owner can always write. Hand the folder over first.");
 }
 
 bool folder_set_member(struct ctx *c, const struct space *folder, const char *username, const char *access)
@@ -154,7 +156,8 @@ bool folder_hand_over(struct ctx *c, const struct space *folder, const char *use
 bool folder_extend(struct ctx *c, const struct space *folder, int64_t ends_at)
 {
     return check_can_change(c, folder)
-        && db_run(c, "UPDATE space SET state = 'open', ends_at = ?, reminded_days = (? - :now) / 86400 + 1 WHERE id = ?",
+        && db_run(c,
+                  "UPDATE space SET state = 'open', ends_at = ?, reminded_days = (? - :now) / 86400 + 1 WHERE id = ?",
                   IN(ends_at, ends_at, folder->id))
         && apply(c, folder, "folder.extended", clock_rfc3339(c, ends_at));
 }

@@ -10,7 +10,8 @@
 
 static bool check_may_ask(struct ctx *c, const struct space *space)
 {
-    return space->owner_id == c->actor.id || fail(c, E_FORBIDDEN, "Only the owner of %s can ask for that.", space_title(c, space));
+    return space->owner_id == c->actor.id
+        || fail(c, E_FORBIDDEN, "Only the owner of %s can ask for that.", space_title(c, space));
 }
 
 static bool read_space(struct ctx *c, struct request *r, struct space *space)
@@ -42,14 +43,16 @@ static bool read_more_room(struct ctx *c, struct request *r, struct request_row 
     return true;
 }
 
-static bool read_longer_grant(struct ctx *c, int64_t grant_id, int64_t until, struct request_row *request, struct space *space)
+static bool read_longer_grant(struct ctx *c, int64_t grant_id, int64_t until, struct request_row *request,
+                              struct space *space)
 {
     int64_t space_id, bytes, ends_at;
 
-    if (!(db_one(c,
-                 "SELECT space_id, extra_bytes, storage_grant.ends_at FROM storage_grant JOIN space ON space.id = space_id"
-                 " WHERE storage_grant.id = ? AND " SPACE_IS_VISIBLE,
-                 IN(grant_id), OUT(&space_id, &bytes, &ends_at))
+    if (!(db_one(
+              c,
+              "SELECT space_id, extra_bytes, storage_grant.ends_at FROM storage_grant JOIN space ON space.id = space_id"
+              " WHERE storage_grant.id = ? AND " SPACE_IS_VISIBLE,
+              IN(grant_id), OUT(&space_id, &bytes, &ends_at))
           || not_found(c, "There is no such grant."))
         || !space_get(c, space_id, space) || !check_may_ask(c, space) || !check_is_later(c, until, ends_at))
         return false;
@@ -59,7 +62,8 @@ static bool read_longer_grant(struct ctx *c, int64_t grant_id, int64_t until, st
     return true;
 }
 
-static bool read_longer_folder(struct ctx *c, struct request *r, int64_t until, struct request_row *request, struct space *space)
+static bool read_longer_folder(struct ctx *c, struct request *r, int64_t until, struct request_row *request,
+                               struct space *space)
 {
     if (!read_space(c, r, space) || !(space->ends_at || fail(c, E_CONFLICT, "There is no end to put off."))
         || !check_is_later(c, until, space->ends_at))
@@ -184,6 +188,13 @@ static bool applied(struct ctx *c, const struct request_row *request)
 
 static const struct request_step steps[] = {{"Set the limit on the file system", set_limit}, {0}};
 
-const struct request_kind storage_kind = {
-    "storage", steps, &apply_storage_task, .read = read_request, .opened = opened, .show = show, .approved = approved,
-    .is_revocable = is_revocable, .revoked = revoked, .applied = applied};
+const struct request_kind storage_kind = {"storage",
+                                          steps,
+                                          &apply_storage_task,
+                                          .read = read_request,
+                                          .opened = opened,
+                                          .show = show,
+                                          .approved = approved,
+                                          .is_revocable = is_revocable,
+                                          .revoked = revoked,
+                                          .applied = applied};

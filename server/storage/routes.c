@@ -46,10 +46,11 @@ static bool show_space(struct ctx *c, struct request *r)
 
     if (!path_space(r, &space) || !view_space(c, space.id, &value) || !view_grants(c, space.id, &grants)
         || !add_chart(c, r, space.id, &history) || !scan_latest(c, &space, &scan)
-        || !db_rows(c,
-                    "SELECT username, access, person_id = ? AS is_owner FROM space_member JOIN person ON person.id = person_id"
-                    " WHERE space_id = ? AND access <> 'none' ORDER BY is_owner DESC, username",
-                    IN(space.owner_id, space.id), &members))
+        || !db_rows(
+            c,
+            "SELECT username, access, person_id = ? AS is_owner FROM space_member JOIN person ON person.id = person_id"
+            " WHERE space_id = ? AND access <> 'none' ORDER BY is_owner DESC, username",
+            IN(space.owner_id, space.id), &members))
         return false;
     j_set(value, "grants", grants);
     j_set(value, "members", members);
@@ -114,7 +115,8 @@ static bool scan_space(struct ctx *c, struct request *r)
 {
     struct space space;
 
-    return throttle_spend(c, &scans, c->actor.name) && tx_begin(c) && tx_end(c, path_space(r, &space) && scan_start(c, &space))
+    return throttle_spend(c, &scans, c->actor.name) && tx_begin(c)
+        && tx_end(c, path_space(r, &space) && scan_start(c, &space))
         && reply_done(r, space_page(c, space.id), "The scan has started. It takes a minute at most.");
 }
 
@@ -173,7 +175,8 @@ static const struct route routes[] = {
     {GET, "/storage/more", SIGNED_IN, show_more, "storage/more", .is_page_only = true},
     {POST, "/storage/more", SIGNED_IN, ask_for_more, .form = "/storage/more", .pool = WAITS, .is_page_only = true},
     {GET, "/storage/new-folder", SIGNED_IN, show_new_folder, "storage/new-folder", .is_page_only = true},
-    {POST, "/storage/new-folder", SIGNED_IN, ask_for_folder, .form = "/storage/new-folder", .pool = WAITS, .is_page_only = true},
+    {POST, "/storage/new-folder", SIGNED_IN, ask_for_folder, .form = "/storage/new-folder", .pool = WAITS,
+     .is_page_only = true},
     {GET, "/storage/:id", SIGNED_IN, show_space, "storage/show"},
     {POST, "/storage/:id/scan", SIGNED_IN, scan_space, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
     {POST, "/storage/:id/members", SIGNED_IN, set_member, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},

@@ -42,7 +42,8 @@ static bool run_scan(struct ctx *c, int64_t id)
         log_warning("scan of %s: %s", j_text(arguments, "name"), recover(c).message);
         return db_run(c, "UPDATE space_scan SET state = 'failed' WHERE id = ?", IN(id));
     }
-    return db_run(c, "UPDATE space_scan SET state = 'done', largest = ?, is_partial = ?, finished_at = :now WHERE id = ?",
+    return db_run(c,
+                  "UPDATE space_scan SET state = 'done', largest = ?, is_partial = ?, finished_at = :now WHERE id = ?",
                   IN(j_dump(c, j_get(found, "largest")), j_bool(found, "is_partial"), id));
 }
 

@@ -60,7 +60,8 @@ bool space_find_named(struct ctx *c, const char *kind, const char *name, struct 
 {
     int64_t id;
 
-    return (db_one(c, "SELECT id FROM space WHERE kind = ? AND name = ? AND " SPACE_IS_VISIBLE, IN(kind, name), OUT(&id))
+    return (db_one(c, "SELECT id FROM space WHERE kind = ? AND name = ? AND " SPACE_IS_VISIBLE, IN(kind, name),
+                   OUT(&id))
             || not_found(c, text_format(c, "There is no %s called %s.", kind, name)))
         && space_get(c, id, space);
 }
@@ -97,9 +98,9 @@ bool space_sync(struct ctx *c, int64_t id)
         return true;
     return (!space.is_folder || folder_ensure(c, &space))
         && storage_call(c, "storage.limit",
-                      OBJECT(c, {"kind", J(space.kind)}, {"name", J(space.name)}, {"bytes", J(space.limit_bytes)},
-                             {"files", J(space.limit_files)}),
-                      NULL)
+                        OBJECT(c, {"kind", J(space.kind)}, {"name", J(space.name)}, {"bytes", J(space.limit_bytes)},
+                               {"files", J(space.limit_files)}),
+                        NULL)
         && db_run(c, "UPDATE space SET is_watched = 0, is_drifted = 0 WHERE id = ?", IN(id));
 }
 
@@ -113,18 +114,23 @@ static bool report_failure(struct ctx *c, int64_t id, const char *cause)
                               text_format(c, "%s\n\n%s", cause, site_link(c, "/tasks")));
 }
 
-const struct task_kind sync_space_task = {"sync_space", "Apply a storage limit or a folder's members", LANE_STORAGE,
-    .run = space_sync, .failed = report_failure, .never_tires = true};
+const struct task_kind sync_space_task = {"sync_space",
+                                          "Apply a storage limit or a folder's members",
+                                          LANE_STORAGE,
+                                          .run = space_sync,
+                                          .failed = report_failure,
+                                          .never_tires = true};
 
 bool storage_ensure_home(struct ctx *c, int64_t person_id)
 {
     int64_t id;
 
-    return db_one(c,
-                  "INSERT INTO space (kind, name, path, state, owner_id, base_bytes, limit_files, is_standard, created_at)"
-                  " SELECT 'home', username, home, 'open', id, nullif(?, 0), ?, 1, :now FROM person WHERE id = ?"
-                  " ON CONFLICT DO UPDATE SET owner_id = excluded.owner_id RETURNING id",
-                  IN(storage_config.base_bytes, storage_config.base_files, person_id), OUT(&id))
+    return db_one(
+               c,
+               "INSERT INTO space (kind, name, path, state, owner_id, base_bytes, limit_files, is_standard, created_at)"
+               " SELECT 'home', username, home, 'open', id, nullif(?, 0), ?, 1, :now FROM person WHERE id = ?"
+               " ON CONFLICT DO UPDATE SET owner_id = excluded.owner_id RETURNING id",
+               IN(storage_config.base_bytes, storage_config.base_files, person_id), OUT(&id))
         && space_sync(c, id);
 }
 

@@ -23,40 +23,49 @@ static int64_t percent_of(int64_t used, int64_t limit)
 
 static int64_t level_of(int64_t percent)
 {
-    return percent >= LEVEL_FULL ? LEVEL_FULL : percent >= LEVEL_NEARLY_FULL ? LEVEL_NEARLY_FULL : percent >= LEVEL_HIGH ? LEVEL_HIGH : 0;
+    return percent >= LEVEL_FULL        ? LEVEL_FULL
+         : percent >= LEVEL_NEARLY_FULL ? LEVEL_NEARLY_FULL
+         : percent >= LEVEL_HIGH        ? LEVEL_HIGH
+                                        : 0;
 }
 
 static bool warn(struct ctx *c, const struct space *space, int64_t level, const char *holding)
 {
     const char *subject = space->is_folder ? text_format(c, "The folder %s", space->name) : "Your home";
-    const char *standing =
-        level == LEVEL_OVER   ? text_format(c, "%s over its limit", size_format(c, space->used_bytes - space->limit_bytes))
-        : level == LEVEL_FULL ? "full"
-                              : text_format(c, "%" PRId64 "%% full", level);
+    const char *standing = level == LEVEL_OVER ? text_format(c, "%s over its limit",
+                                                             size_format(c, space->used_bytes - space->limit_bytes))
+                         : level == LEVEL_FULL ? "full"
+                                               : text_format(c, "%" PRId64 "%% full", level);
 
-    return space_mail(c, space, text_format(c, "%s is %s", subject, standing),
-                      text_format(c,
-                                  "%s is %s: it holds %s. Past the limit, writes fail, in jobs too. No file will be deleted."
-                                  "\n\nSee what is using the space, or ask for more:",
-                                  space->path, standing, holding));
+    return space_mail(
+        c, space, text_format(c, "%s is %s", subject, standing),
+        text_format(c,
+                    "%s is %s: it holds %s. Past the limit, writes fail, in jobs too. No file will be deleted."
+                    "\n\nSee what is using the space, or ask for more:",
+                    space->path, standing, holding));
 }
 
 /* Each level is announced once, and again only after usage has been well below it. */
 static bool check_level(struct ctx *c, const struct space *space, const json_t *reading, int64_t warned_level)
 {
     int64_t used_files = j_int(reading, "used_files"), limit_files = j_int(reading, "limit_files");
-    int64_t by_bytes = percent_of(space->used_bytes, space->limit_bytes), by_files = percent_of(used_files, limit_files);
+    int64_t by_bytes = percent_of(space->used_bytes, space->limit_bytes),
+            by_files = percent_of(used_files, limit_files);
     int64_t percent = by_files > by_bytes ? by_files : by_bytes;
     int64_t level = space->limit_bytes && space->used_bytes > space->limit_bytes ? LEVEL_OVER : level_of(percent);
 
     if (level == warned_level || (level < warned_level && percent >= warned_level - SLACK_PERCENT))
         return true;
 
-    const char *holding = by_files > by_bytes ? text_format(c, "%" PRId64 " of %" PRId64 " files", used_files, limit_files)
-                        : text_format(c, "%s of %s", size_format(c, space->used_bytes), size_format(c, space->limit_bytes));
+    const char *holding =
+        by_files > by_bytes
+            ? text_format(c, "%" PRId64 " of %" PRId64 " files", used_files, limit_files)
+            : text_format(c, "%s of %s", size_format(c, space->used_bytes), size_format(c, space->limit_bytes));
     if (level < warned_level)
-        return db_run(c, "UPDATE space SET warned_level = ? WHERE id = ?", IN(level_of(percent + SLACK_PERCENT), space->id));
-    return db_run(c, "UPDATE space SET warned_level = ? WHERE id = ?", IN(level, space->id)) && warn(c, space, level, holding);
+        return db_run(c, "UPDATE space SET warned_level = ? WHERE id = ?",
+                      IN(level_of(percent + SLACK_PERCENT), space->id));
+    return db_run(c, "UPDATE space SET warned_level = ? WHERE id = ?", IN(level, space->id))
+        && warn(c, space, level, holding);
 }
 
 static bool differs(const struct space *space, const json_t *volume, const json_t *reading)
@@ -64,7 +73,8 @@ static bool differs(const struct space *space, const json_t *volume, const json_
     int64_t found_bytes = j_int(reading, "limit_bytes");
 
     return j_bool(volume, "is_enforced")
-        && (!found_bytes != !space->limit_bytes || llabs(found_bytes - space->limit_bytes) >= j_int(volume, "granule_bytes")
+        && (!found_bytes != !space->limit_bytes
+            || llabs(found_bytes - space->limit_bytes) >= j_int(volume, "granule_bytes")
             || (j_bool(volume, "limits_files") && j_int(reading, "limit_files") != space->limit_files));
 }
 
@@ -142,7 +152,8 @@ static bool read_what_is_due(struct ctx *c, void *state)
     if (!is_time)
         return true;
     next_round_ms = clock_monotonic_ms() + storage_config.read_seconds * 1000;
-    return db_run(c, "DELETE FROM space_day WHERE space_id IN (SELECT id FROM space) AND day < :now / 86400 - ?", IN(HISTORY_DAYS));
+    return db_run(c, "DELETE FROM space_day WHERE space_id IN (SELECT id FROM space) AND day < :now / 86400 - ?",
+                  IN(HISTORY_DAYS));
 }
 
 struct worker storage_reader = WORKER(.round = read_what_is_due, .period_ms = 1000);

@@ -9,14 +9,14 @@
 enum { CHART_WIDTH = 900, CHART_HEIGHT = 200, FORECAST_DAYS = 365 };
 
 /* The rate is that since the oldest reading of the last two weeks. */
-#define SELECT_SPACES(columns)                                                                                         \
-    "SELECT space.id, space.kind, space.name, path, space.state, username AS owner, team.name AS 'group', used_bytes," \
-    " " SPACE_LIMIT " AS limit_bytes, base_bytes, iif(limits_files, used_files, NULL) AS used_files,"                  \
+#define SELECT_SPACES(columns)                                                                                          \
+    "SELECT space.id, space.kind, space.name, path, space.state, username AS owner, team.name AS 'group', used_bytes,"  \
+    " " SPACE_LIMIT " AS limit_bytes, base_bytes, iif(limits_files, used_files, NULL) AS used_files,"                   \
     " iif(limits_files, nullif(limit_files, 0), NULL) AS limit_files, ends_at, space.read_at, is_enforced, is_drifted," \
-    " found_limit_bytes, space.state = 'making' OR " SPACE_IS_SYNCING " AS is_applying, owner_id = :me AS is_owner,"   \
-    " (SELECT (space.used_bytes - space_day.used_bytes) / (:now / 86400 - day) FROM space_day"                         \
-    " WHERE space_id = space.id AND day BETWEEN :now / 86400 - 14 AND :now / 86400 - 1 ORDER BY day LIMIT 1)"          \
-    " AS growth_bytes_per_day" columns " FROM space JOIN volume USING (kind)"                                          \
+    " found_limit_bytes, space.state = 'making' OR " SPACE_IS_SYNCING " AS is_applying, owner_id = :me AS is_owner,"    \
+    " (SELECT (space.used_bytes - space_day.used_bytes) / (:now / 86400 - day) FROM space_day"                          \
+    " WHERE space_id = space.id AND day BETWEEN :now / 86400 - 14 AND :now / 86400 - 1 ORDER BY day LIMIT 1)"           \
+    " AS growth_bytes_per_day" columns " FROM space JOIN volume USING (kind)"                                           \
     " LEFT JOIN person ON person.id = owner_id LEFT JOIN team ON team.id = team_id WHERE " SPACE_IS_VISIBLE
 
 static void add_standing(struct ctx *c, json_t *space)
@@ -53,18 +53,21 @@ bool view_my_spaces(struct ctx *c, json_t **spaces)
 
 bool view_led_spaces(struct ctx *c, json_t **spaces)
 {
-    return db_rows(c, SELECT_SPACES("") " AND " SPACE_IS_LED_BY_ME " AND NOT " SPACE_IS_MINE " ORDER BY used_bytes DESC",
+    return db_rows(c,
+                   SELECT_SPACES("") " AND " SPACE_IS_LED_BY_ME " AND NOT " SPACE_IS_MINE " ORDER BY used_bytes DESC",
                    IN(), spaces)
         && add_standings(c, *spaces);
 }
 
 bool view_all_spaces(struct ctx *c, const char *only, const char *search, int64_t before, json_t **spaces)
 {
-    return db_rows(c,
-                   SELECT_SPACES(", space.id AS cursor") " AND CASE ? WHEN 'over' THEN used_bytes > " SPACE_LIMIT
-                   " WHEN 'drifted' THEN is_drifted WHEN 'closed' THEN space.state = 'closed' ELSE 1 END"
-                   " AND instr(space.name, ?) AND cursor < ?" LIST_ORDER,
-                   IN(only, search, before), spaces)
+    return db_rows(
+               c,
+               SELECT_SPACES(
+                   ", space.id AS cursor") " AND CASE ? WHEN 'over' THEN used_bytes > " SPACE_LIMIT
+                                           " WHEN 'drifted' THEN is_drifted WHEN 'closed' THEN space.state = 'closed' ELSE 1 END"
+                                           " AND instr(space.name, ?) AND cursor < ?" LIST_ORDER,
+               IN(only, search, before), spaces)
         && add_standings(c, *spaces);
 }
 
@@ -78,10 +81,11 @@ bool view_grants(struct ctx *c, int64_t space_id, json_t **grants)
 
 bool view_history(struct ctx *c, int64_t space_id, json_t **days)
 {
-    return db_rows(c,
-                   "SELECT date(day * 86400, 'unixepoch') AS date, :now / 86400 - day AS days_ago, used_bytes, limit_bytes"
-                   " FROM space_day WHERE space_id = ? AND days_ago BETWEEN 0 AND ? ORDER BY day",
-                   IN(space_id, HISTORY_DAYS - 1), days);
+    return db_rows(
+        c,
+        "SELECT date(day * 86400, 'unixepoch') AS date, :now / 86400 - day AS days_ago, used_bytes, limit_bytes"
+        " FROM space_day WHERE space_id = ? AND days_ago BETWEEN 0 AND ? ORDER BY day",
+        IN(space_id, HISTORY_DAYS - 1), days);
 }
 
 /* Each day is a step, which lasts until the next reading. */

@@ -5,8 +5,22 @@ import subprocess
 import pytest
 from harness.agent import call_agent, refusal
 from harness.sandbox import PROJECT, unique
-from harness.storage import (DAY, FOLDERS, MB, allow_adoption, approve, ask, ask_for_folder, await_space, can,
-                             enforced_limit, grant, in_seconds, make_folder, write)
+from harness.storage import (
+    DAY,
+    FOLDERS,
+    MB,
+    allow_adoption,
+    approve,
+    ask,
+    ask_for_folder,
+    await_space,
+    can,
+    enforced_limit,
+    grant,
+    in_seconds,
+    make_folder,
+    write,
+)
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +35,10 @@ def test_members_edit_each_others_files_readers_read_and_outsiders_see_nothing(s
     path = folder["path"]
     assert path == f"{FOLDERS}/{folder['name']}"
     assert sandbox.run("stat", "-c", "%U %G %a", path) == f"root {owner.group} 2770"
-    assert [(each["kind"], each["limit_bytes"]) for each in writer.api.get("/storage")["items"]][-1] == ("folder", 50 * MB)
+    assert [(each["kind"], each["limit_bytes"]) for each in writer.api.get("/storage")["items"]][-1] == (
+        "folder",
+        50 * MB,
+    )
 
     assert can(owner, f"umask 077; mkdir {path}/a && echo one >{path}/a/f")
     assert can(writer, f"umask 077; echo two >>{path}/a/f && echo three >{path}/a/g")
@@ -77,7 +94,9 @@ def test_a_change_of_members_follows_no_link_and_keeps_private_files_private(san
     owner, newcomer, *_ = people
     folder = make_folder(owner)
     path, home = folder["path"], f"/data/{owner.name}"
-    assert can(owner, f"cd {path}; ln -s {home} a; ln -s {home}/.bashrc b; ln -s /etc c; mkfifo d; echo s >e; chmod 600 e")
+    assert can(
+        owner, f"cd {path}; ln -s {home} a; ln -s {home}/.bashrc b; ln -s /etc c; mkfifo d; echo s >e; chmod 600 e"
+    )
     before = sandbox.run("getfacl", "-p", home, f"{home}/.bashrc", "/etc")
     owner.api.post(f"{folder['page']}/members", username=newcomer.name)
     sandbox.settle()
@@ -132,11 +151,14 @@ def test_no_name_makes_the_agent_touch_anything_else(sandbox, admin, people):
     sandbox.run("ln", "-s", "/data/datasets", f"{FOLDERS}/{late}")
 
     def snapshot():
-        return sandbox.run("sh", "-c", f"ls /data {FOLDERS}; getfacl -p /data /data/datasets {FOLDERS}/*; cat /etc/group")
+        return sandbox.run(
+            "sh", "-c", f"ls /data {FOLDERS}; getfacl -p /data /data/datasets {FOLDERS}/*; cat /etc/group"
+        )
 
     before = snapshot()
-    for name in ["../x", "-rf", ".", "a/b", "A b", "x" * 33, existing, link, "sudo", "vision"]:
-        assert ask_for_folder(owner, 422, name=name)["error"]["field"] == "name"
+    taken = [existing, link, "sudo", "vision"]
+    for name in ["../x", "-rf", ".", "a/b", "A b", "x" * 33, *taken]:
+        assert ask_for_folder(owner, 409 if name in taken else 422, name=name)["error"]["field"] == "name"
         roll = {"name": name, "group": owner.group, "owner": owner.name, "writers": [owner.name]}
         for verb in ["folder.ensure", "folder.spread", "storage.limit", "storage.adopt"]:
             refusal(sandbox, verb, kind="folder", bytes=1, files=0, **roll)
@@ -177,8 +199,12 @@ def test_a_folder_is_adopted_with_its_limit_and_its_files(sandbox, admin, people
     owner, member, _, outsider = people
     name = unique("old")
     path = f"{FOLDERS}/{name}"
-    sandbox.run("sh", "-c", f"btrfs subvolume create {path} && btrfs qgroup limit 77000000 {path}"
-                f" && install -o {owner.name} -m 664 /etc/hosts {path}/f")
+    sandbox.run(
+        "sh",
+        "-c",
+        f"btrfs subvolume create {path} && btrfs qgroup limit 77000000 {path}"
+        f" && install -o {owner.name} -m 664 /etc/hosts {path}/f",
+    )
     fields = {"kind": "folder", "name": name, "owner": owner.name, "group": owner.group, "members": [member.name]}
     admin.api.post("/quotas/adopt", 403, **fields)
     allow_adoption(sandbox, path)
@@ -193,8 +219,13 @@ def test_a_folder_is_asked_for_and_shared_in_a_browser(sandbox, admin, people, o
     name, page = unique("shared"), open_page(owner)
     page.get_by_role("link", name="Storage").click()
     page.get_by_role("link", name="Ask for a shared folder").click()
-    for label, value in {"Name": name, "who can write": member.name, "Size": "2.5 tb", "Last day": "2099-01-01",
-                         "What is it for?": "Sample weights"}.items():
+    for label, value in {
+        "Name": name,
+        "who can write": member.name,
+        "Size": "2.5 tb",
+        "Last day": "2099-01-01",
+        "What is it for?": "Sample weights",
+    }.items():
         page.get_by_label(label).fill(value)
     page.get_by_role("button", name="Send the request").click()
     page.get_by_text("Your request is with the admins.").wait_for()

@@ -8,8 +8,19 @@ from harness.agent import refusal
 from harness.clients import error_of, field_in_error
 from harness.mailbox import text_of
 from harness.sandbox import script, unique
-from harness.storage import (DAY, MB, allow_adoption, approve, ask, await_space, enforced_limit, grant, home_of,
-                             in_seconds, write)
+from harness.storage import (
+    DAY,
+    MB,
+    allow_adoption,
+    approve,
+    ask,
+    await_space,
+    enforced_limit,
+    grant,
+    home_of,
+    in_seconds,
+    write,
+)
 from harness.waiting import wait_for
 
 
@@ -198,7 +209,11 @@ def test_a_limit_changed_behind_the_portals_back_is_drift_until_repaired(sandbox
 
 def test_a_home_is_adopted_only_on_roots_word_and_keeps_its_limit(sandbox, admin):
     name, plain = unique("old"), unique("plain")
-    sandbox.run("sh", "-c", f"btrfs subvolume create /data/{name} && btrfs qgroup limit 1700G /data/{name} && mkdir /data/{plain}")
+    sandbox.run(
+        "sh",
+        "-c",
+        f"btrfs subvolume create /data/{name} && btrfs qgroup limit 1700G /data/{name} && mkdir /data/{plain}",
+    )
     assert "root has not told it" in admin.api.post("/quotas/adopt", 403, kind="home", name=name)["error"]["message"]
     assert "neither made nor adopted" in refusal(sandbox, "storage.limit", kind="home", name=name, bytes=1, files=0)
 

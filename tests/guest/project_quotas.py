@@ -21,7 +21,10 @@ FULL = {"xfs": "No space left on device", "ext4": "Disk quota exceeded"}[KIND]
 def start_agent():
     Path("/etc/passwd").write_text("".join(f"{name}:*:{uid}:{uid}::/:/bin/sh\n" for name, uid in IDS.items()))
     Path("/etc/group").write_text("gatehouse-users:*:800:\nlab:*:70000:\n")
-    for record, number in {"groups/lab": 70000, **{f"users/{name}": IDS[name] for name in ["ann", "ben", "cat"]}}.items():
+    for record, number in {
+        "groups/lab": 70000,
+        **{f"users/{name}": IDS[name] for name in ["ann", "ben", "cat"]},
+    }.items():
         (STATE / record).parent.mkdir(parents=True, exist_ok=True)
         (STATE / record).write_text(f"{number}\n")
     Path("/run/jwt.key").write_bytes(os.urandom(32))
@@ -54,7 +57,9 @@ def call(verb, **arguments):
 
 def complaint(user, command):
     """Empty when the command works."""
-    done = subprocess.run(command, shell=True, user=IDS[user], group=IDS[user], extra_groups=[], capture_output=True, text=True)
+    done = subprocess.run(
+        command, shell=True, user=IDS[user], group=IDS[user], extra_groups=[], capture_output=True, text=True
+    )
     return done.stderr if done.returncode else ""
 
 

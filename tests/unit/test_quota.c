@@ -98,11 +98,15 @@ static void cephfs(void **state)
 {
 #define GET(attribute) "getfattr --absolute-names -n " attribute " /data/ann /data/ben"
     use("cephfs", "");
-    EXPECT({"setfattr -n ceph.quota.max_bytes -v 500000002048 /data/ann"}, {"setfattr -n ceph.quota.max_files -v 1000 /data/ann"});
+    EXPECT({"setfattr -n ceph.quota.max_bytes -v 500000002048 /data/ann"},
+           {"setfattr -n ceph.quota.max_files -v 1000 /data/ann"});
     assert_done(quota_set(c, &volume, ann, limit));
-    EXPECT({GET("ceph.dir.rbytes"), "# file: /data/ann\nceph.dir.rbytes=\"12\"\n\n# file: /data/ben\nceph.dir.rbytes=\"34\"\n\n"},
-           {GET("ceph.dir.rentries"), "# file: /data/ann\nceph.dir.rentries=\"2\"\n\n# file: /data/ben\nceph.dir.rentries=\"3\"\n\n"},
-           {GET("ceph.quota.max_bytes"), "# file: /data/ann\nceph.quota.max_bytes=\"4096\"\n\n", "/data/ben: ceph.quota.max_bytes: No such attribute"},
+    EXPECT({GET("ceph.dir.rbytes"),
+            "# file: /data/ann\nceph.dir.rbytes=\"12\"\n\n# file: /data/ben\nceph.dir.rbytes=\"34\"\n\n"},
+           {GET("ceph.dir.rentries"),
+            "# file: /data/ann\nceph.dir.rentries=\"2\"\n\n# file: /data/ben\nceph.dir.rentries=\"3\"\n\n"},
+           {GET("ceph.quota.max_bytes"), "# file: /data/ann\nceph.quota.max_bytes=\"4096\"\n\n",
+            "/data/ben: ceph.quota.max_bytes: No such attribute"},
            {GET("ceph.quota.max_files"), "", "/data/ann: ceph.quota.max_files: No such attribute"});
     assert_done(quota_read(c, &volume, dirs, 2));
     assert_read(ann, "12/4096 bytes, 2/0 files");
@@ -122,11 +126,12 @@ static void gpfs(void **state)
     assert_done(quota_set(c, &volume, ann, limit));
     EXPECT(list);
     assert_refused(quota_set(c, &volume, ben, limit), "not the junction of a fileset");
-    EXPECT(list, {GPFS "mmrepquota -j -Y fs1",
-                  "*** Report for FILESET quotas on fs1\n"
-                  "mmrepquota::HEADER:version:reserved:reserved:filesystemName:quotaType:id:name:blockUsage:blockQuota:"
-                  "blockLimit:blockInDoubt:blockGrace:filesUsage:filesQuota:filesLimit:filesInDoubt:filesGrace:remarks:\n"
-                  "mmrepquota::0:1:::fs1:FILESET:4:old-ann:100:150:200:0:none:6:7:8:0:none:e:\n"});
+    EXPECT(list,
+           {GPFS "mmrepquota -j -Y fs1",
+            "*** Report for FILESET quotas on fs1\n"
+            "mmrepquota::HEADER:version:reserved:reserved:filesystemName:quotaType:id:name:blockUsage:blockQuota:"
+            "blockLimit:blockInDoubt:blockGrace:filesUsage:filesQuota:filesLimit:filesInDoubt:filesGrace:remarks:\n"
+            "mmrepquota::0:1:::fs1:FILESET:4:old-ann:100:150:200:0:none:6:7:8:0:none:e:\n"});
     assert_done(quota_read(c, &volume, dirs, 2));
     assert_read(ann, "102400/204800 bytes, 6/8 files");
     assert_false(ben->is_read);
@@ -139,7 +144,8 @@ static void zfs(void **state)
     const char *size = "zfs list -H -p -o referenced tank/data/ann";
 
     use("zfs", "tank/data");
-    EXPECT({"zfs create -o acltype=posixacl tank/data/ann"}, {size, "98304\n"}, {"zfs set refquota=500000000000 tank/data/ann"});
+    EXPECT({"zfs create -o acltype=posixacl tank/data/ann"}, {size, "98304\n"},
+           {"zfs set refquota=500000000000 tank/data/ann"});
     assert_done(volume.backend->make(c, &volume, ann) && quota_set(c, &volume, ann, limit));
     EXPECT({size, "600000000000\n"}, {"zfs set refquota=600000000000 tank/data/ann"});
     assert_done(quota_set(c, &volume, ann, limit));

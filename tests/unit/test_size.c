@@ -24,14 +24,22 @@ static void sizes_are_read_as_people_type_them(void **state)
 static void a_doubtful_size_is_refused_with_the_cause(void **state)
 {
     static const char *const cases[][2] = {
-        {"750", "Add a unit"},          {"2,5 TB", "comma"},
-        {"1,000 GB", "comma"},          {"-1 TB", "negative"},
-        {"\u22121 TB", "negative"},     {"", "a number and a unit"},
-        {"TB", "a number and a unit"},  {"1e3 GB", "a number and a unit"},
-        {"1.2.3 GB", "a number and a unit"}, {"1 500 GB", "a number and a unit"},
-        {"5 GB TB", "a number and a unit"}, {"5 tb t", "a number and a unit"},
-        {"1001 PB", "too large"},       {"18446744073709551617 B", "too large"},
-        {"99999999999999999999 PiB", "too large"}, {"999999999999999999999999 B", "too many digits"},
+        {"750", "Add a unit"},
+        {"2,5 TB", "comma"},
+        {"1,000 GB", "comma"},
+        {"-1 TB", "negative"},
+        {"\u22121 TB", "negative"},
+        {"", "a number and a unit"},
+        {"TB", "a number and a unit"},
+        {"1e3 GB", "a number and a unit"},
+        {"1.2.3 GB", "a number and a unit"},
+        {"1 500 GB", "a number and a unit"},
+        {"5 GB TB", "a number and a unit"},
+        {"5 tb t", "a number and a unit"},
+        {"1001 PB", "too large"},
+        {"18446744073709551617 B", "too large"},
+        {"99999999999999999999 PiB", "too large"},
+        {"999999999999999999999999 B", "too many digits"},
     };
     int64_t bytes;
 

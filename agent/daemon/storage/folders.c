@@ -34,7 +34,8 @@ static bool read_uids(struct ctx *c, const json_t *names, json_t **uids)
         int64_t uid = 0;
 
         if (!ctx_return(c, &step,
-                        !name_is_valid(json_string_value(name)) || record_read(&step, "users", json_string_value(name), &uid)))
+                        !name_is_valid(json_string_value(name))
+                            || record_read(&step, "users", json_string_value(name), &uid)))
             return false;
         if (uid)
             j_push(*uids, uid);
@@ -48,7 +49,8 @@ static bool read_roll(struct ctx *c, const struct call *call, struct roll *roll)
     int64_t owner_uid;
 
     if (!call_name(c, call, "group", &group) || !managed_group(c, group, &roll->group)
-        || !call_name(c, call, "owner", &owner) || !managed_ever(c, owner) || !record_read(c, "users", owner, &owner_uid)
+        || !call_name(c, call, "owner", &owner) || !managed_ever(c, owner)
+        || !record_read(c, "users", owner, &owner_uid)
         || !read_uids(c, j_get(call->arguments, "writers"), &roll->writers)
         || !read_uids(c, j_get(call->arguments, "readers"), &roll->readers)
         || !read_uids(c, j_get(call->arguments, "former"), &roll->former))
@@ -155,7 +157,8 @@ bool folder_ensure(struct ctx *c, struct call *call, void *state)
     struct roll roll;
 
     if (!read_roll(c, call, &roll) || !space_look(c, space, &status)
-        || !(space->dir.project || (folder_check(c, call, space) && space_take_project(c, space) && space_record(c, space))))
+        || !(space->dir.project
+             || (folder_check(c, call, space) && space_take_project(c, space) && space_record(c, space))))
         return false;
     j_set(call->result, "path", space->path);
     return (status.st_mode ? space_check_is_directory(c, space) : quota_make(c, &folders.quota, &space->dir))
@@ -202,7 +205,8 @@ static bool spread_to(struct ctx *c, struct spreading *spreading, int folder, co
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) != 0)
-        return errno == ENOENT || errno == EACCES || fail_errno(c, E_UNAVAILABLE, "The agent cannot open a file in the folder");
+        return errno == ENOENT || errno == EACCES
+            || fail_errno(c, E_UNAVAILABLE, "The agent cannot open a file in the folder");
     if (status.st_dev != spreading->device)
         return true;
     return (++spreading->seen % PULSE_ENTRIES || volume_pulse(c))

@@ -32,7 +32,8 @@ static void count_entry(struct ctx *c, FTSENT *entry, size_t prefix_size, json_t
 
     if (entry->fts_level == 0 || (!is_folder && entry->fts_info != FTS_F))
         return;
-    entry->fts_number += entry->fts_statp->st_blocks * BLOCK_BYTES / (is_folder ? 1 : (long)MAX(entry->fts_statp->st_nlink, 1));
+    entry->fts_number +=
+        entry->fts_statp->st_blocks * BLOCK_BYTES / (is_folder ? 1 : (long)MAX(entry->fts_statp->st_nlink, 1));
     entry->fts_parent->fts_number += entry->fts_number;
     if (entry->fts_level <= (is_folder ? DEEPEST_LEVEL : 1))
         consider(c, largest, entry->fts_path + prefix_size, entry->fts_number, is_folder);

@@ -1,6 +1,5 @@
 from harness.sandbox import unique
-from harness.storage import (FOLDERS, LONG, allow_adoption, await_space, grant, home_of, in_seconds,
-                             make_folder)
+from harness.storage import FOLDERS, LONG, allow_adoption, await_space, grant, home_of, in_seconds, make_folder
 
 from access_table import ACTIVE, ADMINS, OK, ON_CLUSTER
 
@@ -60,14 +59,21 @@ def an_ended_folder(world):
 ROWS = [
     ("GET /storage", ACTIVE),
     ("GET /storage/more", ACTIVE),
-    ("POST /storage/more", ON_CLUSTER,
-     lambda world: ("/storage/more", {"extra": "1 MB", "until": in_seconds(LONG), "reason": "Sample"})),
+    (
+        "POST /storage/more",
+        ON_CLUSTER,
+        lambda world: ("/storage/more", {"extra": "1 MB", "until": in_seconds(LONG), "reason": "Sample"}),
+    ),
     ("GET /storage/new-folder", ACTIVE),
     ("POST /storage/new-folder", ON_CLUSTER, a_folder_form),
     ("GET /storage/:id", SEES_TOTALS, lambda world: (home_of(world.owner), {})),
     ("GET /storage/:id", SEES_TOTALS, lambda world: (world.home.folder, {})),
     ("POST /storage/:id/scan", READS_FILES, on_folder("scan")),
-    ("POST /storage/:id/members", MANAGES, lambda world: (f"{world.home.folder}/members", {"username": world.spare.name})),
+    (
+        "POST /storage/:id/members",
+        MANAGES,
+        lambda world: (f"{world.home.folder}/members", {"username": world.spare.name}),
+    ),
     ("DELETE /storage/:id/members/:username", MANAGES, a_member),
     ("POST /storage/:id/owner", MANAGES, lambda world: (f"{world.home.folder}/owner", {"owner": world.owner.name})),
     ("GET /quotas", ADMINS),

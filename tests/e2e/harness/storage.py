@@ -21,7 +21,9 @@ def home_of(person):
 
 
 def ask(person, kind, status=201, **fields):
-    return person.api.post("/requests", status, **{"kind": kind, "reason": "Sample work", "until": in_seconds(LONG)} | fields)
+    return person.api.post(
+        "/requests", status, **{"kind": kind, "reason": "Sample work", "until": in_seconds(LONG)} | fields
+    )
 
 
 def approve(request, admin):
