@@ -119,6 +119,10 @@ bool slurm_read_reply(struct ctx *c, int status, struct bytes body, json_t **rep
         if (number != SLURM_NO_CHANGE && !(number == SLURM_NO_ROWS && status == 200))
             return slurm_fail(c, number, words);
     }
+    /* It comes with an empty list, which must never be taken for an empty queue. */
+    json_array_foreach (j_get(*reply, "warnings"), i, error)
+        if (text_starts(j_text(error, "description"), "No job changes"))
+            return fail(c, E_UNAVAILABLE, "Slurm says that nothing has changed, and gives no list.");
     return status < 400 || fail(c, E_UNCERTAIN, "slurmrestd answered %d.", status);
 }
 

@@ -65,7 +65,7 @@ bool as_operator(struct ctx *c, struct call *call,
 
     if (!sign_token(c, config.slurm_operator, &errand.slurm.token))
         return false;
-    return run_as(c, config.helper_user, call, run_errand, &errand);
+    return run_as(c, config.slurm_operator, call, run_errand, &errand);
 }
 
 static bool look_up_user(struct ctx *c, struct call *call, const struct slurm *slurm)

@@ -9,7 +9,7 @@ MUST_USE bool operator_start(struct ctx *c);
 
 MUST_USE bool sign_token(struct ctx *c, const char *username, const char **token);
 
-/* Runs `work` as the helper user, with the Operator's token and the negotiated version. */
+/* Runs `work` as the Operator's own user, whom nothing else runs as, with its token and the negotiated version. */
 MUST_USE bool as_operator(struct ctx *c, struct call *call,
                           bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm));
 

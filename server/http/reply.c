@@ -10,7 +10,9 @@
 #include "server/http/template.h"
 #include "server/http/visitor.h"
 
-enum { PAGE_ROWS = 50, NOTICE_SECONDS = 60 };
+#include <pthread.h>
+
+enum { PAGE_ROWS = 50, NOTICE_SECONDS = 60, MAX_STREAMS = 12, MAX_STREAMS_EACH = 3 };
 
 static const struct {
     int status;
@@ -62,12 +64,45 @@ bool reply_bytes(struct request *r, const char *content_type, const char *filena
     return true;
 }
 
+/* Each stream holds a part in memory until its client takes it. */
+static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct stream_slot {
+    bool is_taken;
+    int64_t person_id;
+} streams[MAX_STREAMS];
+
+static void free_slot(void *slot)
+{
+    pthread_mutex_lock(&streams_lock);
+    *(struct stream_slot *)slot = (struct stream_slot){0};
+    pthread_mutex_unlock(&streams_lock);
+}
+
+static bool take_slot(struct request *r)
+{
+    struct stream_slot *found = NULL;
+    int own = 0;
+
+    pthread_mutex_lock(&streams_lock);
+    for (struct stream_slot *slot = streams; slot < streams + MAX_STREAMS; slot++) {
+        own += slot->is_taken && slot->person_id == r->c->actor.id;
+        found = slot->is_taken ? found : slot;
+    }
+    if (found && own < MAX_STREAMS_EACH) {
+        *found = (struct stream_slot){true, r->c->actor.id};
+        arena_defer(&r->x->memory.arena, free_slot, found);
+    }
+    pthread_mutex_unlock(&streams_lock);
+    return (found && own < MAX_STREAMS_EACH)
+        || fail(r->c, E_THROTTLED, "Too many downloads are under way. Try again when one has ended.");
+}
+
 bool reply_stream(struct request *r, const char *content_type, const char *filename, stream_reader *next, json_t *state)
 {
     struct exchange *x = r->x;
     struct bytes part;
 
-    if (!next(r->c, state, 0, &part))
+    if (!take_slot(r) || !next(r->c, state, 0, &part))
         return false;
     x->stream.next = part.size ? next : NULL;
     x->stream.state = j_own(&x->memory, json_deep_copy(state));

@@ -1,10 +1,13 @@
 /* /cluster. Each answer is shown only to whoever asked. */
 #include "server/slack/slack.h"
 
+#include "base/size.h"
 #include "db/db.h"
 #include "notify/slack.h"
+#include "server/cluster/cluster.h"
 #include "server/http/site.h"
 #include "server/jobs/jobs.h"
+#include "server/storage/spaces.h"
 
 #define HELP                                                                                                           \
     "/cluster shows your jobs, your storage and the free GPUs. Add jobs, storage or gpus for one of them.\n"           \
@@ -39,10 +42,46 @@ static bool show_jobs(struct ctx *c, json_t *blocks)
     return true;
 }
 
+static bool show_gpus(struct ctx *c, json_t *blocks)
+{
+    json_t *lines = j_array(c), *types, *type;
+    size_t i;
+
+    if (!cluster_gpus(c, "", &types))
+        return false;
+    json_array_foreach (types, i, type)
+        j_push(lines, text_format(c, "%s: %" PRId64 " of %" PRId64 " free",
+                                  text_is_empty(j_text(type, "type")) ? "GPUs" : j_text(type, "type"),
+                                  j_int(type, "free"), j_int(type, "total")));
+    add_part(c, blocks, "Free GPUs", lines, "The cluster reports no GPUs.");
+    return true;
+}
+
+static bool show_storage(struct ctx *c, json_t *blocks)
+{
+    json_t *lines = j_array(c), *spaces, *space;
+    size_t i;
+
+    if (!db_rows(c,
+                 "SELECT path, used_bytes, " SPACE_LIMIT
+                 " AS limit_bytes FROM space WHERE path IS NOT NULL AND state <> 'deleted' AND " SPACE_IS_MINE
+                 " ORDER BY kind DESC, name LIMIT 20",
+                 IN(), &spaces))
+        return false;
+    json_array_foreach (spaces, i, space)
+        j_push(lines,
+               text_format(c, "%s: %s of %s", j_text(space, "path"),
+                           json_is_integer(j_get(space, "used_bytes")) ? size_format(c, j_int(space, "used_bytes"))
+                                                                       : "not measured,",
+                           j_int(space, "limit_bytes") ? size_format(c, j_int(space, "limit_bytes")) : "unlimited"));
+    add_part(c, blocks, "Your storage", lines, "You have no home or folder here.");
+    return true;
+}
+
 static const struct part {
     const char *word;
     bool (*show)(struct ctx *c, json_t *blocks);
-} parts[] = {{"jobs", show_jobs}};
+} parts[] = {{"jobs", show_jobs}, {"storage", show_storage}, {"gpus", show_gpus}};
 
 static bool show_overview(struct ctx *c, const char *word, json_t *blocks)
 {

@@ -41,7 +41,13 @@ bool show_slack(struct ctx *c, struct request *r)
 static bool set_member(struct ctx *c, const char *member_id)
 {
     return db_run(c, "REPLACE INTO slack_link (person_id, member_id, created_at) VALUES (:me, ?, :now)", IN(member_id))
-        && audit(c, "slack.linked", c->actor.name, member_id);
+        && audit(c, "slack.linked", c->actor.name, member_id)
+        && people_mail(
+               c, c->actor.id, "A Slack account was linked",
+               text_format(
+                   c,
+                   "The Slack member %s can now act as %s.\n\nIf that is not you, unlink it and change your password:\n%s",
+                   member_id, c->actor.name, site_link(c, "/slack")));
 }
 
 bool link_by_email(struct ctx *c, struct request *r)

@@ -1,4 +1,4 @@
-"""Runs inside the sandbox, as root: fill_queue.py COUNT. Submits jobs that wait, straight to slurmrestd."""
+"""Runs inside the sandbox, as root: fill_queue.py COUNT. Submits one-GPU jobs, straight to slurmrestd."""
 
 import configparser
 import json
@@ -21,7 +21,6 @@ for number in range(int(sys.argv[1])):
         "current_working_directory": "/tmp",
         "environment": ["PATH=/bin"],
         "tres_per_job": "gres/gpu:1",
-        "hold": True,
     }
     headers = {"X-SLURM-USER-TOKEN": tokens[users[number % len(users)]], "Content-Type": "application/json"}
     request = urllib.request.Request(

@@ -13,7 +13,7 @@ from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
 LIVE_JOBS, BURST_JOBS = 10_000, 300
-VIEWING_SECONDS, REFRESH_SECONDS = 30, 2
+VIEWING_SECONDS, REFRESH_SECONDS = 20, 2
 WHOLE_LIST = re.compile(rb"GET /slurm/v[\d.]+/jobs/?(\?\S*)?$", re.M)
 
 
@@ -37,6 +37,11 @@ class Bench:
         ).split()
 
     def fill(self):
+        """One job takes every GPU, so that the rest wait for real."""
+        alice = self.sandbox.people["alice"]
+        self.running = alice.api.submit("while sleep 1; do date; done", "-N 4 --gpus-per-node=8 -t 2:00:00")
+        alice.api.await_state(f"/jobs/{self.running}", "RUNNING")
+        alice.run("sbatch", "--parsable", "--array=0-999", "--gpus=1", "--wrap=true")
         self.submit(LIVE_JOBS + 100)
         wait_for(lambda: all(self.state_of(job) == "PENDING" for job in self.jobs[::-500]), 300)
 
@@ -57,11 +62,16 @@ class Bench:
         wait_for(lambda: self.state_of(self.jobs[-1]) == "PENDING", 300)
         return at_rest, during_whole_list
 
+    def time_mass_cancel(self):
+        jobs, started = [self.jobs.pop() for _ in range(BURST_JOBS)], time.monotonic()
+        self.sandbox.run("scancel", *jobs)
+        wait_for(lambda: all(self.state_of(job) == "CANCELLED" for job in jobs[::30]), 120)
+        return time.monotonic() - started
+
     def watch(self, viewers):
         """Returns how many pages were viewed, and how many calls slurmrestd logged meanwhile."""
         cookies = self.sandbox.people["alice"].visitor().session.cookies
-        own_job = self.sandbox.people["alice"].api.get("/jobs", user="alice")["items"][0]["id"]
-        pages = ["/jobs", "/jobs?all=1", "/cluster", f"/jobs/{own_job}"]
+        pages = ["/jobs", "/jobs?all=1", "/cluster", f"/jobs/{self.running}"]
         start, started = self.log.stat().st_size, time.monotonic()
 
         def view(number):
@@ -91,13 +101,15 @@ def main():
     bench.fill()
     say("Timing changes of state")
     at_rest, during_whole_list = bench.time_changes()
+    mass_cancel = bench.time_mass_cancel()
     say("Counting calls to Slurm")
     (few_views, few_calls), (many_views, many_calls) = bench.watch(1), bench.watch(100)
     figures = {
-        "live_jobs": len(bench.sandbox.run("squeue", "-h", "-o", "%i").split()),
+        "live_jobs": len(bench.sandbox.run("squeue", "-h", "--array", "-o", "%i").split()),
         "state_change_visible_s": round(max(at_rest + during_whole_list), 2),
         "state_change_median_s": round(statistics.median(at_rest), 2),
         "state_change_during_whole_list_s": round(max(during_whole_list), 2),
+        "cancel_of_300_visible_s": round(mass_cancel, 2),
         "peak_rss_mb": round(bench.peak_rss_mb(), 1),
         "slurm_calls_with_1_viewer": few_calls,
         "slurm_calls_with_100_viewers": many_calls,

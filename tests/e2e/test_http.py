@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from harness.mailbox import text_of
+from harness.waiting import wait_for
 
 
 def exchange(url, data):
@@ -98,3 +99,15 @@ def test_users_text_stays_text_in_pages_and_mail(sandbox, admin, key):
     )
     assert message["Bcc"] is None
     assert not [defect for each in sandbox.mail.all() for part in (each, *each.values()) for defect in part.defects]
+
+
+def test_one_person_cannot_hold_many_downloads_open(person):
+    job = person.api.submit("truncate -s 1G out.log", "-o out.log")
+    person.api.await_state(f"/jobs/{job}", "COMPLETED")
+    visitor = person.visitor()
+    replies = [visitor.get(f"/jobs/{job}/log/download", stream=True) for _ in range(4)]
+    assert [reply.status_code for reply in replies] == [200, 200, 200, 429]
+    for reply in replies:
+        reply.close()
+    wait_for(lambda: visitor.request("HEAD", f"/jobs/{job}/log/download").ok)
+    person.run("rm", "out.log")

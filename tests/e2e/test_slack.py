@@ -1,7 +1,9 @@
 import json
+import re
 
 import pytest
 from harness.clients import error_of, field_in_error
+from harness.mailbox import text_of
 from harness.sandbox import PROJECT, unique
 from harness.slack import ADMIN_CHANNEL, Slack, validate, words_of
 from harness.waiting import wait_for
@@ -45,6 +47,7 @@ def test_someone_whom_slack_knows_by_another_address_links_with_a_code(sandbox, 
     assert "not linked" in slack.command(member)
     assert visitor.post("/slack/proof", code=slack.code_in(member).lower()).ok
     assert "Nothing is running" in slack.command(member)
+    assert member in text_of(sandbox.mail.await_one(person.email, "Slack account was linked"))
     assert visitor.post("/slack/proof", code=slack.code_in(member)).status_code == 422
 
     visitor.post("/slack/link?_method=DELETE")
@@ -83,6 +86,8 @@ def test_the_command_shows_and_cancels_with_exactly_the_accounts_rights(sandbox,
     person.api.await_state(f"/jobs/{job}", "RUNNING")
     assert f"{job}  &lt;!channel&gt; &amp; co: Running" in slack.command(member)
     assert "channel" not in slack.command(stranger)
+    assert re.search(r"a100: \d+ of 32 free", slack.command(member, "gpus"))
+    assert re.search(rf"Your storage\n/data/{person.name}: .* of 200 MB\n", slack.command(member))
     assert "/cluster cancel" in slack.command(member, "help")
 
     assert "no such job" in slack.command(stranger, f"cancel {job}")
