@@ -11,7 +11,8 @@
 #define SELECT_ENTRIES(columns)                                                                                        \
     "SELECT model.id, type, repo, revision, nullif(size_bytes, 0) AS size_bytes, licence, is_gated, is_private,"       \
     " is_restricted, is_pinned, revision IS NULL AS is_plain_folder, added_at, folder, has_trees,"                     \
-    " iif(has_access_times, nullif(used_at, 0), NULL) AS last_used_at, has_access_times AS is_use_known,"              \
+    " iif(has_access_times, nullif(used_at, 0), NULL) AS last_used_at,"                                                \
+    " has_access_times AND size_bytes > 0 AS is_use_known,"                                                            \
     " noticed_at + :notice AS removal_at, upstream_revision, upstream_revision IS NOT NULL AND upstream_revision"      \
     " NOT IN (SELECT value FROM json_each(revisions)) AS has_update, NOT is_restricted OR allowed_at IS NOT NULL"      \
     " AS can_read, " columns " FROM model JOIN model_cache"                                                            \

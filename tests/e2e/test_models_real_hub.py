@@ -27,8 +27,7 @@ def test_an_approved_model_loads_offline_in_the_job_of_another_user(sandbox, adm
     admin.api.post("/models/scan")
     assert person.api.get(f"/models/{entry['id']}")["last_used_at"]
     assert REPO in person.run("hf", "cache", "ls", "--cache-dir", CACHE, "--json")
-    verify = f"set -a; . /etc/environment; hf cache verify {REPO} --cache-dir {CACHE}"
-    assert "All checksums match" in person.run("sh", "-c", verify)
+    assert "All checksums match" in person.run("hf", "cache", "verify", REPO, "--cache-dir", CACHE)
     admin.api.delete(f"/models/{entry['id']}")
     wait_for(lambda: "MiniLM" not in sandbox.run("ls", CACHE))
 
