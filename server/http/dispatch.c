@@ -49,6 +49,12 @@ static void show_failure(struct ctx *c, struct request *r, const struct route *r
     reply_send_error(r, error, form);
 }
 
+/* A path that holds a token is logged as its pattern. */
+static const char *logged_path(const struct exchange *x)
+{
+    return x->route && strstr(x->route->pattern, ":token") ? x->route->pattern : x->path;
+}
+
 void dispatch_next_part(struct db *db, struct exchange *x)
 {
     struct ctx *c = &x->stream.part;
@@ -80,6 +86,6 @@ void dispatch(struct db *db, struct exchange *x)
 
     /* Without the query, which may hold the secret of an emailed link. */
     log_info("%s %s %.20s %.200s %d %" PRId64 "ms", c->actor.address, c->actor.name ? c->actor.name : "-", x->method,
-             x->path, x->status, clock_monotonic_ms() - started_ms);
+             logged_path(x), x->status, clock_monotonic_ms() - started_ms);
     ctx_close(c);
 }

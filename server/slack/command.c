@@ -2,12 +2,11 @@
 #include "server/slack/slack.h"
 
 #include "base/size.h"
-#include "db/db.h"
 #include "notify/slack.h"
 #include "server/cluster/cluster.h"
 #include "server/http/site.h"
 #include "server/jobs/jobs.h"
-#include "server/storage/spaces.h"
+#include "server/storage/views.h"
 
 #define HELP                                                                                                           \
     "/cluster shows your jobs, your storage and the free GPUs. Add jobs, storage or gpus for one of them.\n"           \
@@ -62,17 +61,12 @@ static bool show_storage(struct ctx *c, json_t *blocks)
     json_t *lines = j_array(c), *spaces, *space;
     size_t i;
 
-    if (!db_rows(c,
-                 "SELECT path, used_bytes, " SPACE_LIMIT
-                 " AS limit_bytes FROM space WHERE path IS NOT NULL AND state <> 'deleted' AND " SPACE_IS_MINE
-                 " ORDER BY kind DESC, name LIMIT 20",
-                 IN(), &spaces))
+    if (!view_my_spaces(c, &spaces))
         return false;
     json_array_foreach (spaces, i, space)
         j_push(lines,
-               text_format(c, "%s: %s of %s", j_text(space, "path"),
-                           json_is_integer(j_get(space, "used_bytes")) ? size_format(c, j_int(space, "used_bytes"))
-                                                                       : "not measured,",
+               text_format(c, "%s: %s of %s", j_text(space, j_text(space, "path") ? "path" : "name"),
+                           j_text(space, "read_at") ? size_format(c, j_int(space, "used_bytes")) : "not measured,",
                            j_int(space, "limit_bytes") ? size_format(c, j_int(space, "limit_bytes")) : "unlimited"));
     add_part(c, blocks, "Your storage", lines, "You have no home or folder here.");
     return true;
