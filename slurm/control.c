@@ -33,8 +33,7 @@ bool slurm_read_cancel(struct ctx *c, const json_t *reply)
 
     /* Some of an array's tasks may have ended already. */
     json_array_foreach (j_get(reply, "status"), i, status)
-        if (!check_status(c, status)
-            && !(strchr(or_empty(j_text(status, "step_id")), '_') && recover_from(c, E_CONFLICT)))
+        if (!check_status(c, status) && !recover_from(c, E_CONFLICT))
             return false;
     return true;
 }
@@ -100,7 +99,8 @@ bool slurm_cancel_each(struct ctx *c, const struct slurm *slurm, json_t *labels)
 
 bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, bool is_held)
 {
-    return slurm_call(c, slurm, "POST", job_path(c, label), OBJECT(c, {"hold", J(is_held)}), NULL);
+    return slurm_call(c, slurm, "POST", job_path(c, label), OBJECT(c, {"hold", J(is_held)}), NULL)
+        || recover_from(c, E_CONFLICT); /* some of an array's tasks have ended */
 }
 
 bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label)

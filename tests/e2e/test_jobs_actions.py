@@ -31,6 +31,15 @@ def test_an_array_is_one_row_that_opens_to_its_tasks(sandbox, owner):
     assert f'href="/jobs/new?from={array}&amp;array=1,4"' in owner.visitor().get(f"/jobs/{array}").text
 
 
+def test_an_array_that_is_partly_done_is_held_and_cancelled_whole(sandbox, owner):
+    array = sbatch(owner, "sleep $((SLURM_ARRAY_TASK_ID * 600))", "-a 0-3%1")
+    await_explanation(owner, array, "4 tasks: 1 running, 2 pending, 1 completed.")
+    owner.api.post(f"/jobs/{array}/hold")
+    await_explanation(owner, f"{array}_3", "Held by its owner")
+    owner.api.post(f"/jobs/{array}/cancel")
+    await_explanation(owner, array, "4 tasks: 3 cancelled, 1 completed.")
+
+
 def test_a_job_can_be_held_and_released_but_not_from_an_admins_hold(sandbox, owner):
     job = sbatch(owner, "true", "--begin=now+1hour")
     assert "in about" in await_explanation(owner, job, "--begin")

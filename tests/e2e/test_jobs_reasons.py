@@ -1,4 +1,8 @@
+import json
+import time
+
 import pytest
+from harness.agent import call_agent, refusal
 from harness.jobs import await_explanation, cancelling, ids, sbatch
 from harness.waiting import wait_for
 
@@ -103,6 +107,20 @@ def test_a_node_failure_is_not_blamed_on_the_job(sandbox, person):
     finally:
         sandbox.run("scontrol", "update", "node=gpu2", "state=resume")
         wait_for(lambda: sandbox.run("sinfo", "-hn", "gpu2", "-p", "compute", "-o", "%t") == "idle", 120)
+
+
+def test_a_window_of_history_has_the_jobs_that_ended_in_it_with_their_own_times(sandbox, person):
+    def window(start):
+        reply = call_agent(sandbox, "slurm.read", what="history", **{"from": start, "to": start + 600})
+        return {str(job["job_id"]): job["time"]["start"] for job in json.loads(reply["data"])["jobs"]}
+
+    with cancelling(sandbox, person):
+        ended, running = sbatch(person, "sleep 3; exit 1"), sbatch(person, "sleep 600")
+        person.api.await_state(f"/jobs/{ended}", "FAILED")
+        started = int(sandbox.run("env", "SLURM_TIME_FORMAT=%s", "squeue", "-t", "all", "-hj", ended, "-o", "%S"))
+        assert wait_for(lambda: window(started + 1).get(ended)) == started
+        assert running not in window(started + 1) and ended not in window(started - 1000)
+    assert "a day" in refusal(sandbox, "slurm.read", what="history", **{"from": 1, "to": int(time.time())})
 
 
 @pytest.mark.slow
