@@ -157,11 +157,14 @@ bool slurm_script(struct ctx *c, const struct slurm *slurm, const char *label, c
     bool is_legacy = slurm->version == SLURM_LEGACY_VERSION;
 
     *script = is_legacy ? NULL : script_from_rest(c, slurm, label);
+    struct error outage = recover(c);
     if (!text_starts(*script, "#!"))
         *script = script_from_controller(c, slurm, label);
     if (!text_starts(*script, "#!") && is_legacy)
         *script = script_from_sacct(c, slurm, label);
     recover(c);
+    if (!text_starts(*script, "#!") && (outage.code == E_UNAVAILABLE || outage.code == E_UNCERTAIN))
+        return fail(c, E_UNAVAILABLE, "%s", outage.message);
     return text_starts(*script, "#!")
         || fail(c, E_NOT_FOUND,
                 "Slurm gave no script for this job. It was not a batch job, or accounting does not keep scripts.");

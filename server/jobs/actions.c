@@ -130,6 +130,11 @@ bool jobs_requeue(struct ctx *c, const struct job *job)
 bool jobs_script(struct ctx *c, const struct job *job, const char **script)
 {
     struct slurm slurm;
+    const char *label;
 
-    return as_owner(c, job, "read this job's script", &slurm) && slurm_script(c, &slurm, job->label, script);
+    /* Accounting would send an array's script once for each task. */
+    return as_owner(c, job, "read this job's script", &slurm)
+        && db_one(c, "SELECT coalesce((SELECT label FROM mirror.job WHERE array_row = ? AND tasks = '' LIMIT 1), ?)",
+                  IN(job->array_row, job->label), OUT(&label))
+        && slurm_script(c, &slurm, label, script);
 }

@@ -77,6 +77,19 @@ static bool close_lost(struct ctx *c, int64_t job_id)
                   IN(job_id));
 }
 
+/* One job's record can be too large to read. If accounting answers otherwise, the job is left to the windows, which
+ * skip its steps and mend an UNKNOWN end. */
+static bool look_up_lost(struct ctx *c, int64_t job_id)
+{
+    json_t *arguments = OBJECT(c, {"what", J("past_job")}, {"job", J(text_format(c, "%" PRId64, job_id))});
+    int64_t now = time(NULL);
+
+    if (mirror_import(c, arguments, false) || recover_from(c, E_NOT_FOUND) || recover_from(c, E_INVALID))
+        return true;
+    recover(c);
+    return import_window(c, now - OVERLAP_SECONDS, now, false);
+}
+
 static bool settle_lost(struct ctx *c)
 {
     json_t *ids, *id;
@@ -84,27 +97,22 @@ static bool settle_lost(struct ctx *c)
 
     if (!db_column(c, "SELECT job_id FROM job WHERE is_lost LIMIT 50", IN(), &ids))
         return false;
-    json_array_foreach (ids, i, id) {
-        json_t *arguments =
-            OBJECT(c, {"what", J("past_job")}, {"job", J(text_format(c, "%" PRId64, (int64_t)json_integer_value(id)))});
-
-        if (!(mirror_import(c, arguments, false) || recover_from(c, E_NOT_FOUND) || recover_from(c, E_INVALID))
-            || !close_lost(c, json_integer_value(id)))
+    json_array_foreach (ids, i, id)
+        if (!look_up_lost(c, json_integer_value(id)) || !close_lost(c, json_integer_value(id)))
             return false;
-    }
     return true;
 }
 
 static bool follow_accounting(struct ctx *c, void *unused)
 {
     /* The controller knows more of each job, so it speaks first. */
-    if (!lister_is_current())
+    if (!lister_is_current() || (is_failing && clock_monotonic_ms() < rested_ms))
         return true;
     c->db = mirror;
     bool ok = settle_lost(c) && import_next(c);
     if (!ok && !is_failing)
         log_warning("Cannot read the history of jobs: %s", c->error.message);
-    is_failing = !ok || (is_failing && clock_monotonic_ms() < rested_ms);
+    is_failing = !ok;
     recover(c);
     return true;
 }

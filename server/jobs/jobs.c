@@ -126,7 +126,8 @@ static bool pick_tasks(struct ctx *c, const struct job_filter *filter, json_t **
                IN(array.array_row, FILTER_VALUES(filter)), ids);
 }
 
-/* Each case has an index of its own, so that a page costs the same however long the history is. */
+/* Each case has an index of its own, and stops at a page of matches. A search or a rare state may read all of that
+ * index, so such a page does not refresh itself. */
 static bool pick_rows(struct ctx *c, const struct job_filter *filter, json_t **ids)
 {
     if (*filter->array)

@@ -12,7 +12,7 @@ enum { PERIOD_MS = 500, LEAST_REST_MS = 3000, REST_PER_COST = 20, REST_PER_COST_
 
 static struct db *mirror;
 static int64_t ended_ms, cost_ms;
-static atomic_bool is_urged = true, is_alone, is_current;
+static atomic_bool is_urged = true, is_alone, is_current, needs_ranking;
 
 static int64_t rest_ms(void)
 {
@@ -25,9 +25,9 @@ static bool list_jobs(struct ctx *c, void *unused)
 {
     int64_t started_ms = clock_monotonic_ms();
 
-    if (started_ms < ended_ms + rest_ms())
-        return true;
     c->db = mirror;
+    if (started_ms < ended_ms + rest_ms())
+        return !atomic_exchange(&needs_ranking, false) || mirror_rank(c);
     is_urged = false;
     bool ok = mirror_refresh(c, 0) && mirror_rank(c);
     ended_ms = clock_monotonic_ms();
@@ -52,6 +52,11 @@ bool lister_open(struct ctx *c)
 void lister_urge(void)
 {
     is_urged = true;
+}
+
+void lister_rank_soon(void)
+{
+    needs_ranking = true;
 }
 
 void lister_set_alone(bool is_now_alone)

@@ -8,6 +8,8 @@ extern struct worker lister;
 MUST_USE bool lister_open(struct ctx *c);
 /* Asks for a read that begins after this call, as soon as slurmrestd has had a short rest. */
 void lister_urge(void);
+/* Has it work out the places in line again, which can rewrite every waiting job's row. */
+void lister_rank_soon(void);
 /* Says whether this Slurm lacks the cheap list of states, so that the whole list is all there is to follow. */
 void lister_set_alone(bool is_now_alone);
 /* If it is alone, waits at most this long for a fresh read. */

@@ -10,12 +10,13 @@
 #include <stdlib.h>
 
 /* Slurm sends an array whole, with a record for each task that has started. */
-enum { PERIOD_MS = 700, CATCH_UP_MS = 3000, MAX_SINGLE_READS = 40, MAX_SINGLE_RECORDS = 1000, SLOTS = 64 };
+enum { PERIOD_MS = 700, CATCH_UP_MS = 3000, MAX_SINGLE_READS = 40, TASKS_PER_ROUND = 1000, SLOTS = 64 };
 
 /* Each maps the id of a job or array to a number. */
 struct census {
     json_t *digests; /* of its states */
     json_t *started; /* for an array, how many of its tasks have */
+    int64_t tasks_read;
 };
 
 static struct db *mirror;
@@ -37,9 +38,14 @@ static bool add_to_census(struct ctx *c, json_t *item, void *state)
     return true;
 }
 
-static bool is_too_large(struct ctx *c, const struct census *census, int64_t id)
+/* Counts an array's started tasks against what a round may read. */
+static bool can_afford(struct ctx *c, struct census *census, int64_t id)
 {
-    return j_int(census->started, text_format(c, "%" PRId64, id)) > MAX_SINGLE_RECORDS;
+    int64_t total = census->tasks_read + j_int(census->started, text_format(c, "%" PRId64, id));
+
+    if (total <= TASKS_PER_ROUND)
+        census->tasks_read = total;
+    return total <= TASKS_PER_ROUND;
 }
 
 /* Most pressing first: what someone waits for, then changes of state, then new jobs from the newest. */
@@ -62,17 +68,13 @@ static json_t *changed_ids(struct ctx *c, const struct census *census)
     return changed;
 }
 
-static bool read_changed(struct ctx *c, const struct census *census, json_t *ids)
+static bool read_changed(struct ctx *c, struct census *census, json_t *ids)
 {
     json_t *id;
     size_t i;
 
     json_array_foreach (ids, i, id) {
-        if (i == MAX_SINGLE_READS) {
-            lister_urge();
-            break;
-        }
-        if (is_too_large(c, census, json_integer_value(id)))
+        if (i >= MAX_SINGLE_READS || !can_afford(c, census, json_integer_value(id)))
             lister_urge();
         else if (!mirror_refresh(c, json_integer_value(id)))
             return false;
@@ -92,7 +94,7 @@ static int64_t take_watched(void)
 
 /* One call, however many people are looking: a job that is looked at, or else one too new to have a reason, or else
  * the one that has gone unread the longest. */
-static bool reread_one(struct ctx *c, const struct census *census)
+static bool reread_one(struct ctx *c, struct census *census)
 {
     int64_t id = take_watched();
 
@@ -102,15 +104,19 @@ static bool reread_one(struct ctx *c, const struct census *census)
                    " ORDER BY reason = 'None' AND submitted_at > unixepoch() - 60 DESC, seen_round LIMIT 1",
                    IN(), OUT(&id)))
         return recover_from(c, E_NOT_FOUND);
-    return is_too_large(c, census, id) || mirror_refresh(c, id);
+    return !can_afford(c, census, id) || mirror_refresh(c, id);
 }
 
-static bool follow_states(struct ctx *c, const struct census *census)
+static bool follow_states(struct ctx *c, struct census *census)
 {
     json_t *changed = changed_ids(c, census);
 
-    if (!read_changed(c, census, changed) || !reread_one(c, census) || (json_array_size(changed) && !mirror_rank(c)))
-        return false;
+    if (!read_changed(c, census, changed) || !reread_one(c, census)) {
+        recover(c); /* an outage shows in the next round's states */
+        lister_urge();
+    }
+    if (json_array_size(changed))
+        lister_rank_soon();
     json_object_clear(known_digests);
     return json_object_update(known_digests, census->digests) == 0;
 }

@@ -48,6 +48,8 @@ static bool list_jobs(struct ctx *c, struct request *r)
     j_set(r->view, "is_mine", is_mine);
     j_set(r->view, "has_account", (bool)me.home);
     j_set(r->view, "is_filtered", (bool)(*filter.state || *filter.search));
+    j_set(r->view, "is_live",
+          (bool)(!*filter.search && (!*filter.state || text_has_word("RUNNING PENDING", filter.state))));
     if (!jobs_show_contact(c, r) || !jobs_list(c, &filter, &rows))
         return false;
     show_selection(r, rows);

@@ -92,7 +92,9 @@ def test_several_jobs_or_all_of_mine_are_cancelled_and_nobody_elses(sandbox, own
 
 
 def test_the_list_is_searched_and_paged(owner):
-    sent = owner.run("bash", "-c", "for n in {a..f}{a..j}; do sbatch --parsable -H -J Sweep_$n% --wrap true; done").split()
+    sent = owner.run(
+        "bash", "-c", "for n in {a..f}{a..j}; do sbatch --parsable -H -J Sweep_$n% --wrap true; done"
+    ).split()
     first = wait_for(lambda: (page := owner.api.get("/jobs"))["next"] and ids(owner, q=sent[0]) and page)
     wait_for(lambda: ids(owner) + ids(owner, cursor=owner.api.get("/jobs")["next"]) == sent[::-1])
     assert len(first["items"]) == 50
