@@ -97,10 +97,36 @@ bool slurm_cancel_each(struct ctx *c, const struct slurm *slurm, json_t *labels)
     return true;
 }
 
+/* Whether the job has records that wait, and all of them are held or all are not. */
+static bool waits_as_asked(const struct slurm *slurm, const char *label, bool is_held)
+{
+    struct ctx c = {0};
+    size_t waiting = 0, as_asked = 0, i;
+    json_t *reply, *item;
+
+    if (slurm_call(&c, slurm, "GET", job_path(&c, label), NULL, &reply)) {
+        json_array_foreach (j_get(reply, "jobs"), i, item) {
+            struct slurm_job job = slurm_job_from_controller(&c, item);
+
+            waiting += text_equal(job.state, "PENDING");
+            as_asked += text_equal(job.state, "PENDING") && (job.priority == 0) == is_held;
+        }
+    }
+    ctx_close(&c);
+    return waiting && as_asked == waiting;
+}
+
 bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, bool is_held)
 {
-    return slurm_call(c, slurm, "POST", job_path(c, label), OBJECT(c, {"hold", J(is_held)}), NULL)
-        || recover_from(c, E_CONFLICT); /* some of an array's tasks have ended */
+    json_t *reply;
+
+    if (slurm_call(c, slurm, "POST", job_path(c, label), OBJECT(c, {"hold", J(is_held)}), &reply))
+        return true;
+    /* An array some of whose tasks have ended gives an error, though the others were changed. */
+    if (!reply || !waits_as_asked(slurm, label, is_held))
+        return false;
+    recover(c);
+    return true;
 }
 
 bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label)

@@ -11,7 +11,7 @@ enum { SIGNAL_LAUNCH_FAILED = 53, SHELL_CANNOT_RUN = 126, SHELL_NOT_FOUND = 127,
 static const struct phrase outcomes[] = {
     {"CANCELLED", "Cancelled."},
     {"OUT_OF_MEMORY", "Stopped: it used more memory than it asked for. Raise --mem."},
-    {"NODE_FAIL", "Stopped: one of its nodes failed."},
+    {"NODE_FAIL", "Stopped by a node failure, through no fault of its own. Run it again."},
     {"BOOT_FAIL", "Stopped: one of its nodes did not start."},
     {"PREEMPTED", "Stopped to make room for a job with higher priority."},
     {"DEADLINE", "Stopped: it could not finish before its deadline."},
@@ -49,7 +49,8 @@ static const char *explain_failure(struct ctx *c, const json_t *job)
     int64_t signal = j_int(job, "signal"), code = j_int(job, "exit_code");
     const char *hint = "";
 
-    if (signal == SIGNAL_LAUNCH_FAILED || text_equal(j_text(job, "reason"), "JobLaunchFailure"))
+    /* Slurm 22.05 gives that reason for a script that any signal ended, too. */
+    if (signal == SIGNAL_LAUNCH_FAILED || (!signal && text_equal(j_text(job, "reason"), "JobLaunchFailure")))
         return "Failed to start. Most often the folder for its output does not exist, or cannot be written.";
     if (signal)
         return text_format(c, "Failed: ended by %s.", describe_signal(c, signal));
