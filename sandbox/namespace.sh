@@ -12,6 +12,8 @@ sandbox_obstacle() {
         echo "the sandbox needs root"
     elif ! unshare --mount --pid --uts --fork --mount-proc true 2>/dev/null; then
         echo "the sandbox needs mount, PID and UTS namespaces, which this machine does not allow"
+    elif [[ ! -e /dev/loop-control ]]; then
+        echo "the sandbox needs loop devices, which this machine lacks"
     fi
 }
 

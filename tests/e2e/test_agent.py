@@ -102,7 +102,7 @@ def test_it_gives_out_no_id_that_someone_holds_for_containers(sandbox):
 
 def test_the_portals_user_has_no_privilege_in_slurm(sandbox):
     assert sandbox.run("sacctmgr", "-i", "add", "account", unique("lab"), user="gatehouse", check=False).returncode == 1
-    config = sandbox.run("cat", "/etc/gatehouse/agent.conf") + "\noperator = gatehouse\n"
+    config = sandbox.run("cat", "/etc/gatehouse/agent.conf") + "\n[slurm]\noperator = gatehouse\n"
     sandbox.run("install", "-m", "600", "/dev/stdin", "/tmp/agent.conf", stdin=config)
     assert "a user of its own" in sandbox.run("gatehouse-agent", "--config", "/tmp/agent.conf", check=False).stderr
 
