@@ -36,7 +36,7 @@ def complaints_to(slack, member):
 
 
 def test_someone_whom_slack_knows_by_another_address_links_with_a_code(sandbox, slack):
-    person = sandbox.add_person(email=f"{unique('noslack')}@example.org")
+    person = sandbox.add_person(email=(address := f"{unique('noslack')}@example.org"))
     visitor, member = person.visitor(), unique("U0").upper()
     assert "Link by your member id" in error_of(visitor.post("/slack/link"))
     assert field_in_error(visitor.post("/slack/codes", target="@someone")) == "target"
@@ -47,7 +47,7 @@ def test_someone_whom_slack_knows_by_another_address_links_with_a_code(sandbox, 
     assert "not linked" in slack.command(member)
     assert visitor.post("/slack/proof", code=slack.code_in(member).lower()).ok
     assert "Nothing is running" in slack.command(member)
-    assert member in text_of(sandbox.mail.await_one(person.email, "Slack account was linked"))
+    assert member in text_of(sandbox.mail.await_one(address, "Slack account was linked"))
     assert visitor.post("/slack/proof", code=slack.code_in(member)).status_code == 422
 
     visitor.post("/slack/link?_method=DELETE")
