@@ -91,6 +91,15 @@ static bool look_up(struct ctx *c, struct call *call)
         && run_as(c, models_config.user, call, hub_look_up, &work);
 }
 
+static bool inventory(struct ctx *c, struct call *call)
+{
+    struct hub_work work;
+
+    return read_repo_work(c, call, &work)
+        && (repo_is_commit(j_text(call->arguments, "revision")) || refuse(c, "an inventory needs a commit."))
+        && run_as(c, models_config.user, call, cache_inventory, &work);
+}
+
 static bool measure_progress(struct ctx *c, struct call *call, void *state)
 {
     const struct hub_work *work = state;
@@ -132,11 +141,12 @@ static bool discard(struct ctx *c, struct call *call)
 static bool remove_files(struct ctx *c, struct call *call, void *state)
 {
     const struct hub_work *work = state;
-    json_t *words = j_split(c, "cache rm --yes", ' ');
+    json_t *words = j_split(c, "cache rm --yes", ' '), *shared;
 
     j_push(words, path_join(c, work->repo.type, work->repo.name));
     j_push(words, text_format(c, "--cache-dir=%s", models_config.cache));
-    return (!json_array_size(tree_names(c, path_join(c, models_config.cache, "blobs"))) || client_run(c, work, words))
+    return tree_names(c, path_join(c, models_config.cache, "blobs"), &shared)
+        && (!json_array_size(shared) || client_run(c, work, words))
         && tree_remove(c, path_join(c, models_config.cache, repo_folder(c, work->repo)));
 }
 
@@ -207,6 +217,7 @@ static const struct verb verbs[] = {
     {"models.check", check},
     {"models.scan", scan, .is_frequent = true},
     {"models.look_up", look_up, .is_frequent = true},
+    {"models.inventory", inventory, .is_frequent = true},
     {"models.download", download, "downloads", .is_frequent = true},
     {"models.discard", discard, "downloads"},
     {"models.set_readers", set_readers},

@@ -37,7 +37,8 @@ CREATE INDEX model_by_repo ON model (repo);
 CREATE TABLE model_download (
     request_id INTEGER PRIMARY KEY REFERENCES request,
     model_id INTEGER NOT NULL REFERENCES model,
-    size_bytes INTEGER NOT NULL,
+    plan TEXT NOT NULL DEFAULT '{}', -- JSON. The request's details repeat it, but not for a private repository.
+    size_bytes INTEGER NOT NULL, -- what the cache lacks
     done_bytes INTEGER, -- NULL unless it is running
     failures INTEGER NOT NULL DEFAULT 0,
     cause TEXT -- of the last failure

@@ -18,10 +18,19 @@ static bool model_of(struct ctx *c, int64_t request_id, struct model *model)
         && models_get(c, id, model);
 }
 
-/* A download that is running keeps its turn, and its part of the budget. */
-static bool take_turn(struct ctx *c, const struct request_row *request, bool *has_turn)
+bool models_plan_of(struct ctx *c, int64_t request_id, json_t **plan)
 {
-    int64_t others, reserved_bytes, size_bytes = j_int(request->details, "size_bytes");
+    const char *text;
+
+    return db_one(c, "SELECT json_set(plan, '$.new_bytes', size_bytes) FROM model_download WHERE request_id = ?",
+                  IN(request_id), OUT(&text))
+        && j_parse(c, bytes_of(text), plan);
+}
+
+/* A download that is running keeps its turn, and its part of the budget. */
+static bool take_turn(struct ctx *c, const struct request_row *request, int64_t size_bytes, bool *has_turn)
+{
+    int64_t others, reserved_bytes;
     bool is_running;
     json_t *cache;
 
@@ -59,15 +68,15 @@ static bool record_failure(struct ctx *c, int64_t request_id, const json_t *outc
 static bool advance(struct ctx *c, const struct request_row *request, bool *is_done)
 {
     struct model model;
-    json_t *outcome;
+    json_t *arguments, *outcome;
     bool has_turn;
 
     *is_done = false;
-    if (!model_of(c, request->id, &model) || !take_turn(c, request, &has_turn))
+    if (!model_of(c, request->id, &model) || !models_plan_of(c, request->id, &arguments)
+        || !take_turn(c, request, j_int(arguments, "new_bytes"), &has_turn))
         return false;
     if (!has_turn)
         return true;
-    json_t *arguments = j_own(c, json_copy(request->details));
     j_set(arguments, "is_restricted", model.is_restricted);
     if (!models_call(c, "models.download", &model, arguments, &outcome))
         return false;
@@ -96,21 +105,42 @@ static bool run_download(struct ctx *c, int64_t request_id)
 
 static bool note_what_came(struct ctx *c, const struct request_row *request)
 {
-    return db_run(c,
+    json_t *plan;
+
+    return models_plan_of(c, request->id, &plan)
+        && db_run(c,
                   "UPDATE model SET licence = ?, kept_at = :now, checked_at = iif(:is_main, :now, 0),"
                   " upstream_revision = iif(:is_main, ?, upstream_revision)"
                   " WHERE id = (SELECT model_id FROM model_download WHERE request_id = ?)",
-                  IN(j_text(request->details, "licence"), j_bool(request->details, "is_main"),
-                     j_text(request->details, "revision"), request->id));
+                  IN(j_text(plan, "licence"), j_bool(plan, "is_main"), j_text(plan, "revision"), request->id));
+}
+
+/* Whoever asked for a private repository is let in with it, and for a gated one if they accepted. 0: nobody. */
+static int64_t newcomer_of(const struct request_row *request)
+{
+    return j_bool(request->details, j_bool(request->details, "is_gated") ? "accepts_licence" : "is_private")
+             ? request->person_id
+             : 0;
+}
+
+static bool start_over(struct ctx *c, int64_t request_id)
+{
+    return db_run(c, "UPDATE model_download SET size_bytes = plan ->> 'size_bytes' WHERE request_id = ?",
+                  IN(request_id))
+        && db_run(c, "UPDATE request SET steps_done = 0 WHERE id = ?", IN(request_id));
 }
 
 static bool list_entry(struct ctx *c, const struct request_row *request)
 {
     struct model model;
+    bool is_listed;
 
-    return model_of(c, request->id, &model) && models_apply_readers(c, model.id) && models_scan(c, &model.repo)
-        && (db_one(c, "SELECT 1 FROM model WHERE id = ? AND state = 'ready'", IN(model.id), OUT())
-            || not_found(c, "The download has gone from the cache."));
+    return model_of(c, request->id, &model) && models_apply_readers(c, model.id, newcomer_of(request))
+        && models_scan(c, &model.repo)
+        && db_one(c, "SELECT state = 'ready' FROM model WHERE id = ?", IN(model.id), OUT(&is_listed))
+        && (is_listed
+            || (start_over(c, request->id)
+                && fail(c, E_NOT_FOUND, "The download has gone from the cache. A retry fetches it again.")));
 }
 
 /* run_download holds the steps back until the files are there. */
@@ -132,7 +162,8 @@ const struct task_kind download_task = {
     .run = run_download, .failed = mark_failed, .retried = requests_mark_retried,
 };
 
-/* What a later request for the same repository has fetched is that request's. */
+/* What a later request for the same repository has fetched is that request's. What has reached the cache already is
+ * whole, and stays as an ordinary entry. */
 static bool run_discard(struct ctx *c, int64_t request_id)
 {
     struct model model;
@@ -143,7 +174,9 @@ static bool run_discard(struct ctx *c, int64_t request_id)
                   "SELECT count(*) FROM " DOWNLOADS
                   " WHERE model_id = ? AND state = 'approved' AND done_bytes IS NOT NULL",
                   IN(model.id), OUT(&is_taken_over))
-        && (is_taken_over || models_call(c, "models.discard", &model, j_object(c), NULL));
+        && (is_taken_over
+            || (models_call(c, "models.discard", &model, j_object(c), NULL) && models_scan(c, &model.repo)))
+        && (!model.is_restricted || task_add(c, &model_readers_task, model.id));
 }
 
 const struct task_kind discard_download_task = {"discard_download", "Stop and clear away a download", LANE_DOWNLOAD,
@@ -157,7 +190,7 @@ bool models_cancel(struct ctx *c, int64_t request_id)
                 OUT()))
         return not_found(c, "You have no such download.");
     return requests_get(c, request_id, &request)
-        && ((text_has_word("pending approved failed", request.state) && !request.steps_done)
+        && (text_has_word("pending approved failed", request.state)
             || fail(c, E_CONFLICT, "It is too late: this request is %s.", request.state))
         && db_run(c, "UPDATE request SET state = 'withdrawn' WHERE id = ?", IN(request_id))
         && db_run(c, "DELETE FROM task WHERE kind = ? AND subject_id = ?", IN(download_task.name, request_id))
@@ -165,11 +198,44 @@ bool models_cancel(struct ctx *c, int64_t request_id)
         && task_add(c, &discard_download_task, request_id);
 }
 
+static bool tell_admins_who_waits(struct ctx *c, int64_t request_id, const struct model *model)
+{
+    json_t *names;
+
+    return db_column(c,
+                     "SELECT username FROM model_asker JOIN person ON person.id = person_id WHERE request_id = ? AND"
+                     " home IS NOT NULL AND person_id NOT IN (SELECT person_id FROM model_reader WHERE model_id = ?"
+                     " AND allowed_at IS NOT NULL) ORDER BY username",
+                     IN(request_id, model->id), &names)
+        && (!json_array_size(names)
+            || people_mail_admins(
+                c, text_format(c, "Readers are waiting for %s", model->repo.name),
+                text_format(c, "It is cached, but closed to some who asked for it: %s. You can let them in here:\n%s",
+                            j_join(c, names, ", "), site_link(c, "%s", models_path(c, model->id)))));
+}
+
+bool models_announce(struct ctx *c, const struct request_row *request)
+{
+    struct model model;
+
+    return model_of(c, request->id, &model)
+        && (!newcomer_of(request)
+            || db_run(c,
+                      "INSERT INTO model_reader (model_id, person_id, allowed_at) VALUES (?, ?, :now)"
+                      " ON CONFLICT DO UPDATE SET allowed_at = coalesce(allowed_at, :now)",
+                      IN(model.id, request->person_id)))
+        && (!model.is_restricted || tell_admins_who_waits(c, request->id, &model)) && models_tell_askers(c);
+}
+
 static bool tell_asker(struct ctx *c, const json_t *row)
 {
     const char *repo = j_text(row, "repo"), *state = j_text(row, "state");
     int64_t person_id = j_int(row, "person_id");
 
+    if (text_equal(state, "applied") && j_bool(row, "is_shut_out"))
+        return people_mail(
+            c, person_id, text_format(c, "%s is cached, for those who are let in", repo),
+            text_format(c, "You can read %s once an admin lets you in. The admins have been told.", repo));
     if (text_equal(state, "applied"))
         return people_mail(c, person_id, text_format(c, "%s is ready", repo),
                            text_format(c, "%s is in the shared cache. This page shows how to load it:\n%s", repo,
@@ -186,11 +252,16 @@ bool models_tell_askers(struct ctx *c)
     json_t *rows, *row;
     size_t i;
 
-    if (!db_rows(c,
-                 "SELECT request.id, model_asker.person_id, model_id, state, details ->> 'repo' AS repo,"
-                 " request.person_id = model_asker.person_id AS is_owner FROM " DOWNLOADS
-                 " JOIN model_asker USING (request_id) WHERE NOT is_told AND NOT " DOWNLOAD_IS_OPEN,
-                 IN(), &rows))
+    if (!db_rows(
+            c,
+            "SELECT request.id, model_asker.person_id, model_id, state, details ->> 'repo' AS repo,"
+            " request.person_id = model_asker.person_id AS is_owner, (SELECT is_restricted FROM model"
+            " WHERE id = model_download.model_id) AND NOT EXISTS (SELECT 1 FROM model_reader AS reader WHERE"
+            " reader.model_id = model_download.model_id AND reader.person_id = model_asker.person_id"
+            " AND allowed_at IS NOT NULL) AND (SELECT home IS NOT NULL FROM person WHERE id = model_asker.person_id)"
+            " AS is_shut_out FROM " DOWNLOADS
+            " JOIN model_asker USING (request_id) WHERE NOT is_told AND NOT " DOWNLOAD_IS_OPEN,
+            IN(), &rows))
         return false;
     json_array_foreach (rows, i, row)
         if (!tell_asker(c, row)

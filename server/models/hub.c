@@ -3,13 +3,15 @@
 #include "agent/client.h"
 
 #include <fnmatch.h>
+#include <sys/param.h>
 
 enum { MAX_SKIPPED = 1000 };
 
-/* Weights that repeat the safetensors beside them, and folders of exports that repeat those at the top. */
-#define OTHER_WEIGHTS                                                                                                  \
-    "pytorch_model*.bin* diffusion_pytorch_model*.bin* tf_model*.h5* *flax_model*.msgpack* rust_model.ot "             \
-    "model*.onnx* *.tflite"
+#define MAX_FILE_BYTES ((int64_t)1 << 42) /* a larger size is not believed */
+#define SHARD "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]*"
+
+/* Weights that repeat the main safetensors beside them, and folders of exports that repeat those at the top. */
+#define OTHER_WEIGHTS "tf_model*.h5* *flax_model*.msgpack* rust_model.ot model*.onnx* *.tflite"
 #define EXPORTS "onnx/* openvino/* coreml/* original/*.pth"
 #define PICKLES "*.bin *.pt *.pth *.ckpt *.pkl *.pickle *.joblib"
 
@@ -74,6 +76,17 @@ bool hub_describe(struct ctx *c, struct repo repo, const char *revision, bool wi
         && j_parse(c, buffer_bytes(&reply), info);
 }
 
+bool hub_inventory(struct ctx *c, const char *type, const json_t *info, json_t **inventory)
+{
+    struct buffer reply = buffer_new(c);
+
+    return agent_stream(
+               c, "models.inventory",
+               OBJECT(c, {"type", J(type)}, {"repo", J(j_text(info, "id"))}, {"revision", J(j_text(info, "sha"))}),
+               sink_into(&reply), NULL)
+        && j_parse(c, buffer_bytes(&reply), inventory);
+}
+
 const char *hub_licence(struct ctx *c, const json_t *info)
 {
     json_t *licences = j_array(c), *tag;
@@ -105,41 +118,85 @@ static const char *folder_of(struct ctx *c, const char *path)
     return text_from(c, path, (size_t)(basename(path) - path));
 }
 
-/* The safetensors files and their folders, as keys. An adapter's weights repeat nothing. */
+/* Names a set of weights, whatever its format and shard: "a/pytorch_model.fp16-00001-of-00002.bin", its index
+ * "a/pytorch_model.bin.index.fp16.json" and "a/model.fp16.safetensors" all give "a/model.fp16". */
+static const char *weights_of(struct ctx *c, const char *path)
+{
+    const char *name = basename(path), *end = strrchr(name, '.');
+    struct buffer weights = buffer_new(c);
+
+    buffer_add(&weights, folder_of(c, path));
+    for (const char *at = name + (text_starts(name, "pytorch_model") ? strlen("pytorch_") : 0); at < end;)
+        if (fnmatch(SHARD, at, 0) == 0)
+            at += strlen("-00001-of-00002");
+        else if (text_starts(at, ".bin.index"))
+            at += strlen(".bin.index");
+        else
+            buffer_add_char(&weights, *at++);
+    return weights.data;
+}
+
+/* The sets of weights that come as safetensors, as keys. */
 static json_t *find_safetensors(struct ctx *c, const json_t *files)
 {
     json_t *found = j_object(c), *file;
     size_t i;
 
-    json_array_foreach (files, i, file) {
-        const char *path = or_empty(j_text(file, "rfilename"));
-
-        if (text_ends(path, ".safetensors") && !text_starts(basename(path), "adapter")) {
-            j_set(found, path, YES);
-            j_set(found, folder_of(c, path), YES);
-        }
-    }
+    json_array_foreach (files, i, file)
+        if (text_ends(j_text(file, "rfilename"), ".safetensors"))
+            j_set(found, weights_of(c, j_text(file, "rfilename")), YES);
     return found;
+}
+
+static bool has_main_weights(struct ctx *c, const json_t *safetensors, const char *folder)
+{
+    return json_object_get(safetensors, text_format(c, "%smodel", folder))
+        || json_object_get(safetensors, text_format(c, "%sdiffusion_pytorch_model", folder));
 }
 
 static bool is_duplicate(struct ctx *c, const char *path, const json_t *safetensors)
 {
     if (strpbrk(path, "*?[")) /* the client would take it for a pattern */
         return false;
-    return (json_object_get(safetensors, folder_of(c, path)) && matches(c, OTHER_WEIGHTS, basename(path)))
-        || (json_object_get(safetensors, "") && matches(c, EXPORTS, path))
-        || (matches(c, PICKLES, path)
-            && json_object_get(safetensors,
-                               text_format(c, "%.*s.safetensors", (int)(strrchr(path, '.') - path), path)));
+    return (matches(c, OTHER_WEIGHTS, basename(path)) && has_main_weights(c, safetensors, folder_of(c, path)))
+        || (matches(c, EXPORTS, path) && has_main_weights(c, safetensors, ""))
+        || (matches(c, PICKLES " *.bin.index*.json", path) && json_object_get(safetensors, weights_of(c, path)));
 }
 
-json_t *hub_plan(struct ctx *c, const json_t *info, const struct wish *wish)
+struct tally {
+    int64_t size_bytes, new_bytes, skipped_bytes, missing_count;
+    bool lacks_sizes, has_pickle, has_code;
+};
+
+/* -1: the Hub gave none that can be believed. */
+static int64_t size_of(const json_t *file)
+{
+    int64_t bytes = j_int(file, "size");
+
+    return json_is_integer(j_get(file, "size")) && bytes >= 0 && bytes <= MAX_FILE_BYTES ? bytes : -1;
+}
+
+static void count_file(struct ctx *c, const json_t *file, const json_t *inventory, struct tally *tally)
+{
+    const char *path = or_empty(j_text(file, "rfilename"));
+    const char *blob = or_empty(j_text(file, j_text(file, "lfs.sha256") ? "lfs.sha256" : "blobId"));
+    int64_t bytes = MAX(size_of(file), 0);
+
+    tally->size_bytes += bytes;
+    tally->new_bytes += json_object_get(json_object_get(inventory, "blobs"), blob) ? 0 : bytes;
+    tally->missing_count += !json_object_get(json_object_get(inventory, "files"), path);
+    tally->lacks_sizes |= size_of(file) < 0;
+    tally->has_pickle |= matches(c, PICKLES, path);
+    tally->has_code |= text_ends(path, ".py");
+}
+
+json_t *hub_plan(struct ctx *c, const json_t *info, const struct wish *wish, const json_t *inventory)
 {
     bool skips = !wish->wants_all_formats && text_equal(wish->repo.type, "model");
+    bool is_open = json_is_false(j_get(info, "private")) && json_is_false(j_get(info, "gated"));
     json_t *files = j_get(info, "siblings"), *skipped = j_array(c), *file;
     json_t *safetensors = skips ? find_safetensors(c, files) : NULL;
-    int64_t size_bytes = 0, skipped_bytes = 0;
-    bool has_pickle = false, has_code = j_includes(j_get(info, "tags"), "custom_code");
+    struct tally tally = {.has_code = j_includes(j_get(info, "tags"), "custom_code")};
     size_t i;
 
     json_array_foreach (files, i, file) {
@@ -147,19 +204,19 @@ json_t *hub_plan(struct ctx *c, const json_t *info, const struct wish *wish)
 
         if (skips && json_array_size(skipped) < MAX_SKIPPED && is_duplicate(c, path, safetensors)) {
             j_push(skipped, path);
-            skipped_bytes += j_int(file, "size");
+            tally.skipped_bytes += MAX(size_of(file), 0);
         } else {
-            size_bytes += j_int(file, "size");
-            has_pickle = has_pickle || matches(c, PICKLES, path);
-            has_code = has_code || text_ends(path, ".py");
+            count_file(c, file, inventory, &tally);
         }
     }
-    return OBJECT(c, {"type", J(wish->repo.type)}, {"repo", J(j_text(info, "id"))},
-                  {"revision", J(j_text(info, "sha"))}, {"asked_revision", J(wish->revision)},
-                  {"is_main", J((bool)(!*wish->revision || text_equal(wish->revision, "main")))},
-                  {"size_bytes", J(size_bytes)}, {"file_count", J(json_array_size(files) - json_array_size(skipped))},
-                  {"skipped", J(skipped)}, {"skipped_bytes", J(skipped_bytes)}, {"licence", J(hub_licence(c, info))},
-                  {"is_gated", J(hub_is_gated(info))}, {"is_private", J(j_bool(info, "private"))},
-                  {"has_pickle", J(has_pickle)}, {"has_code", J(has_code)},
-                  {"accepts_licence", J(wish->accepts_licence)});
+    return OBJECT(
+        c, {"type", J(wish->repo.type)}, {"repo", J(j_text(info, "id"))}, {"revision", J(j_text(info, "sha"))},
+        {"asked_revision", J(wish->revision)},
+        {"is_main", J((bool)(!*wish->revision || text_equal(wish->revision, "main")))},
+        {"size_bytes", J(tally.size_bytes)}, {"new_bytes", J(tally.new_bytes)}, {"lacks_sizes", J(tally.lacks_sizes)},
+        {"file_count", J(json_array_size(files) - json_array_size(skipped))}, {"missing_count", J(tally.missing_count)},
+        {"skipped", J(skipped)}, {"skipped_bytes", J(tally.skipped_bytes)}, {"licence", J(hub_licence(c, info))},
+        {"is_open", J(is_open)}, {"is_gated", J(hub_is_gated(info))}, {"is_private", J(j_bool(info, "private"))},
+        {"has_pickle", J(tally.has_pickle)}, {"has_code", J(tally.has_code)},
+        {"accepts_licence", J(wish->accepts_licence)});
 }

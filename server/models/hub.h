@@ -19,5 +19,8 @@ MUST_USE bool hub_describe(struct ctx *c, struct repo repo, const char *revision
 const char *hub_licence(struct ctx *c, const json_t *info); /* NULL: none is stated */
 bool hub_is_gated(const json_t *info);
 
-/* What a download would fetch and skip, with what an admin must know: a request's details. */
-json_t *hub_plan(struct ctx *c, const json_t *info, const struct wish *wish);
+/* What the cache holds of the commit in `info`: `blobs`, and the `files` of its snapshot, as keys. */
+MUST_USE bool hub_inventory(struct ctx *c, const char *type, const json_t *info, json_t **inventory);
+
+/* What a download would fetch and skip, with what an admin must know. */
+json_t *hub_plan(struct ctx *c, const json_t *info, const struct wish *wish, const json_t *inventory);

@@ -55,6 +55,10 @@ extern const struct request_kind model_request;
 
 /* downloads.c */
 
+/* What hub_plan said when the request was made, with `new_bytes` as it is now. */
+MUST_USE bool models_plan_of(struct ctx *c, int64_t request_id, json_t **plan);
+/* The download is listed: lets its asker in, and tells everyone. Call it in a transaction. */
+MUST_USE bool models_announce(struct ctx *c, const struct request_row *request);
 /* Fails with E_NOT_FOUND unless the actor made the request or is an admin. Call it in a transaction. */
 MUST_USE bool models_cancel(struct ctx *c, int64_t request_id);
 /* Mails those who asked and have not heard how their request ended. Call it in a transaction. */
@@ -68,7 +72,8 @@ MUST_USE bool models_accept_licence(struct ctx *c, const struct model *model);
 MUST_USE bool models_allow(struct ctx *c, const struct model *model, const char *username);
 MUST_USE bool models_disallow(struct ctx *c, const struct model *model, const char *username);
 MUST_USE bool models_restrict(struct ctx *c, const struct model *model);
-MUST_USE bool models_apply_readers(struct ctx *c, int64_t id);
+/* Sets the ACL to those who are let in, and to `newcomer_id` (0: nobody), who is about to be. */
+MUST_USE bool models_apply_readers(struct ctx *c, int64_t id, int64_t newcomer_id);
 extern const struct task_kind model_readers_task;
 
 /* upkeep.c: call the first three in a transaction. */

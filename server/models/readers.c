@@ -72,7 +72,7 @@ bool models_restrict(struct ctx *c, const struct model *model)
         && audit(c, "model.restricted", model->repo.name, NULL) && task_add(c, &model_readers_task, model->id);
 }
 
-bool models_apply_readers(struct ctx *c, int64_t id)
+bool models_apply_readers(struct ctx *c, int64_t id, int64_t newcomer_id)
 {
     struct model model;
     json_t *users;
@@ -80,12 +80,17 @@ bool models_apply_readers(struct ctx *c, int64_t id)
     return models_get(c, id, &model)
         && (!model.is_restricted
             || (db_column(c,
-                          "SELECT username FROM model_reader JOIN person ON person.id = person_id"
-                          " WHERE model_id = ? AND allowed_at IS NOT NULL AND home IS NOT NULL",
-                          IN(id), &users)
+                          "SELECT username FROM person WHERE home IS NOT NULL AND (id = ? OR id IN"
+                          " (SELECT person_id FROM model_reader WHERE model_id = ? AND allowed_at IS NOT NULL))",
+                          IN(newcomer_id, id), &users)
                 && models_call(c, "models.set_readers", &model, OBJECT(c, {"users", J(users)}), NULL)));
+}
+
+static bool set_readers(struct ctx *c, int64_t id)
+{
+    return models_apply_readers(c, id, 0);
 }
 
 /* In the lane of downloads, so that a finishing one cannot put back an older list. */
 const struct task_kind model_readers_task = {"set_model_readers", "Set who may read a model", LANE_DOWNLOAD,
-                                             .run = models_apply_readers, .never_tires = true};
+                                             .run = set_readers, .never_tires = true};

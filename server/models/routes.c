@@ -18,6 +18,8 @@
     " AS can_read, " columns " FROM model JOIN model_cache"                                                            \
     " LEFT JOIN model_reader ON model_id = model.id AND person_id = :me WHERE state = 'ready' AND " MODEL_IS_VISIBLE
 
+#define SEES_FACTS ":admin OR details ->> 'is_private' IS NOT TRUE"
+
 struct models_settings models;
 
 static const struct throttle updates = {"model updates by", 30, HOUR};
@@ -41,7 +43,9 @@ static const struct setting settings[] = {
 static bool select_downloads(struct ctx *c, json_t **rows)
 {
     return db_rows(c,
-                   "SELECT request.id, details ->> 'repo' AS repo, state, size_bytes, done_bytes, cause,"
+                   "SELECT request.id, details ->> 'repo' AS repo, state, cause,"
+                   " iif(" SEES_FACTS ", size_bytes, NULL) AS size_bytes, iif(" SEES_FACTS
+                   ", done_bytes, NULL) AS done_bytes,"
                    " :admin OR person_id = :me AS can_cancel FROM " DOWNLOADS " WHERE " DOWNLOAD_IS_OPEN
                    " AND (:admin OR request.id IN (SELECT request_id FROM model_asker WHERE person_id = :me))"
                    " ORDER BY request.id",

@@ -40,12 +40,13 @@ bool models_remove(struct ctx *c, const struct model *model, const char *why)
         && audit(c, "model.removed", model->repo.name, why) && task_add(c, &remove_model_task, model->id);
 }
 
+/* Setting the readers again clears a task that had failed on these files. */
 static bool remove_files(struct ctx *c, int64_t id)
 {
     struct model model;
 
     return models_get(c, id, &model) && models_call(c, "models.remove", &model, j_object(c), NULL)
-        && models_scan(c, &model.repo);
+        && models_scan(c, &model.repo) && (!model.is_restricted || task_add(c, &model_readers_task, id));
 }
 
 const struct task_kind remove_model_task = {"remove_model", "Remove a model from the cache", LANE_DOWNLOAD,

@@ -1,7 +1,7 @@
 """The model cache, with the real client against a stand-in Hub."""
 
 import pytest
-from harness.agent import refusal
+from harness.agent import call_agent, refusal
 from harness.hub import CACHE, TOKEN, WEIGHTS, configured, stand_in_hub
 from harness.sandbox import script
 from harness.waiting import wait_for
@@ -63,6 +63,12 @@ def run_snippet(person, entry, hub):
     return person.run("env", f"HF_ENDPOINT={hub.url}", "python3", "-c", program).split()
 
 
+def adopt(sandbox, hub, repo, *files):
+    sandbox.run("env", f"HF_ENDPOINT={hub.url}", "hf", "download", repo.name, *files, "--cache-dir", CACHE)
+    sandbox.run("chown", "-R", "gatehouse-models:", CACHE)
+    sandbox.admin.api.post("/models/scan")
+
+
 def bytes_on_disk(sandbox):
     return int(sandbox.run("df", "-B1", "--output=used", CACHE).split()[1])
 
@@ -90,6 +96,7 @@ def test_a_second_asker_joins_and_both_are_told(sandbox, hub, admin, alice, caro
     page.get_by_role("button", name="Send the request").click()
     page.get_by_text(f"Cache the model {repo.name}").wait_for()
     assert "You have joined" in ask(carol, f"https://huggingface.co/{repo.name}/tree/main", 409)["error"]["message"]
+    assert "fewer of its formats" in ask(admin, repo.name, 409, all_formats=True)["error"]["message"]
     request = f"/requests/{download_of(carol)['id']}"
     seen = admin.visitor().get(request).text
     assert all(words in seen for words in ["pickle files", "remote code", "free on the disk", "Skips 5"])
@@ -111,10 +118,23 @@ def test_those_who_joined_hear_of_a_rejection(sandbox, hub, admin, alice, carol)
     sandbox.mail.await_one(carol.email, f"{repo.name} will not be cached")
 
 
+def test_asking_for_main_does_not_join_a_request_for_an_older_commit(hub, alice, carol):
+    repo = hub.add()
+    ask(alice, repo.name, revision=repo.main)
+    repo.commit(repo.files)
+    assert "Another revision" in ask(carol, repo.name, 409)["error"]["message"]
+
+
 def test_policy_approves_only_what_is_small_public_and_ungated(sandbox, hub, admin, alice, carol):
     private = hub.add(private=True)
     with configured(sandbox, "portal", lambda text: text + "[models]\napprove_under = 1 MB\nbudget = 2 MB\n"):
-        alice.api.await_state(f"/requests/{ask(alice, hub.add().name)['id']}", "applied")
+        small = hub.add()
+        alice.api.await_state(f"/requests/{ask(alice, small.name)['id']}", "applied")
+        path = f"/models/{entry_of(alice, small)['id']}"
+        admin.api.post(f"{path}/restrict")
+        admin.api.delete(path)
+        sandbox.settle()
+        assert ask(alice, small.name)["state"] == ask(alice, hub.add(gated=None).name)["state"] == "pending"
         assert ask(alice, hub.add(gated="auto").name, accept_licence=True)["state"] == "pending"
         large, hidden = ask(alice, hub.add(size=3_000_000).name), ask(alice, private.name)
         assert large["state"] == hidden["state"] == "pending"
@@ -125,12 +145,21 @@ def test_policy_approves_only_what_is_small_public_and_ungated(sandbox, hub, adm
     entry = entry_of(alice, private)
     assert can_read(alice, entry) and not can_read(carol, entry) and not entry_of(carol, private)
     carol.api.get(f"/models/{entry['id']}", 404)
+    again = ask(carol, private.name)
+    page = f"/requests/{again['id']}"
+    assert private.main not in str(again) + carol.visitor().get(page).text and "size_bytes" not in again["details"]
+    assert download_of(carol)["size_bytes"] is None and private.main in admin.visitor().get(page).text
 
 
-def test_a_gated_model_is_readable_only_after_acceptance_and_leave(sandbox, hub, admin, alice, bob):
+def test_a_gated_model_is_readable_only_after_acceptance_and_leave(sandbox, hub, admin, alice, bob, carol):
     repo = hub.add(gated="manual")
     assert ask(alice, repo.name, 422)["error"]["field"] == "accept_licence"
-    entry = cache(alice, repo, accept_licence=True)
+    request = f"/requests/{ask(alice, repo.name, accept_licence=True)['id']}"
+    ask(carol, repo.name, 409, accept_licence=True)
+    admin.api.post(f"{request}/approve")
+    sandbox.mail.await_one(admin.email, f"Readers are waiting for {repo.name}")
+    sandbox.mail.await_one(carol.email, f"{repo.name} is cached, for those who are let in")
+    entry = entry_of(alice, repo)
     path = f"/models/{entry['id']}"
     assert can_read(alice, entry) and not can_read(bob, entry)
     assert repo.name in bob.run("hf", "cache", "ls", "--cache-dir", CACHE, "--json")
@@ -220,7 +249,7 @@ def test_cancel_stops_the_client_and_frees_its_bytes(sandbox, hub, alice, carol)
 
 
 def test_update_fetches_what_changed_and_the_old_snippet_still_works(hub, admin, alice, bob):
-    repo = hub.add()
+    repo = hub.add(size=40_000_000)  # the disk has no room for it twice
     old = cache(alice, repo)
     repo.commit(repo.files | {"README.md": b"New"})
     admin.api.post("/models/scan")
@@ -259,6 +288,68 @@ def test_an_adopted_gated_entry_can_be_restricted_and_removed(sandbox, hub, admi
     admin.api.delete(f"/models/{entry['id']}")
     sandbox.settle()
     assert "models--" not in sandbox.run("ls", CACHE)
+
+
+def test_a_partial_snapshot_is_completed_and_an_abandoned_one_stays_out(sandbox, hub, alice):
+    repo = hub.add()
+    adopt(sandbox, hub, repo, "config.json")
+    assert run_snippet(alice, cache(alice, repo), hub) == ["config.json", WEIGHTS]
+
+    repo = hub.add()
+    name = repo.folder.removeprefix(f"{CACHE}/")
+    leftovers = f"mkdir -p blobs snapshots/{'a' * 40} && echo old >blobs/old"
+    staged = f"{CACHE}/.locks/gatehouse/{name}/{name}"
+    sandbox.run("sh", "-c", f"mkdir -p {staged} && cd {staged} && {leftovers}", user="gatehouse-models")
+    assert cache(alice, repo)["size_bytes"] == 100_002 and sandbox.run("ls", f"{repo.folder}/snapshots") == repo.main
+
+
+def test_approval_closes_an_adopted_entry_and_a_failure_lets_nobody_in(sandbox, hub, admin, alice):
+    repo = hub.add(gated="auto")
+    adopt(sandbox, hub, repo)
+    repo.commit(repo.files | {WEIGHTS: b"new"})
+    repo.fault = "missing"
+    request = start(alice, repo, revision=repo.main, accept_licence=True)
+    admin.api.await_state(request, "failed")
+    admin.api.post(f"{request}/reject")
+    sandbox.settle()
+    entry = entry_of(alice, repo)
+    assert not entry["can_read"] and not can_read(alice, entry)
+
+
+def test_a_request_that_fails_after_its_download_can_be_rejected(sandbox, hub, admin, alice):
+    repo = hub.add(gated="auto")
+    shared_blob = f"mkdir -p {repo.folder}/blobs && ln -s ../../blobs/00 {repo.folder}/blobs/shared"
+    sandbox.run("sh", "-c", shared_blob, user="gatehouse-models")
+    request = start(alice, repo, accept_licence=True)
+    assert "shared with other" in admin.api.await_state(request, "failed")["steps"][1]["cause"]
+    admin.api.post(f"{request}/reject")
+    entry = wait_for(lambda: entry_of(alice, repo))
+    assert not entry["can_read"]
+    admin.api.delete(f"/models/{entry['id']}")
+    sandbox.settle()
+    assert not sandbox.run("ls", CACHE)
+
+
+def test_a_cache_of_many_repositories_is_scanned_whole(sandbox, hub, admin):
+    program = f"""
+from pathlib import Path
+for n in range(1100):
+    for name in ("refs/main", "snapshots/{"a" * 40}/byte"):
+        path = Path(f"{CACHE}/models--many--m{{n}}/{{name}}")
+        path.parent.mkdir(parents=True)
+        path.write_text("x")
+"""
+    sandbox.run("python3", "-c", program)
+    admin.api.post("/models/scan")
+    assert admin.api.get("/models/upkeep")["cache"]["used_bytes"] == 1100
+
+
+def test_the_agent_caps_its_downloads(sandbox, hub):
+    repos = [hub.add(fault="held") for _ in range(5)]
+    replies = [call_agent(sandbox, "models.download", type="model", repo=r.name, revision=r.main) for r in repos]
+    for repo in repos:
+        call_agent(sandbox, "models.discard", type="model", repo=repo.name)
+    assert ["4 downloads at most" in str(reply) for reply in replies] == [False] * 4 + [True]
 
 
 def test_eviction_removes_only_unused_entries_after_notice(sandbox, hub, admin, alice):

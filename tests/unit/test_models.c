@@ -54,7 +54,8 @@ static const char *skipped_of(const char *names, bool wants_all_formats)
 
     for (char **name = text_split(c, names, ' '); *name; name++)
         j_push(files, OBJECT(c, {"rfilename", J(*name)}, {"size", J(1)}));
-    json_t *plan = hub_plan(c, OBJECT(c, {"siblings", J(files)}), &(struct wish){{"model"}, "", wants_all_formats});
+    json_t *plan =
+        hub_plan(c, OBJECT(c, {"siblings", J(files)}), &(struct wish){{"model"}, "", wants_all_formats}, NULL);
     return j_join(c, j_get(plan, "skipped"), " ");
 }
 
@@ -67,7 +68,47 @@ static void only_weights_that_repeat_the_safetensors_are_skipped(void **state)
     assert_string_equal(skipped_of("v1.safetensors v1.ckpt v2.ckpt", false), "v1.ckpt");
     assert_string_equal(skipped_of("adapter_model.safetensors pytorch_model.bin onnx/model.onnx", false), "");
     assert_string_equal(skipped_of("model.safetensors pytorch_model.bin", true), "");
+    assert_string_equal(skipped_of("value_head.safetensors pytorch_model.bin tf_model.h5 onnx/model.onnx", false), "");
+    assert_string_equal(skipped_of("model.fp16.safetensors pytorch_model.bin pytorch_model.fp16.bin", false),
+                        "pytorch_model.fp16.bin");
+    assert_string_equal(
+        skipped_of(
+            "model-00001-of-00001.safetensors pytorch_model-00001-of-00002.bin pytorch_model.bin.index.json pytorch_model.bin.index.fp16.json",
+            false),
+        "pytorch_model-00001-of-00002.bin pytorch_model.bin.index.json");
+    assert_string_equal(skipped_of("vae/diffusion_pytorch_model.safetensors vae/diffusion_pytorch_model.bin", false),
+                        "vae/diffusion_pytorch_model.bin");
+}
+
+static json_t *plan_of(const char *info_text, json_t *inventory)
+{
+    json_t *info;
+
+    assert_true(j_parse(c, bytes_of(info_text), &info));
+    return hub_plan(c, info, &(struct wish){{"model"}, ""}, inventory);
+}
+
+static void what_the_hub_leaves_unsaid_is_not_assumed(void **state)
+{
+    assert_true(j_bool(plan_of("{\"private\":false,\"gated\":false}", NULL), "is_open"));
+    assert_false(j_bool(plan_of("{\"private\":false}", NULL), "is_open"));
+    assert_false(j_bool(plan_of("{\"gated\":false}", NULL), "is_open"));
+    assert_true(j_bool(plan_of("{\"siblings\":[{}]}", NULL), "lacks_sizes"));
+    json_t *plan = plan_of("{\"siblings\":[{\"size\":9},{\"size\":-8}]}", NULL);
+    assert_true(j_bool(plan, "lacks_sizes"));
+    assert_int_equal(j_int(plan, "size_bytes"), 9);
+}
+
+static void blobs_in_the_cache_cost_nothing(void **state)
+{
+    json_t *plan = plan_of("{\"siblings\":[{\"size\":1,\"blobId\":\"a\"},{\"size\":2,\"blobId\":\"b\"},"
+                           "{\"size\":4,\"blobId\":\"c\",\"lfs\":{\"sha256\":\"d\"}}]}",
+                           OBJECT(c, {"blobs", J(OBJECT(c, {"a", J(YES)}, {"d", J(YES)}))}));
+
+    assert_int_equal(j_int(plan, "size_bytes"), 7);
+    assert_int_equal(j_int(plan, "new_bytes"), 2);
 }
 
 RUN_TESTS(TEST(names_and_addresses_are_read), TEST(other_names_are_refused),
-          TEST(only_weights_that_repeat_the_safetensors_are_skipped))
+          TEST(only_weights_that_repeat_the_safetensors_are_skipped), TEST(what_the_hub_leaves_unsaid_is_not_assumed),
+          TEST(blobs_in_the_cache_cost_nothing))

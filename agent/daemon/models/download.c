@@ -5,6 +5,7 @@
 #include "base/size.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 
 struct download {
@@ -34,18 +35,20 @@ static bool link_blob(struct ctx *c, const char *path, const struct stat *status
     return true;
 }
 
+/* An earlier try may have been of another commit. The client makes a snapshot again from the blobs. */
 static bool prepare_stage(struct ctx *c, const struct download *d)
 {
     char *blobs = path_join(c, d->staged, "blobs");
 
     return file_make_folder(c, work_path(c, ""), 0700) && file_make_folder(c, blobs, 0755)
+        && tree_remove(c, path_join(c, d->staged, "snapshots"))
         && tree_walk(c, path_join(c, d->live, "blobs"), link_blob, blobs) && tree_walk(c, blobs, drop_part, NULL);
 }
 
 static bool check_space(struct ctx *c, const struct download *d)
 {
     int64_t fetched = tree_bytes(c, path_join(c, d->staged, "blobs")) - tree_bytes(c, path_join(c, d->live, "blobs"));
-    int64_t needed = j_int(d->arguments, "size_bytes") - (fetched > 0 ? fetched : 0), available = cache_free_bytes();
+    int64_t needed = j_int(d->arguments, "new_bytes") - (fetched > 0 ? fetched : 0), available = cache_free_bytes();
 
     return needed <= available
         || fail(c, E_TOO_LARGE, "The disk is too full: the download needs %s, and %s is free.", size_format(c, needed),
@@ -108,27 +111,55 @@ static bool set_mode(struct ctx *c, const char *path, const struct stat *status,
         || fail_errno(c, E_UNAVAILABLE, "Cannot set the mode of %s", path);
 }
 
-static bool move(struct ctx *c, const struct download *d, const char *part)
+static bool note_blob(struct ctx *c, const char *path, const struct stat *status, void *used)
 {
-    const char *target = path_join(c, d->live, part);
-    struct stat status;
+    char target[PATH_MAX] = {0};
 
-    return lstat(target, &status) == 0 || rename(path_join(c, d->staged, part), target) == 0
-        || fail_errno(c, E_UNAVAILABLE, "Cannot put %s in place", target);
+    if (!S_ISLNK(status->st_mode))
+        return true;
+    if (readlink(path, target, sizeof target - 1) < 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot follow %s", path);
+    j_set(used, basename(target), YES);
+    return true;
+}
+
+static bool drop_if_unused(struct ctx *c, const char *path, const struct stat *status, void *used)
+{
+    return S_ISDIR(status->st_mode) || json_object_get(used, basename(path)) || tree_remove(c, path);
+}
+
+static bool drop_unused_blobs(struct ctx *c, const struct download *d)
+{
+    json_t *used = j_object(c);
+
+    return tree_walk(c, path_join(c, d->staged, "snapshots"), note_blob, used)
+        && tree_walk(c, path_join(c, d->staged, "blobs"), drop_if_unused, used);
+}
+
+/* Moves in whatever the shared cache lacks: a folder that is new there goes whole, by one rename. */
+static bool merge(struct ctx *c, const char *source, const char *target)
+{
+    json_t *names, *each;
+    struct stat status;
+    size_t i;
+
+    if (lstat(target, &status) != 0)
+        return rename(source, target) == 0 || fail_errno(c, E_UNAVAILABLE, "Cannot put %s in place", target);
+    if (!tree_names(c, source, &names))
+        return false;
+    json_array_foreach (names, i, each) {
+        const char *name = json_string_value(each);
+
+        if (!merge(c, path_join(c, source, name), path_join(c, target, name)))
+            return false;
+    }
+    return true;
 }
 
 static bool add_revision(struct ctx *c, const struct download *d)
 {
-    json_t *blobs = tree_names(c, path_join(c, d->staged, "blobs")), *name;
-    size_t i;
-
-    if (!file_make_folder(c, path_join(c, d->live, "blobs"), 0755)
-        || !file_make_folder(c, path_join(c, d->live, "snapshots"), 0755))
-        return false;
-    json_array_foreach (blobs, i, name)
-        if (!move(c, d, path_join(c, "blobs", json_string_value(name))))
-            return false;
-    return move(c, d, path_join(c, "snapshots", d->commit));
+    return merge(c, path_join(c, d->staged, "blobs"), path_join(c, d->live, "blobs"))
+        && merge(c, path_join(c, d->staged, "snapshots"), path_join(c, d->live, "snapshots"));
 }
 
 /* The client writes no ref for a commit, and reads none that ends in a newline. */
@@ -146,7 +177,8 @@ static bool publish(struct ctx *c, const struct download *d)
 {
     mode_t mode = j_bool(d->arguments, "is_restricted") ? 0600 : 0644;
 
-    return tree_remove(c, path_join(c, d->staged, "trees")) && tree_walk(c, d->staged, set_mode, &mode)
+    return tree_remove(c, path_join(c, d->staged, "trees")) && drop_unused_blobs(c, d)
+        && tree_walk(c, d->staged, set_mode, &mode)
         && (syncfs(file_own(c, open(d->staged, O_RDONLY | O_CLOEXEC))) == 0
             || fail_errno(c, E_UNAVAILABLE, "Cannot save the download"))
         && (rename(d->staged, d->live) == 0 || add_revision(c, d))

@@ -11,7 +11,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-enum { MAX_OUTCOME_BYTES = 8192 };
+/* The portal runs two downloads at a time, and collects each outcome. These limits hold whatever it does. */
+enum { MAX_RUNNING = 4, MAX_JOB_FILES = 64, MAX_OUTCOME_BYTES = 8192 };
 
 static const struct flock whole_file = {.l_type = F_WRLCK};
 
@@ -95,6 +96,30 @@ static bool forget_job(struct ctx *c, struct repo repo)
     return unlink(job_path(c, repo)) == 0 || fail_errno(c, E_UNAVAILABLE, "Cannot remove %s", job_path(c, repo));
 }
 
+/* A download whose outcome is dropped is only run again. */
+static bool check_room(struct ctx *c, struct repo wanted)
+{
+    json_t *names, *name;
+    int running = 0;
+    size_t i;
+
+    if (!tree_names(c, file_parent(c, job_path(c, wanted)), &names))
+        return false;
+    json_array_foreach (names, i, name) {
+        const char *folder = json_string_value(name);
+        struct repo repo;
+        pid_t pid;
+        int file;
+
+        if (text_equal(folder, repo_folder(c, wanted)) || !repo_of_folder(c, folder, &repo))
+            continue;
+        if (!open_job(c, repo, &file, &pid) || (!pid && json_array_size(names) > MAX_JOB_FILES && !forget_job(c, repo)))
+            return false;
+        running += pid != 0;
+    }
+    return running < MAX_RUNNING || fail(c, E_UNAVAILABLE, "The agent runs %d downloads at most.", MAX_RUNNING);
+}
+
 bool job_advance(struct ctx *c, struct call *call, const struct hub_work *work)
 {
     pid_t pid;
@@ -106,7 +131,7 @@ bool job_advance(struct ctx *c, struct call *call, const struct hub_work *work)
     if (outcome)
         return json_object_update(call->result, outcome) == 0 && forget_job(c, work->repo);
     j_set(call->result, "state", "running");
-    return pid || start_job(c, call, work, file);
+    return pid || (check_room(c, work->repo) && start_job(c, call, work, file));
 }
 
 bool job_stop(struct ctx *c, struct repo repo)

@@ -30,8 +30,10 @@ MUST_USE bool client_run(struct ctx *c, const struct hub_work *work, const json_
 /* A path in the cache's private work folder, which is under .locks because `hf cache ls` passes over that. */
 char *work_path(struct ctx *c, const char *name);
 char *path_join(struct ctx *c, const char *folder, const char *name);
-/* The names in a folder. One that cannot be read is empty. */
-json_t *tree_names(struct ctx *c, const char *path);
+/* The names in a folder. One that is missing or closed to this user is empty; any other fault is an error. */
+MUST_USE bool tree_names(struct ctx *c, const char *path, json_t **names);
+/* True if errno says that a path is missing or closed, and not that something broke. */
+bool path_is_out_of_reach(void);
 /* Visits everything under `path` and then `path` itself, following no link. A missing path is no error. */
 typedef bool tree_visitor(struct ctx *c, const char *path, const struct stat *status, void *state);
 MUST_USE bool tree_walk(struct ctx *c, const char *path, tree_visitor *visit, void *state);
@@ -42,6 +44,7 @@ int64_t cache_free_bytes(void);
 /* Each of these runs as the download user, with a struct hub_work. */
 bool hub_look_up(struct ctx *c, struct call *call, void *work);
 bool cache_scan(struct ctx *c, struct call *call, void *work);
+bool cache_inventory(struct ctx *c, struct call *call, void *work);
 
 /* download.c, as the download user */
 

@@ -40,57 +40,87 @@ static bool add_blob(struct ctx *c, const char *path, const struct stat *status,
 }
 
 /* Sets *newest to the commit that came last. */
-static json_t *list_revisions(struct ctx *c, const char *path, const char **newest)
+static bool list_revisions(struct ctx *c, const char *path, json_t *revisions, const char **newest)
 {
-    json_t *names = tree_names(c, path_join(c, path, "snapshots")), *revisions = j_array(c), *name;
     time_t newest_time = 0;
+    json_t *names, *name;
     struct stat status;
     size_t i;
 
+    if (!tree_names(c, path_join(c, path, "snapshots"), &names))
+        return false;
     json_array_foreach (names, i, name) {
         const char *commit = json_string_value(name);
 
-        if (!repo_is_commit(commit) || stat(text_format(c, "%s/snapshots/%s", path, commit), &status) != 0)
+        if (!repo_is_commit(commit))
             continue;
+        if (stat(text_format(c, "%s/snapshots/%s", path, commit), &status) != 0) {
+            if (path_is_out_of_reach())
+                continue;
+            return fail_errno(c, E_UNAVAILABLE, "Cannot look at a snapshot in %s", path);
+        }
         j_push(revisions, commit);
         if (status.st_mtime >= newest_time) {
             newest_time = status.st_mtime;
             *newest = commit;
         }
     }
-    return revisions;
+    return true;
 }
 
-static void add_repo(struct ctx *c, json_t *entries, const char *folder)
+static bool add_repo(struct ctx *c, json_t *entries, const char *folder)
 {
     const char *path = path_join(c, models_config.cache, folder), *newest = NULL;
-    json_t *revisions = list_revisions(c, path, &newest);
+    json_t *revisions = j_array(c), *trees;
     struct bytes ref = bytes_of("");
     struct usage usage = {0};
     struct repo repo;
 
-    if (!newest || !repo_of_folder(c, folder, &repo) || !tree_walk(c, path_join(c, path, "blobs"), add_blob, &usage)
-        || !tree_walk(c, path_join(c, path, "snapshots"), add_file, &usage))
-        return;
+    if (!repo_of_folder(c, folder, &repo))
+        return true;
+    if (!list_revisions(c, path, revisions, &newest) || !tree_walk(c, path_join(c, path, "blobs"), add_blob, &usage)
+        || !tree_walk(c, path_join(c, path, "snapshots"), add_file, &usage)
+        || !tree_names(c, path_join(c, path, "trees"), &trees))
+        return false;
+    if (!newest)
+        return true;
     if (!file_read(c, AT_FDCWD, path_join(c, path, "refs/main"), MAX_REF_BYTES, &ref))
         recover(c);
     const char *head = text_trim(c, ref.data);
-    bool has_main = j_includes(revisions, head),
-         has_trees = json_array_size(tree_names(c, path_join(c, path, "trees")));
+    bool has_main = j_includes(revisions, head), has_trees = json_array_size(trees);
     j_push(entries, OBJECT(c, {"folder", J(folder)}, {"type", J(repo.type)}, {"repo", J(repo.name)},
                            {"revision", J(has_main ? head : newest)}, {"revisions", J(revisions)},
                            {"has_main", J(has_main)}, {"has_trees", J(has_trees)}, {"size_bytes", J(usage.bytes)},
                            {"modified_at", J(usage.modified_at)}, {"used_at", J(usage.used_at)}));
+    return true;
 }
 
-/* Only folders that everyone may enter are listed. One that takes too long to measure has no size. */
-static void add_plain_folders(struct ctx *c, json_t *entries, const char *root, const char *type)
+static bool add_repos(struct ctx *c, json_t *entries)
 {
-    json_t *names = tree_names(c, root), *each;
+    json_t *names, *name;
+    size_t i;
+
+    if (!tree_names(c, models_config.cache, &names))
+        return false;
+    json_array_foreach (names, i, name) {
+        struct ctx step = ctx_child(c);
+
+        if (!ctx_return(c, &step, add_repo(&step, entries, json_string_value(name))))
+            return false;
+    }
+    return true;
+}
+
+/* Only folders that everyone may enter are listed. One that cannot be measured in time has no size. */
+static bool add_plain_folders(struct ctx *c, json_t *entries, const char *root, const char *type)
+{
     int64_t deadline_ms = clock_monotonic_ms() + MEASURING_MS;
+    json_t *names, *each;
     struct stat status;
     size_t i;
 
+    if (!tree_names(c, root, &names))
+        return false;
     json_array_foreach (names, i, each) {
         const char *name = json_string_value(each), *path = path_join(c, root, name);
         struct usage usage = {.deadline_ms = deadline_ms};
@@ -98,12 +128,15 @@ static void add_plain_folders(struct ctx *c, json_t *entries, const char *root, 
         if (*name == '.' || text_has_control(name, "") || text_equal(path, models_config.cache)
             || stat(path, &status) != 0 || !S_ISDIR(status.st_mode) || !(status.st_mode & S_IXOTH))
             continue;
-        if (!tree_walk(c, path_join(c, path, "."), add_file, &usage))
+        if (!tree_walk(c, path_join(c, path, "."), add_file, &usage)) {
+            recover(c);
             usage = (struct usage){0};
+        }
         j_push(entries,
                OBJECT(c, {"folder", J(path)}, {"type", J(type)}, {"repo", J(name)}, {"size_bytes", J(usage.bytes)},
                       {"modified_at", J(status.st_mtime)}, {"used_at", J(usage.used_at)}));
     }
+    return true;
 }
 
 /* Whether reading a file moves an access time that is days old. */
@@ -123,24 +156,50 @@ static bool records_access_times(struct ctx *c)
 bool cache_scan(struct ctx *c, struct call *call, void *state)
 {
     const struct hub_work *work = state;
-    json_t *entries = j_array(c), *name;
-    size_t i;
+    json_t *entries = j_array(c);
 
     if (file_own(c, open(models_config.cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno(c, E_UNAVAILABLE, "Cannot read the model cache %s", models_config.cache);
-    if (work->repo.name) {
-        add_repo(c, entries, repo_folder(c, work->repo));
-    } else {
-        json_t *names = tree_names(c, models_config.cache);
-
-        json_array_foreach (names, i, name)
-            add_repo(c, entries, json_string_value(name));
-        add_plain_folders(c, entries, models_config.model_folder, "model");
-        add_plain_folders(c, entries, models_config.dataset_folder, "dataset");
+    if (work->repo.name ? !add_repo(c, entries, repo_folder(c, work->repo))
+                        : !add_repos(c, entries) || !add_plain_folders(c, entries, models_config.model_folder, "model")
+                              || !add_plain_folders(c, entries, models_config.dataset_folder, "dataset"))
+        return false;
+    if (!work->repo.name)
         j_set(call->result, "has_access_times", records_access_times(c));
-    }
     j_set(call->result, "path", models_config.cache);
     j_set(call->result, "endpoint", models_config.endpoint);
     j_set(call->result, "free_bytes", cache_free_bytes());
     return call_sink(call).write(c, call, bytes_of(j_dump(c, entries)));
+}
+
+struct listing {
+    const char *root;
+    json_t *paths; /* as keys, from the root */
+};
+
+static bool list_file(struct ctx *c, const char *path, const struct stat *status, void *state)
+{
+    const struct listing *listing = state;
+    struct stat target;
+
+    if (!text_equal(path, listing->root) && stat(path, &target) == 0 && S_ISREG(target.st_mode))
+        j_set(listing->paths, path + strlen(listing->root) + strlen("/"), YES);
+    return true;
+}
+
+static bool list_own_blob(struct ctx *c, const char *path, const struct stat *status, void *listing)
+{
+    return S_ISLNK(status->st_mode) || list_file(c, path, status, listing);
+}
+
+bool cache_inventory(struct ctx *c, struct call *call, void *work)
+{
+    const char *folder = path_join(c, models_config.cache, repo_folder(c, ((struct hub_work *)work)->repo));
+    struct listing blobs = {path_join(c, folder, "blobs"), j_object(c)};
+    struct listing files = {text_format(c, "%s/snapshots/%s", folder, j_text(call->arguments, "revision")),
+                            j_object(c)};
+
+    return tree_walk(c, blobs.root, list_own_blob, &blobs) && tree_walk(c, files.root, list_file, &files)
+        && call_sink(call).write(c, call,
+                                 bytes_of(j_dump(c, OBJECT(c, {"blobs", J(blobs.paths)}, {"files", J(files.paths)}))));
 }

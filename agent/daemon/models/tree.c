@@ -17,29 +17,36 @@ char *work_path(struct ctx *c, const char *name)
     return text_format(c, "%s/.locks/gatehouse/%s", models_config.cache, name);
 }
 
-json_t *tree_names(struct ctx *c, const char *path)
+bool path_is_out_of_reach(void)
 {
-    json_t *names = j_array(c);
+    return errno == ENOENT || errno == ENOTDIR || errno == EACCES;
+}
+
+bool tree_names(struct ctx *c, const char *path, json_t **names)
+{
+    *names = j_array(c);
     DIR *folder = opendir(path);
 
     if (!folder)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(folder));)
+        return path_is_out_of_reach() || fail_errno(c, E_UNAVAILABLE, "Cannot list %s", path);
+    for (const struct dirent *entry; errno = 0, (entry = readdir(folder));)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            j_push(names, entry->d_name);
+            j_push(*names, entry->d_name);
+    bool ok = !errno || fail_errno(c, E_UNAVAILABLE, "Cannot list %s", path);
     closedir(folder);
-    return names;
+    return ok;
 }
 
 bool tree_walk(struct ctx *c, const char *path, tree_visitor *visit, void *state)
 {
+    json_t *names = NULL, *name;
     struct stat status;
-    json_t *name;
     size_t i;
 
     if (lstat(path, &status) != 0)
-        return true;
-    json_t *names = S_ISDIR(status.st_mode) ? tree_names(c, path) : NULL;
+        return path_is_out_of_reach() || fail_errno(c, E_UNAVAILABLE, "Cannot look at %s", path);
+    if (S_ISDIR(status.st_mode) && !tree_names(c, path, &names))
+        return false;
     json_array_foreach (names, i, name) {
         struct ctx step = ctx_child(c);
 
@@ -69,7 +76,9 @@ int64_t tree_bytes(struct ctx *c, const char *path)
 {
     int64_t bytes = 0;
 
-    return tree_walk(c, path, add_size, &bytes) ? bytes : 0;
+    if (!tree_walk(c, path, add_size, &bytes))
+        recover(c);
+    return bytes;
 }
 
 int64_t cache_free_bytes(void)

@@ -66,7 +66,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.start(404, X_Error_Code="RevisionNotFound")
         files = repo.commits[commit]
         if verb == "revision":
-            siblings = [{"rfilename": path, "size": len(content)} for path, content in files.items()]
+            siblings = [
+                {"rfilename": path, "size": len(content), "blobId": blob_id(content)} for path, content in files.items()
+            ]
             facts = {"private": False, "gated": False, "tags": ["license:mit"]} | repo.facts
             return self.send_json({"id": name, "sha": commit, "siblings": siblings, **facts})
         if verb == "tree":
