@@ -25,9 +25,11 @@ CREATE TABLE job_array (
     is_mirrored INTEGER NOT NULL,
     is_summed_up INTEGER NOT NULL, -- Slurm has mailed the end of the whole array
     first_event_at INTEGER NOT NULL,
+    last_event_at INTEGER NOT NULL,
     touched_at INTEGER NOT NULL, -- when its latest event was learnt
-    UNIQUE (username, base_id)
+    is_replaced INTEGER NOT NULL DEFAULT 0 -- Slurm has given its id to a later array
 ) STRICT;
+CREATE UNIQUE INDEX job_array_current ON job_array (username, base_id) WHERE NOT is_replaced;
 
 -- One event of one run of a job, whether the mirror or gatehouse-mail told of it first.
 CREATE TABLE job_event (
@@ -90,6 +92,7 @@ CREATE INDEX digest_by_message ON digest (message_id);
 CREATE TABLE addressee (
     username TEXT NOT NULL,
     destination TEXT NOT NULL,
+    alias TEXT, -- the username by which it was addressed; NULL if it was spelt out
     used_at INTEGER NOT NULL,
     PRIMARY KEY (username, destination)
 ) STRICT;
@@ -102,11 +105,12 @@ CREATE TABLE subscription (
 ) STRICT;
 
 ALTER TABLE message ADD COLUMN channel TEXT NOT NULL DEFAULT 'email'; -- or slack, whose body is JSON; or none
-ALTER TABLE message ADD COLUMN kind TEXT NOT NULL DEFAULT 'account'; -- or job, summary, test
+ALTER TABLE message ADD COLUMN kind TEXT NOT NULL DEFAULT 'account'; -- or job, summary, array_summary, test
 ALTER TABLE message ADD COLUMN html TEXT NOT NULL DEFAULT ''; -- emptied with the body
 ALTER TABLE message ADD COLUMN unsubscribe_url TEXT;
 ALTER TABLE message ADD COLUMN reader_id INTEGER REFERENCES person; -- whose address it went to, if that is known
 ALTER TABLE message ADD COLUMN job_user TEXT; -- whose jobs it tells of
+ALTER TABLE message ADD COLUMN alias TEXT; -- what job_user is shown in place of a recipient that they did not spell out
 ALTER TABLE message ADD COLUMN refusal TEXT; -- why it will not be sent
 ALTER TABLE message ADD COLUMN held_until INTEGER; -- Slack's Retry-After
 CREATE INDEX message_by_reader ON message (reader_id);

@@ -2,15 +2,13 @@
 #include "server/notifications/workers.h"
 
 #include "db/db.h"
+#include "server/notifications/budget.h"
 #include "server/notifications/events.h"
 #include "server/notifications/outbox.h"
-#include "server/notifications/settings.h"
 #include "server/notifications/wording.h"
 
-/* More than this in a minute is a burst. A summary waits for a lull, but not for longer than a minute. */
-enum { BURST_MESSAGES = 12, LULL_SECONDS = 3, MAX_NOTES = 5, SUMMARY_EVENTS = 5000 };
+enum { SUMMARY_EVENTS = 5000 };
 
-#define OVER_LIMIT_PAUSE_SECONDS (10 * MINUTE)
 #define WAITING_NOTICES " FROM notice JOIN job_event event ON event.id = event_id"
 #define IS_READY "(is_mirrored AND NOT needs_details OR +due_at <= :now)"
 
@@ -40,18 +38,13 @@ static bool send_together(struct ctx *c, const struct queue *queue, const json_t
         json_array_size(events) > 1
             ? word_burst(c, events)
             : word_event(c, json_array_get(events, 0), owner_has_destination(&queue->owner, queue->destination));
-    json_t *notes = j_array(c), *ids = j_array(c), *event;
+    json_t *ids = j_array(c), *event;
     int64_t message_id;
     size_t i;
 
-    json_array_foreach (events, i, event) {
-        const char *note = j_text(event, "note");
-
+    json_array_foreach (events, i, event)
         j_push(ids, j_int(event, "notice_id"));
-        if (*note && !j_includes(notes, note) && json_array_size(notes) < MAX_NOTES)
-            j_push(notes, note);
-    }
-    json_array_extend(card.remarks, notes);
+    json_array_extend(card.remarks, word_notes(c, events));
     return outbox_add(c, queue->destination, queue->owner.username, kind, &card, &message_id)
         && db_run(c, "UPDATE notice SET message_id = ? WHERE id IN (SELECT value FROM json_each(?))",
                   IN(message_id, j_dump(c, ids)));
@@ -79,22 +72,12 @@ static bool send_ready(struct ctx *c, const struct queue *queue, bool is_burst)
 static bool serve_queue(struct ctx *c, const json_t *waiting)
 {
     struct queue queue = {.destination = j_text(waiting, "destination")};
-    int64_t now = clock_now(), count = j_int(waiting, "count"), this_minute, this_hour, last_summary_at;
+    enum pace pace;
 
-    if (!owner_named(c, j_text(waiting, "username"), &queue.owner)
-        || !db_one(
-            c,
-            "SELECT sum(created_at > :now - 60), count(*), max(iif(kind = 'summary', created_at, 0)) FROM message"
-            " WHERE job_user = ? AND recipient = ? AND created_at BETWEEN :now - 3600 AND :now",
-            IN(queue.owner.username, destination_recipient(queue.destination)),
-            OUT(&this_minute, &this_hour, &last_summary_at)))
-        return false;
-
-    bool is_over_limit = this_hour + count > notification_config.messages_per_hour;
-    bool is_burst = is_over_limit || this_minute + count > BURST_MESSAGES;
-    bool is_summary_due = (now - j_int(waiting, "newest") >= LULL_SECONDS || now - j_int(waiting, "oldest") >= MINUTE)
-                       && now - last_summary_at >= (is_over_limit ? OVER_LIMIT_PAUSE_SECONDS : MINUTE);
-    return (is_burst && !is_summary_due) || (tx_begin(c) && tx_end(c, send_ready(c, &queue, is_burst)));
+    return budget_pace(c, waiting, "summary", &pace)
+        && (pace == PACE_HOLD
+            || (owner_named(c, j_text(waiting, "username"), &queue.owner) && tx_begin(c)
+                && tx_end(c, send_ready(c, &queue, pace == PACE_SUMMARY))));
 }
 
 bool compose_notices(struct ctx *c)

@@ -3,6 +3,7 @@
 
 #include "db/db.h"
 #include "server/http/site.h"
+#include "server/notifications/budget.h"
 #include "server/notifications/events.h"
 #include "server/notifications/outbox.h"
 #include "server/notifications/wording.h"
@@ -10,6 +11,7 @@
 #include <sys/param.h>
 
 enum { LULL_SECONDS = 2, FIRST_PATIENCE_SECONDS = 10, TASKS_IN_TITLE = 10, TASKS_IN_LINE = 100 };
+enum { SUMMARY_DIGESTS = 2000 };
 
 enum verdict { WAIT, SO_FAR, FINAL };
 
@@ -115,29 +117,58 @@ static bool word_outcome(struct ctx *c, const json_t *digest, enum verdict verdi
     return add_troubles(c, digest, card);
 }
 
-static bool send_digest(struct ctx *c, const json_t *digest, enum verdict verdict)
+static enum verdict verdict_on(const json_t *digest)
 {
-    const char *username = j_text(digest, "username");
+    return j_bool(digest, "is_start") ? FINAL : judge(digest);
+}
+
+/* Also keeps in the digest what a summary would say of it. */
+static bool word_digest(struct ctx *c, json_t *digest, struct card *card)
+{
+    enum verdict verdict = verdict_on(digest);
+    bool is_start = j_bool(digest, "is_start");
+
+    *card = card_new(c);
+    card->title = text_format(c, "Job array %" PRId64 " (%s)%s", j_int(digest, "base_id"),
+                              word_name(c, j_text(digest, "name")), is_start ? " started" : "");
+    card->url = site_link(c, "/jobs?user=%s", url_encode(c, j_text(digest, "username")));
+    card->url_label = "Open the jobs";
+    if (j_int(digest, "task_count"))
+        card_add_fact(c, card, "Tasks", word_count(c, j_int(digest, "task_count")));
+    if (!is_start && !word_outcome(c, digest, verdict, card))
+        return false;
+
+    bool has_troubles = json_array_size(card->lines);
+    const char *verb = is_start ? "started" : verdict == FINAL ? "ended" : "still going";
+    j_set(digest, "title", card->title);
+    j_set(digest, "has_troubles", has_troubles);
+    j_set(digest, "verb", text_format(c, "%s%s", verb, has_troubles ? " with problems" : ""));
+    return true;
+}
+
+/* One message for these digests, which are due and share their user and destination. */
+static bool send_together(struct ctx *c, const json_t *digests, const char *kind)
+{
+    json_t *first = json_array_get(digests, 0), *digest;
     struct card card = card_new(c);
     int64_t message_id;
+    size_t i;
 
-    card.title =
-        text_format(c, "Job array %" PRId64 " (%s)", j_int(digest, "base_id"), word_name(c, j_text(digest, "name")));
-    card.url = site_link(c, "/jobs?user=%s", url_encode(c, username));
-    card.url_label = "Open the jobs";
-    if (j_int(digest, "task_count"))
-        card_add_fact(c, &card, "Tasks", word_count(c, j_int(digest, "task_count")));
-    if (j_bool(digest, "is_start"))
-        card.title = text_format(c, "%s started", card.title);
-    else if (!word_outcome(c, digest, verdict, &card))
+    json_array_foreach (digests, i, digest)
+        if (!word_digest(c, digest, &card))
+            return false;
+    if (json_array_size(digests) > 1)
+        card = word_array_burst(c, digests);
+    json_array_extend(card.remarks, word_notes(c, digests));
+    if (!outbox_add(c, j_text(first, "destination"), j_text(first, "username"), kind, &card, &message_id))
         return false;
-    if (*j_text(digest, "note"))
-        j_push(card.remarks, j_text(digest, "note"));
-    return outbox_add(c, j_text(digest, "destination"), username, "job", &card, &message_id)
-        && db_run(
-               c,
-               "UPDATE digest SET is_open = ?, told_count = told_count + 1, told_at = :now, message_id = ? WHERE id = ?",
-               IN(verdict == SO_FAR, message_id, j_int(digest, "id")));
+    json_array_foreach (digests, i, digest)
+        if (!db_run(c,
+                    "UPDATE digest SET is_open = ?, told_count = told_count + 1, told_at = :now, message_id = ?"
+                    " WHERE id = ?",
+                    IN(verdict_on(digest) == SO_FAR, message_id, j_int(digest, "id"))))
+            return false;
+    return true;
 }
 
 /* An array of which no task is known is told of like one job, which is how the mirror sees one that never started. */
@@ -152,46 +183,83 @@ static bool send_as_one_job(struct ctx *c, const json_t *digest)
 }
 
 /* An array is live until the mirror has all its ends, and they have been followed. */
-#define SELECT_OPEN_DIGESTS                                                                                                    \
-    "SELECT digest.id, array_id, destination, note, told_count, kind = 'start' AS is_start, username, base_id, name,"          \
-    " task_count, ended_count, is_mirrored, is_summed_up, task_count AND ended_count >= task_count AS is_counted,"             \
-    " abs(:now - touched_at) AS quiet_seconds, touched_at >= told_at AS has_news, trouble_at <= :now - 60 AS is_troubled,"     \
-    " EXISTS (SELECT 1 FROM mirror.job WHERE job.base_id = array.base_id AND NOT is_over) OR EXISTS (SELECT 1 FROM mirror.job" \
-    "  WHERE change > (SELECT change FROM mirror_cursor) AND +job.base_id = array.base_id) AS is_live"                         \
+#define SELECT_OPEN_DIGESTS                                                                                                \
+    "SELECT digest.id, array_id, destination, note, told_count, kind = 'start' AS is_start, username, base_id, name,"      \
+    " task_count, ended_count, is_mirrored, is_summed_up, task_count AND ended_count >= task_count AS is_counted,"         \
+    " abs(:now - touched_at) AS quiet_seconds, touched_at >= told_at AS has_news, trouble_at <= :now - 60 AS is_troubled," \
+    " first_event_at AS oldest, touched_at AS newest, NOT array.is_replaced AND (EXISTS (SELECT 1 FROM mirror.job"         \
+    "  WHERE job.base_id = array.base_id AND NOT is_over) OR EXISTS (SELECT 1 FROM mirror.job"                             \
+    "  WHERE change > (SELECT change FROM mirror_cursor) AND +job.base_id = array.base_id)) AS is_live"                    \
     " FROM digest JOIN job_array array ON array.id = array_id WHERE is_open"
 
-static enum verdict verdict_on(const json_t *digest)
+/* Sends a digest that is due, or with `summary` leaves it there. */
+static bool serve_digest(struct ctx *c, json_t *digest, json_t *summary)
 {
-    return j_bool(digest, "is_start") ? FINAL : judge(digest);
-}
-
-/* Reads it again, since a task may have ended before the transaction began. */
-static bool serve_digest(struct ctx *c, int64_t id)
-{
-    json_t *digest;
-
-    if (!db_row(c, SELECT_OPEN_DIGESTS " AND digest.id = ?", IN(id), &digest))
-        return recover_from(c, E_NOT_FOUND);
-
     enum verdict verdict = verdict_on(digest);
+    json_t *batch = summary ? summary : j_array(c);
+
+    if (verdict == WAIT)
+        return true;
     if (verdict == FINAL && !j_bool(digest, "is_start") && !j_int(digest, "ended_count"))
         return send_as_one_job(c, digest);
-    return verdict == WAIT || send_digest(c, digest, verdict);
+    j_push(batch, digest);
+    return summary || send_together(c, batch, "job");
+}
+
+/* Reads them again, since a task may have ended before the transaction began. */
+static bool send_due(struct ctx *c, const json_t *ids, enum pace pace)
+{
+    json_t *summary = pace == PACE_SUMMARY ? j_array(c) : NULL, *digests, *digest;
+    size_t i;
+
+    if (!db_rows(c, SELECT_OPEN_DIGESTS " AND digest.id IN (SELECT value FROM json_each(?)) ORDER BY digest.id LIMIT ?",
+                 IN(j_dump(c, ids), SUMMARY_DIGESTS), &digests))
+        return false;
+    json_array_foreach (digests, i, digest)
+        if (!serve_digest(c, digest, summary))
+            return false;
+    return !json_array_size(summary) || send_together(c, summary, "array_summary");
+}
+
+static bool serve_queue(struct ctx *c, const json_t *queue)
+{
+    enum pace pace;
+
+    return budget_pace(c, queue, "array_summary", &pace)
+        && (pace == PACE_HOLD || (tx_begin(c) && tx_end(c, send_due(c, j_get(queue, "ids"), pace))));
+}
+
+/* The first digest that is due from a user to a destination stands for their queue. */
+static void enqueue(struct ctx *c, json_t *queues, json_t *digest)
+{
+    const char *key = text_format(c, "%s %s", j_text(digest, "destination"), j_text(digest, "username"));
+    json_t *queue = json_object_get(queues, key);
+
+    if (!queue) {
+        queue = digest;
+        j_set(queue, "ids", j_array(c));
+        j_set(queues, key, queue);
+    }
+    j_push(j_get(queue, "ids"), j_int(digest, "id"));
+    j_set(queue, "count", (int64_t)json_array_size(j_get(queue, "ids")));
+    j_set(queue, "newest", MAX(j_int(queue, "newest"), j_int(digest, "newest")));
 }
 
 bool compose_digests(struct ctx *c)
 {
-    json_t *digests, *digest;
+    json_t *queues = j_object(c), *digests, *each;
+    const char *key;
     size_t i;
 
     if (!db_rows(c, SELECT_OPEN_DIGESTS " ORDER BY digest.id", IN(), &digests))
         return false;
-    json_array_foreach (digests, i, digest) {
+    json_array_foreach (digests, i, each)
+        if (verdict_on(each) != WAIT)
+            enqueue(c, queues, each);
+    json_object_foreach (queues, key, each) {
         struct ctx step = ctx_child(c);
 
-        if (!ctx_return(c, &step,
-                        verdict_on(digest) == WAIT
-                            || (tx_begin(&step) && tx_end(&step, serve_digest(&step, j_int(digest, "id"))))))
+        if (!ctx_return(c, &step, serve_queue(&step, each)))
             return false;
     }
     return true;

@@ -10,16 +10,33 @@ bool state_is_failure(const char *state)
     return !text_has_word("COMPLETED CANCELLED UNKNOWN", state);
 }
 
+/* A first run that comes well after an array has finished belongs to a new one. The old one stays, as its digest may
+ * be still to go. */
+static bool retire_older_array(struct ctx *c, const struct event *event, int64_t since)
+{
+    const struct slurm_event *slurm = &event->slurm;
+
+    return slurm->run || text_has_word("requeue stage_out", slurm->kind)
+        || db_run(
+               c,
+               "UPDATE job_array SET is_replaced = 1 WHERE username = ? AND base_id = ? AND NOT is_replaced"
+               " AND last_event_at < ? AND (? OR is_summed_up OR (task_count AND ended_count >= task_count)"
+               " OR (is_mirrored AND NOT EXISTS (SELECT 1 FROM mirror.job WHERE job.base_id = job_array.base_id"
+               "  AND submitted_at <= last_event_at + :slack AND (NOT is_over OR ended_at > last_event_at + :slack))))",
+               IN(slurm->user, slurm->base_id, since, event->is_mirrored, CLOCK_SLACK_SECONDS));
+}
+
 static bool record_array(struct ctx *c, struct event *event)
 {
     const struct slurm_event *slurm = &event->slurm;
 
     return db_one(
         c,
-        "INSERT INTO job_array (username, base_id, name, task_count, is_mirrored, is_summed_up, first_event_at, touched_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, :now) ON CONFLICT DO UPDATE SET task_count = max(task_count, excluded.task_count),"
+        "INSERT INTO job_array (username, base_id, name, task_count, is_mirrored, is_summed_up, first_event_at,"
+        " last_event_at, touched_at) VALUES (?, ?, ?, ?, ?, ?, :at, :at, :now)"
+        " ON CONFLICT DO UPDATE SET task_count = max(task_count, excluded.task_count),"
         " is_mirrored = is_mirrored OR excluded.is_mirrored, is_summed_up = is_summed_up OR excluded.is_summed_up,"
-        " first_event_at = min(first_event_at, excluded.first_event_at) RETURNING id",
+        " first_event_at = min(first_event_at, :at), last_event_at = max(last_event_at, :at) RETURNING id",
         IN(slurm->user, slurm->base_id, slurm->name, slurm->task_count, event->is_mirrored,
            slurm->is_summary && text_equal(slurm->kind, "end"), slurm->occurred_at),
         OUT(&event->array_id));
@@ -76,7 +93,7 @@ bool event_record(struct ctx *c, const struct owner *owner, struct event *event)
     int64_t since = (event->is_mirrored ? event->submitted_at : slurm->occurred_at) - CLOCK_SLACK_SECONDS;
 
     event->array_id = 0;
-    if (slurm->is_array && !record_array(c, event))
+    if (slurm->is_array && !(retire_older_array(c, event, since) && record_array(c, event)))
         return false;
     if (db_one(c,
                "SELECT id FROM job_event WHERE label = ? AND kind = ? AND run = ? AND username = ? AND occurred_at >= ?"

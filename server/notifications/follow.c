@@ -2,6 +2,8 @@
 #include "server/notifications/workers.h"
 
 #include "db/db.h"
+#include "server/jobs/jobs.h"
+#include "server/notifications/outbox.h"
 #include "server/notifications/routing.h"
 
 #include <stdlib.h>
@@ -13,11 +15,22 @@ enum { BATCH_ROWS = 200, SUBMISSION_WAIT_SECONDS = 3, LOG_SECONDS = 3600 };
 #define NEWS_SECONDS (14 * DAY)
 #define MEMORY_SECONDS (30 * DAY)
 
-/* A run that was cut short and went back into the queue is told of by the row of the next run. */
+/* Some releases' accounting has no restart count, so a run that only it knows is counted on from the earlier ones.
+ * Those were cut short, or requeued just after their end; any other row under this id was another job's. */
+#define RUN_NUMBER                                                                                                        \
+    "iif(restarts OR seen_round, restarts, (SELECT coalesce(max(number), 0) FROM ("                                       \
+    " SELECT earlier.restarts + row_number() OVER (ORDER BY earlier.submitted_at DESC) AS number FROM mirror.job earlier" \
+    " WHERE earlier.label = job.label AND +earlier.job_id = job.job_id AND +earlier.username = job.username"              \
+    " AND earlier.submitted_at BETWEEN job.submitted_at - 30 * 86400 AND job.submitted_at - 1"                            \
+    " AND (NOT earlier.is_over OR earlier.state IN ('REQUEUED', 'NODE_FAIL', 'PREEMPTED', 'UNKNOWN')"                     \
+    "  OR earlier.ended_at >= job.submitted_at - 600))))"
+
+/* The end of a run that was cut short and went back into the queue is told of by the next run's row, as a requeue. */
 #define SELECT_RUNS                                                                                                             \
-    "SELECT job.change, job_id, base_id, label, restarts, job.username, account, name, job.state, nodes, is_over,"              \
-    " exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended,"                                  \
-    " is_array,"                                                                                                                \
+    "SELECT job.change, job_id, base_id, label, " RUN_NUMBER " AS number, job.username, account, name, job.state,"              \
+    " nodes, is_over, exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended, is_array,"        \
+    " EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'start' AND is_mirrored"                   \
+    "  AND occurred_at = started_at) AS is_start_followed,"                                                                     \
     " job.state = 'REQUEUED' OR (job.state IN ('NODE_FAIL', 'PREEMPTED', 'UNKNOWN') AND EXISTS (SELECT 1 FROM mirror.job later" \
     "  WHERE later.label = job.label AND later.submitted_at > job.submitted_at)) AS is_superseded FROM mirror.job"
 
@@ -32,7 +45,7 @@ static struct event event_of(const json_t *run, const char *kind, int64_t occurr
                                     .task = index ? strtoll(index + 1, NULL, 10) : -1,
                                     .is_array = j_bool(run, "is_array"),
                                     .label = label,
-                                    .run = j_int(run, "restarts"),
+                                    .run = j_int(run, "number"),
                                     .user = j_text(run, "username"),
                                     .account = j_text(run, "account"),
                                     .name = j_text(run, "name"),
@@ -55,11 +68,13 @@ static bool follow_run(struct ctx *c, const json_t *run, int64_t since)
 
     requeue.slurm.run--;
     requeue.slurm.run_seconds = 0;
-    return j_bool(run, "is_superseded")
-        || ((requeue.slurm.run < 0 || requeue.submitted_at < since || route_by_account(c, &requeue))
-            && (started_at < since || route_by_account(c, &start))
-            && (!j_bool(run, "is_over") || (ended_at ? ended_at : end.submitted_at) < since
-                || route_by_account(c, &end)));
+    /* A run on its way back into the queue may show the next run's count, under which its start would seem new. */
+    if (j_bool(run, "is_superseded") && j_bool(run, "is_start_followed"))
+        return true;
+    return (requeue.slurm.run < 0 || requeue.submitted_at < since || route_by_account(c, &requeue))
+        && (started_at < since || route_by_account(c, &start))
+        && (!j_bool(run, "is_over") || j_bool(run, "is_superseded") || (ended_at ? ended_at : end.submitted_at) < since
+            || route_by_account(c, &end));
 }
 
 static bool follow_runs(struct ctx *c, const json_t *runs, int64_t since)
@@ -103,14 +118,20 @@ bool follow_prepare(struct ctx *c)
         IN());
 }
 
-static bool warn_of_limits(struct ctx *c)
+/* Only what Slurm's last answer showed counts: the job may have ended since. */
+bool warn_of_limits(struct ctx *c)
 {
-    json_t *runs, *run;
+    json_t *contact, *runs, *run;
     size_t i;
 
+    if (!jobs_contact(c, &contact))
+        return false;
+    if (!j_bool(contact, "is_connected"))
+        return true;
     if (!db_rows(c,
                  SELECT_RUNS
-                 " WHERE NOT is_over AND +job.state = 'RUNNING' AND (:now - started_at) * 10 >= limit_seconds * 9"
+                 " WHERE NOT is_over AND NOT is_lost AND +job.state = 'RUNNING'"
+                 " AND ((SELECT read_at FROM mirror.contact) - started_at) * 10 >= limit_seconds * 9"
                  " AND +job.username IN (SELECT username FROM notification_choice JOIN person ON person.id = person_id"
                  "  WHERE instr(events, 'time_limit'))"
                  " AND NOT EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'limit_90'"
@@ -126,7 +147,7 @@ static bool warn_of_limits(struct ctx *c)
     return true;
 }
 
-static bool forget_old(struct ctx *c)
+bool forget_old(struct ctx *c)
 {
     int64_t before = clock_now() - MEMORY_SECONDS;
 
@@ -135,10 +156,11 @@ static bool forget_old(struct ctx *c)
         && db_run(c, "DELETE FROM job_event WHERE due_at < ? AND array_id IS NULL", IN(before))
         && db_run(c, "DELETE FROM job_array WHERE touched_at < ?", IN(before))
         && db_run(c, "DELETE FROM addressee WHERE used_at < ?", IN(before))
-        && db_run(c,
-                  "DELETE FROM message WHERE created_at < ? AND job_user IS NOT NULL"
-                  " AND (sent_at IS NOT NULL OR refusal IS NOT NULL)",
-                  IN(before));
+        && db_run(
+               c,
+               "DELETE FROM task WHERE kind IN (?, ?) AND (SELECT created_at FROM message WHERE id = subject_id) < ?",
+               IN(send_job_mail_task.name, send_job_slack_task.name, before))
+        && db_run(c, "DELETE FROM message WHERE created_at < ? AND job_user IS NOT NULL", IN(before));
 }
 
 static bool keep_time(struct ctx *c, void *unused)

@@ -42,6 +42,16 @@ static bool add_slack(struct ctx *c, const char *channel, const struct card *car
         && task_add(c, &send_job_slack_task, id);
 }
 
+/* Naming a user, or their Slack account, must not reveal their other addresses to the job's owner. */
+static bool set_alias(struct ctx *c, const char *destination, int64_t id)
+{
+    return db_run(c,
+                  "UPDATE message SET alias = (SELECT alias FROM (SELECT 1 AS rank, alias FROM addressee"
+                  "  WHERE username = job_user AND destination = ? UNION ALL SELECT 2, username FROM person"
+                  "  WHERE person.id = reader_id AND username <> job_user) ORDER BY rank) WHERE id = ?",
+                  IN(destination, id));
+}
+
 bool outbox_add(struct ctx *c, const char *destination, const char *job_user, const char *kind, struct card *card,
                 int64_t *message_id)
 {
@@ -54,9 +64,9 @@ bool outbox_add(struct ctx *c, const char *destination, const char *job_user, co
                 IN(kind, recipient, job_user, card->title, secret_new(c)), OUT(message_id)))
         return false;
     if (text_starts(destination, "mailto:"))
-        return add_email(c, recipient, card, *message_id);
+        return add_email(c, recipient, card, *message_id) && set_alias(c, destination, *message_id);
     if (text_starts(destination, "slack:"))
-        return add_slack(c, recipient, card, *message_id);
+        return add_slack(c, recipient, card, *message_id) && set_alias(c, destination, *message_id);
     return db_run(c, "UPDATE message SET refusal = trim(? || ' ' || ?) WHERE id = ?",
                   IN("The portal has no address for this user.", j_join(c, card->remarks, " "), *message_id));
 }

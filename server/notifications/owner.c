@@ -51,13 +51,13 @@ json_t *owner_destinations(struct ctx *c, const struct owner *owner)
     return destinations;
 }
 
-static bool save(struct ctx *c, const struct choices *choices)
+static bool save(struct ctx *c, const struct choices *choices, bool has_chosen_channels)
 {
     return db_run(c,
                   "INSERT OR REPLACE INTO notification_choice (person_id, events, channels, min_run_seconds, has_log)"
                   " VALUES (:me, ?, ?, ?, ?)",
                   IN(choices->events, choices->channels, choices->min_run_seconds, choices->has_log))
-        && (!text_has_word(choices->channels, "email")
+        && (!has_chosen_channels || !text_has_word(choices->channels, "email")
             || db_run(
                 c, "UPDATE subscription SET is_stopped = 0 WHERE address = (SELECT email FROM person WHERE id = :me)",
                 IN()))
@@ -66,7 +66,7 @@ static bool save(struct ctx *c, const struct choices *choices)
                              choices->has_log ? "; with the log" : ""));
 }
 
-bool choices_save(struct ctx *c, const struct choices *choices)
+bool choices_save(struct ctx *c, const struct choices *choices, bool has_chosen_channels)
 {
-    return tx_begin(c) && tx_end(c, save(c, choices));
+    return tx_begin(c) && tx_end(c, save(c, choices, has_chosen_channels));
 }

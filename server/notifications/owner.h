@@ -28,5 +28,5 @@ bool owner_has_destination(const struct owner *owner, const char *destination);
 /* Those of their own destinations that they have chosen; possibly none. */
 json_t *owner_destinations(struct ctx *c, const struct owner *owner);
 
-/* Saves the actor's choices. Choosing email undoes an unsubscription. */
-MUST_USE bool choices_save(struct ctx *c, const struct choices *choices);
+/* Saves the actor's choices. Choosing the channels anew, with email, undoes an unsubscription. */
+MUST_USE bool choices_save(struct ctx *c, const struct choices *choices, bool has_chosen_channels);

@@ -104,7 +104,7 @@ static bool save_choices(struct ctx *c, struct request *r)
     me.choices.min_run_seconds = minutes * MINUTE;
     if (is_given(r, "include_log"))
         me.choices.has_log = input_flag(r, "include_log");
-    return choices_save(c, &me.choices) && show_choices(c, r)
+    return choices_save(c, &me.choices, is_given(r, "channels")) && show_choices(c, r)
         && reply_done(r, "/notifications", "Your choices are saved.");
 }
 

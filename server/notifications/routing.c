@@ -100,17 +100,21 @@ bool route_by_script(struct ctx *c, struct event *event, const char *mail_user)
 bool route_around(struct ctx *c, int64_t message_id, const char *cause)
 {
     const char *username, *recipient;
+    bool is_cause_private;
     struct owner reader;
 
-    /* A direct message goes to its reader's email. Anything else goes back to the job's owner. */
+    /* A direct message goes to its reader's email. Anything else goes back to the job's owner.
+     * The cause of a mail's failure names its address. */
     if (!db_one(c,
-                "SELECT iif(channel = 'slack', coalesce(username, job_user), job_user), recipient FROM message"
+                "SELECT iif(channel = 'slack', coalesce(username, job_user), job_user), coalesce(alias, recipient),"
+                " alias IS NOT NULL AND channel = 'email' FROM message"
                 " LEFT JOIN person ON person.id = reader_id WHERE message.id = ?",
-                IN(message_id), OUT(&username, &recipient))
+                IN(message_id), OUT(&username, &recipient, &is_cause_private))
         || !owner_named(c, username, &reader))
         return false;
 
-    const char *note = text_format(c, "This could not be delivered to %s. %s", recipient, cause);
+    const char *note =
+        text_format(c, "This could not be delivered to %s. %s", recipient, is_cause_private ? "" : cause);
     return !reader.id
         || (db_run(
                 c,

@@ -34,7 +34,7 @@ json_t *targets_last_resort(struct ctx *c, const struct owner *owner)
     return destinations;
 }
 
-static bool spend_recipient(struct ctx *c, const char *username, const char *destination)
+static bool spend_recipient(struct ctx *c, const char *username, const char *destination, const char *alias)
 {
     int64_t others;
 
@@ -43,13 +43,15 @@ static bool spend_recipient(struct ctx *c, const char *username, const char *des
         && (others < notification_config.recipients_per_day
             || fail(c, E_INVALID, "your jobs may address %" PRId64 " other recipients a day",
                     notification_config.recipients_per_day))
-        && db_run(c, "INSERT OR REPLACE INTO addressee (username, destination, used_at) VALUES (?, ?, :now)",
-                  IN(username, destination));
+        && db_run(c, "INSERT OR REPLACE INTO addressee (username, destination, alias, used_at) VALUES (?, ?, ?, :now)",
+                  IN(username, destination, alias));
 }
 
-static bool add(struct ctx *c, struct resolution *into, const char *destination)
+/* `alias`: the username that the script gave instead of this destination, or NULL. */
+static bool add(struct ctx *c, struct resolution *into, const char *destination, const char *alias)
 {
-    if (!owner_has_destination(into->owner, destination) && !spend_recipient(c, into->owner->username, destination))
+    if (!owner_has_destination(into->owner, destination)
+        && !spend_recipient(c, into->owner->username, destination, alias))
         return false;
     j_push(into->destinations, destination);
     return true;
@@ -74,7 +76,7 @@ static bool add_address(struct ctx *c, struct resolution *into, const char *addr
             || fail(c, E_INVALID, "this site sends no mail to that domain"))
         && db_one(c, "SELECT count(*) FROM subscription WHERE address = ? AND is_stopped", IN(address),
                   OUT(&is_stopped))
-        && (!is_stopped || fail(c, E_INVALID, "that address has unsubscribed")) && add(c, into, destination);
+        && (!is_stopped || fail(c, E_INVALID, "that address has unsubscribed")) && add(c, into, destination, NULL);
 }
 
 static bool add_slack(struct ctx *c, struct resolution *into, const char *id)
@@ -84,7 +86,7 @@ static bool add_slack(struct ctx *c, struct resolution *into, const char *id)
     if (!slack_is_configured())
         return fail(c, E_INVALID, "this site has not set up Slack");
     if (slack_is_member_id(id))
-        return add(c, into, destination);
+        return add(c, into, destination, NULL);
     if (!slack_is_channel_id(id))
         return fail(c, E_INVALID, "it is not a Slack member id, such as U012ABCDEF");
     if (!targets_group_channel(c, into->account, &group_channel))
@@ -106,10 +108,10 @@ static bool add_user(struct ctx *c, struct resolution *into, const char *usernam
     if (!user.id)
         return fail(c, E_INVALID, "it is neither an address nor a user of the portal");
     if (is_email_only)
-        return add(c, into, user.mailto);
+        return add(c, into, user.mailto, username);
     json_t *theirs = targets_last_resort(c, &user);
     json_array_foreach (theirs, i, destination)
-        if (!add(c, into, json_string_value(destination)))
+        if (!add(c, into, json_string_value(destination), username))
             return false;
     return true;
 }

@@ -5,7 +5,7 @@
 #include "server/jobs/jobs.h"
 #include "server/notifications/events.h"
 
-enum { MAX_NAME_BYTES = 100, NAMED_FAILURES = 20, IDS_PER_LINE = 50, FAR_MORE = 4 };
+enum { MAX_NAME_BYTES = 100, NAMED_FAILURES = 20, IDS_PER_LINE = 50, FAR_MORE = 4, MAX_NOTES = 5 };
 
 #define GIB (INT64_C(1) << 30)
 
@@ -165,35 +165,75 @@ struct card word_event(struct ctx *c, const json_t *event, bool is_private)
     return card;
 }
 
-struct card word_burst(struct ctx *c, const json_t *events)
+static void list_under(struct ctx *c, json_t *labels_by_verb, const char *verb, const char *label)
 {
-    json_t *labels_by_verb = j_object(c), *tally = j_array(c), *event, *labels;
-    struct card card = card_new(c);
-    int64_t gpu_seconds = 0;
-    const char *verb;
-    size_t i;
+    if (!json_object_get(labels_by_verb, verb))
+        j_set(labels_by_verb, verb, j_array(c));
+    j_push(json_object_get(labels_by_verb, verb), label);
+}
 
-    json_array_foreach (events, i, event) {
-        verb = phrase_of(event)->verb;
-        if (!json_object_get(labels_by_verb, verb))
-            j_set(labels_by_verb, verb, j_array(c));
-        j_push(json_object_get(labels_by_verb, verb), j_text(event, "label"));
-        gpu_seconds += is_end(event) ? j_int(event, "gpus") * j_int(event, "run_seconds") : 0;
-        if (is_end(event) && state_is_failure(j_text(event, "state")) && json_array_size(card.lines) < NAMED_FAILURES)
-            j_push(card.lines, text_format(c, "Job %s (%s): %s", j_text(event, "label"),
-                                           word_name(c, j_text(event, "name")), jobs_explain(c, event)));
-    }
+static void sum_up(struct ctx *c, struct card *card, const char *what, json_t *labels_by_verb, const json_t *rows)
+{
+    json_t *tally = j_array(c), *labels;
+    const char *verb;
+
     json_object_foreach (labels_by_verb, verb, labels) {
         const char *counted = text_format(c, "%s %s", word_count(c, (int64_t)json_array_size(labels)),
                                           text_starts(verb, "was ") ? verb + strlen("was ") : verb);
 
         j_push(tally, counted);
-        j_push(card.lines, text_format(c, "%s: %s", counted, word_some(c, labels, IDS_PER_LINE)));
+        j_push(card->lines, text_format(c, "%s: %s", counted, word_some(c, labels, IDS_PER_LINE)));
     }
-    card.title = text_format(c, "Summary of jobs: %s", j_join(c, tally, ", "));
-    card.lead = "Many jobs had news in a short time, so they share one message.";
+    card->title = text_format(c, "Summary of %s: %s", what, j_join(c, tally, ", "));
+    card->lead = text_format(c, "Many %s had news in a short time, so they share one message.", what);
+    card->url = site_link(c, "/jobs?user=%s", url_encode(c, j_text(json_array_get(rows, 0), "username")));
+    card->url_label = "Open the jobs";
+}
+
+struct card word_burst(struct ctx *c, const json_t *events)
+{
+    json_t *labels_by_verb = j_object(c), *event;
+    struct card card = card_new(c);
+    int64_t gpu_seconds = 0;
+    size_t i;
+
+    json_array_foreach (events, i, event) {
+        list_under(c, labels_by_verb, phrase_of(event)->verb, j_text(event, "label"));
+        gpu_seconds += is_end(event) ? j_int(event, "gpus") * j_int(event, "run_seconds") : 0;
+        if (is_end(event) && state_is_failure(j_text(event, "state")) && json_array_size(card.lines) < NAMED_FAILURES)
+            j_push(card.lines, text_format(c, "Job %s (%s): %s", j_text(event, "label"),
+                                           word_name(c, j_text(event, "name")), jobs_explain(c, event)));
+    }
+    sum_up(c, &card, "jobs", labels_by_verb, events);
     card_add_fact(c, &card, "GPU-hours", word_gpu_hours(c, gpu_seconds));
-    card.url = site_link(c, "/jobs?user=%s", url_encode(c, j_text(json_array_get(events, 0), "username")));
-    card.url_label = "Open the jobs";
     return card;
+}
+
+struct card word_array_burst(struct ctx *c, const json_t *digests)
+{
+    json_t *labels_by_verb = j_object(c), *digest;
+    struct card card = card_new(c);
+    size_t i;
+
+    json_array_foreach (digests, i, digest) {
+        list_under(c, labels_by_verb, j_text(digest, "verb"), text_format(c, "%" PRId64, j_int(digest, "base_id")));
+        if (j_bool(digest, "has_troubles") && json_array_size(card.lines) < NAMED_FAILURES)
+            j_push(card.lines, j_text(digest, "title"));
+    }
+    sum_up(c, &card, "job arrays", labels_by_verb, digests);
+    return card;
+}
+
+json_t *word_notes(struct ctx *c, const json_t *rows)
+{
+    json_t *notes = j_array(c), *row;
+    size_t i;
+
+    json_array_foreach (rows, i, row) {
+        const char *note = j_text(row, "note");
+
+        if (*note && !j_includes(notes, note) && json_array_size(notes) < MAX_NOTES)
+            j_push(notes, note);
+    }
+    return notes;
 }

@@ -9,6 +9,10 @@ const char *word_title(struct ctx *c, const json_t *event);
 /* `is_private`: for the owner's own eyes, so with the path and the end of the log. */
 struct card word_event(struct ctx *c, const json_t *event, bool is_private);
 struct card word_burst(struct ctx *c, const json_t *events);
+/* `digests` each have a `base_id`, a `verb`, a `title` and `has_troubles`. */
+struct card word_array_burst(struct ctx *c, const json_t *digests);
+/* The first few different notes of notices or digests. */
+json_t *word_notes(struct ctx *c, const json_t *rows);
 /* Advice for a job that has ended; possibly none. */
 json_t *word_hints(struct ctx *c, const json_t *event);
 

@@ -16,3 +16,6 @@ MUST_USE bool follow_prepare(struct ctx *c);
 MUST_USE bool follow_mirror(struct ctx *c);
 MUST_USE bool compose_notices(struct ctx *c);
 MUST_USE bool compose_digests(struct ctx *c);
+/* The timekeeper's round. */
+MUST_USE bool warn_of_limits(struct ctx *c);
+MUST_USE bool forget_old(struct ctx *c);

@@ -41,7 +41,7 @@ def test_every_form_of_mail_user_reaches_the_right_people(sandbox, person, bob, 
         f"{kim},{lee}": [kim, lee],
         f"mailto:{kim}, slack:{other},,": [kim, other],
         person.name: [person.email, own],
-        f"mailto:{bob.name}": [bob.email],
+        f"mailto:{bob.name}": [bob.name],
         f"slack:{channel}": [channel],
         "mailto:{email},slack:{slack-member-id}": [person.email, own],
         f"msteams:kim,{lee},slack:C0ADMINS0,nobody": [person.email, own, lee],
@@ -51,6 +51,7 @@ def test_every_form_of_mail_user_reaches_the_right_people(sandbox, person, bob, 
         mailprog.run(call(person, recipients, job_id=job_id))
     mailprog.settle(person)
     assert {each: told(person, jobs[each]) for each in cases} == {each: sorted(cases[each]) for each in cases}
+    assert told(bob, jobs[f"mailto:{bob.name}"]) == [bob.email]
 
     *_, placeholders, unusable = (sandbox.mail.to(person.email, f"Job {job_id} ") for job_id in jobs.values())
     assert '"mailto:{email}"' in text_of(placeholders[0]) and "not a Slack member id" in text_of(placeholders[0])
@@ -108,6 +109,39 @@ def test_a_burst_is_summarised_and_names_every_job(sandbox, person, slack, mailp
     mailprog.post(*(call(person, kim, job_id=job) for job in late))
     sandbox.move_clock(61)
     assert str(late[-1]) in text_of(sandbox.mail.await_one(kim, "20 completed"))
+
+
+def test_many_arrays_are_summarised_too(sandbox, person, slack, mailprog):
+    kim, member, arrays = address(), member_id(), [new_job_id() for _ in range(30)]
+    kinds = {array: "Ended" if array % 10 else "Failed" for array in arrays}
+    recipients = f"{kim},slack:{member}"
+    mailprog.post(*(call(person, recipients, kinds[each], each, 0, SLURM_ARRAY_TASK_COUNT=1) for each in arrays))
+    wait_for(lambda: slack.to(member))
+    sandbox.move_clock(61)
+    mailprog.settle(person)
+    for texts in ([text_of(each) for each in sandbox.mail.to(kim)], [words_of(each) for each in slack.to(member)]):
+        assert len(texts) <= 13 and all(str(array) in " ".join(texts) for array in arrays)
+        assert "Summary of job arrays" in " ".join(texts)
+
+
+def test_naming_a_user_does_not_reveal_their_addresses(sandbox, person, bob, admin, slack, mailprog):
+    member = slack.link(person)
+    person.api.post("/notifications/test")
+    link = unsubscribe_link(sandbox.mail.await_one(person.email, "This is a test"))
+    slack.await_one(member, "This is a test")
+    assert Visitor(sandbox.url).request("POST", link, data={"List-Unsubscribe": "One-Click"}).ok
+    slack.fail(member, status=200, error="channel_not_found")
+    job_id = new_job_id()
+    mailprog.post(call(bob, person.name, job_id=job_id))
+    note = text_of(sandbox.mail.await_one(bob.email, f"Job {job_id} "))
+    mailprog.settle(bob)
+
+    assert f"could not be delivered to {person.name}." in note
+    seen = note + str(bob.api.get("/notifications/messages"))
+    assert person.email not in seen and member not in seen
+    assert told(bob, job_id) == sorted([person.name, person.name, bob.email])
+    assert told(person, job_id) == sorted([person.email, member])
+    assert person.email in str(admin.api.get("/deliveries", state="failed"))
 
 
 def test_a_user_may_address_only_so_many_others(sandbox, person, mailprog):
@@ -179,6 +213,7 @@ def test_choices_are_saved_tested_and_undo_an_unsubscription(sandbox, person, sl
 
     assert Visitor(sandbox.url).request("POST", link, data={"List-Unsubscribe": "One-Click"}).ok
     assert person.api.post("/notifications/test")["destinations"] == [f"slack:{member}"]
+    assert person.api.post("/notifications", min_run_minutes=1)["is_unsubscribed"]
     page.goto("/notifications")
     page.get_by_text("has unsubscribed").wait_for()
     page.get_by_label("Starts").check()
