@@ -11,7 +11,7 @@
 enum { PERIOD_MS = 500, LEAST_REST_MS = 3000, REST_PER_COST = 20, REST_PER_COST_ALONE = 3, CHEAP_MS = 500 };
 
 static struct db *mirror;
-static int64_t ended_ms, cost_ms;
+static int64_t ended_ms, cost_ms, last_cost_ms;
 static atomic_bool is_urged = true, is_alone, is_current, needs_ranking;
 
 static int64_t rest_ms(void)
@@ -31,7 +31,9 @@ static bool list_jobs(struct ctx *c, void *unused)
     is_urged = false;
     bool ok = mirror_refresh(c, 0) && mirror_rank(c);
     ended_ms = clock_monotonic_ms();
-    cost_ms = ok ? ended_ms - started_ms : 0;
+    /* The lesser of two, since one read may have spent its time waiting for a controller that was restarting. */
+    cost_ms = ok ? MIN(ended_ms - started_ms, last_cost_ms) : 0;
+    last_cost_ms = ok ? ended_ms - started_ms : 0;
     if (!atomic_exchange(&is_current, ok) && ok)
         historian_urge();
     if (!ok)

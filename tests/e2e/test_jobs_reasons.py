@@ -105,7 +105,7 @@ def test_a_node_failure_is_not_blamed_on_the_job(sandbox, person):
     try:
         assert "gpu2" in await_explanation(person, job, "node failure")
     finally:
-        sandbox.run("scontrol", "update", "node=gpu2", "state=resume")
+        sandbox.run("scontrol", "update", "node=gpu2", "state=resume", check=False)  # it may be back by itself
         wait_for(lambda: sandbox.run("sinfo", "-hn", "gpu2", "-p", "compute", "-o", "%t") == "idle", 120)
 
 
