@@ -80,7 +80,22 @@ static size_t marker_length(const char *line)
 
 char *directives_mend(struct ctx *c, const char *script)
 {
-    return text_unix_lines(c, text_starts(script, "\uFEFF") ? script + 3 : script);
+    const char *at = text_starts(script, "\uFEFF") ? script + 3 : script, *first_end = at + strcspn(at, "\r\n");
+    struct buffer mended = buffer_new(c);
+
+    if (*first_end == '\r' && first_end[strspn(first_end, "\r")] != '\n')
+        return text_unix_lines(c, at);
+    while (*at) {
+        size_t returns = strspn(at, "\r");
+
+        if (at[returns] == '\n')
+            at += returns;
+        else
+            for (; returns > 1; returns--)
+                buffer_add_char(&mended, *at++);
+        buffer_add_char(&mended, *at++);
+    }
+    return mended.data;
 }
 
 bool directives_read(struct ctx *c, const char *script, struct directives *header, json_t *warnings)

@@ -15,7 +15,8 @@ struct directives {
     const char *foreign_marker;
 };
 
-/* Takes off a byte-order mark, and makes every line end a LF. The functions below need a script in this form. */
+/* Takes off a byte-order mark, and makes every line end a LF. A CR inside a line stays, unless line 1 shows that
+ * CRs are the line ends. The functions below need a script in this form. */
 char *directives_mend(struct ctx *c, const char *script);
 /* A line that looks like a directive but that sbatch would ignore adds a sentence to `warnings`. */
 MUST_USE bool directives_read(struct ctx *c, const char *script, struct directives *header, json_t *warnings);

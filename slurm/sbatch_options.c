@@ -33,7 +33,7 @@ const struct sbatch_option sbatch_options[] = {
     {"account", 'A', read_word, "account", "account"},
     {"array", 'a', read_array, "array", "array",
      .pattern = "\\[?" LIST(NUMBER "(-" NUMBER "(:" NUMBER ")?)?") "(%" NUMBER ")?\\]?", .example = "0-9, 1,5,7 or 0-99%4"},
-    {"comment", 0, read_text, "comment", "comment"},
+    {"comment", 0, read_text_or_empty, "comment", "comment"},
     {"extra", 0, read_text, "extra", .lacking = "38"},
     {"job-name", 'J', read_text, "name", "name"},
     {"mcs-label", 0, read_text, "mcs_label", "mcs_label"},
@@ -99,7 +99,7 @@ const struct sbatch_option sbatch_options[] = {
     /* Where */
     {"batch", 0, read_text, "batch_features", .lacking = "38"}, /* there it kills slurmrestd, by a double free */
     {"cluster-constraint", 0, read_text, "cluster_constraint", "cluster_constraint"},
-    {"constraint", 'C', read_text, "constraints", "constraints"},
+    {"constraint", 'C', read_text_or_empty, "constraints", "constraints"},
     {"contiguous", 0, read_flag, "contiguous", FLAG, .lacking = "38"},
     {"exclude", 'x', read_node_list, "excluded_nodes", "exclude_nodes"},
     {"exclusive", 0, read_word, NULL, "exclusive", .argument = MAY_HAVE_VALUE,

@@ -32,13 +32,15 @@ extern const struct sbatch_option sbatch_options[];
 
 option_reader read_text, read_word, read_flag, read_count, read_count_or_zero, read_memory, read_minutes, read_seconds,
     read_nodes, read_node_list, read_array, read_mail_types, read_signal, read_nice, read_requeue, read_switches,
-    read_layout, read_tres_per_task, read_no_effect;
+    read_layout, read_tres_per_task, read_no_effect, read_text_or_empty;
 
 /* Finds an option by its long name, or a unique start of one. The error suggests what was meant. */
 MUST_USE bool sbatch_find_option(struct ctx *c, const char *name, const struct sbatch_option **found);
 /* Adds a warning about an option, which completes "Line 3: --name ...". */
 PRINTF(4) void sbatch_warn(struct ctx *c, struct sbatch_job *job, const char *option, const char *format, ...);
 
+/* Measures a list of nodes without spelling it out. The error says what is needed, as an option_reader's does. */
+MUST_USE bool sbatch_check_hosts(struct ctx *c, const char *hostlist);
 /* The opposite of hostlist_expand. */
 char *sbatch_ranged_hosts(struct ctx *c, const json_t *names, bool keeps_order);
 

@@ -1,5 +1,4 @@
 /* Readers for the values of sbatch's options. Each may assume that the value matches its option's pattern. */
-#include "slurm/hostlist.h"
 #include "slurm/sbatch_options.h"
 
 #include <signal.h>
@@ -18,6 +17,12 @@ bool read_text(struct ctx *c, const struct sbatch_option *option, const char *te
         return fail(c, E_INVALID, "a value of up to 8,000 printable characters");
     j_set(job->options, option->name, text);
     return true;
+}
+
+bool read_text_or_empty(struct ctx *c, const struct sbatch_option *option, const char *text, struct sbatch_job *job)
+{
+    j_set(job->options, option->name, "");
+    return !*text || read_text(c, option, text, job);
 }
 
 /* A word in any case. Without one, the option's name stands for it. */
@@ -91,10 +96,7 @@ bool read_node_list(struct ctx *c, const struct sbatch_option *option, const cha
         json_object_del(job->options, option->name);
         return true;
     }
-    if (strlen(text) > MAX_TEXT_BYTES
-        || !text_only(j_join(c, hostlist_expand(c, text), ""), LOWER UPPER DIGITS "_.-", SIZE_MAX))
-        return fail(c, E_INVALID, "names of nodes such as gpu1,gpu3 or gpu[1-4]");
-    return read_text(c, option, text, job);
+    return read_text(c, option, text, job) && sbatch_check_hosts(c, text);
 }
 
 /* Also sets "array-tasks", their number. */

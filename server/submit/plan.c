@@ -84,12 +84,12 @@ static bool is_missing(struct ctx *c, const char *folder)
     return !agent_stream(c, "file.read", arguments, sink_into(&unused), NULL) && recover(c).code == E_NOT_FOUND;
 }
 
-static void warn_of_missing_folders(struct ctx *c, const char *home, struct plan *plan)
+static void warn_of_missing_folders(struct ctx *c, struct plan *plan)
 {
     static const char *const streams[] = {"output", "error"};
     const char *start = sbatch_path(c, &plan->job, &plan->shell, "chdir"), *checked = start;
 
-    if (!text_equal(start, home) && is_missing(c, start))
+    if (!text_equal(start, plan->home) && is_missing(c, start))
         j_push(plan->job.warnings, text_format(c, "The job is to start in %s, which does not exist.", start));
     for (size_t i = 0; i < COUNT(streams); i++) {
         const char *path = sbatch_path(c, &plan->job, &plan->shell, streams[i]);
@@ -109,24 +109,32 @@ static void warn_of_missing_folders(struct ctx *c, const char *home, struct plan
     }
 }
 
-bool plan_make(struct ctx *c, const struct submission *submission, struct plan *plan)
+bool plan_read(struct ctx *c, const struct submission *submission, struct plan *plan)
 {
     struct sbatch_job *job = &plan->job;
     struct person me;
 
     *plan = (struct plan){.marks_job = config.marks_jobs};
     if (!people_me_on_cluster(c, &me) || !(sbatch_read(c, submission->script, job) || blame_field(c, "script"))
-        || !choose_group(c, submission->group, j_text(job->options, "account"), &plan->group)
-        || !sbatch_add_option(c, job, "account", plan->group)
-        || !(submission->skips_setup || setup_insert(c, job, &plan->has_setup)) || !jobs_require_cluster(c)
-        || !agent_slurm_as(c, me.username, &plan->slurm))
+        || !choose_group(c, submission->group, j_text(job->options, "account"), &plan->group))
         return false;
+    plan->home = me.home;
     plan->shell = shell_in(c, me.home, or_empty(submission->folder));
+    return sbatch_add_option(c, job, "account", plan->group)
+        && (submission->skips_setup || setup_insert(c, job, &plan->has_setup));
+}
+
+bool plan_finish(struct ctx *c, struct plan *plan)
+{
+    struct sbatch_job *job = &plan->job;
+
+    if (!jobs_require_cluster(c) || !agent_slurm_as(c, c->actor.name, &plan->slurm))
+        return false;
     plan->needs = sbatch_needs(c, job);
     if (!sbatch_request(c, job, &plan->shell, plan->slurm.version, &plan->request))
         return blame_field(c, "script");
     if (!plan_fit(c, plan))
         return false;
-    warn_of_missing_folders(c, me.home, plan);
+    warn_of_missing_folders(c, plan);
     return true;
 }

@@ -10,7 +10,7 @@ struct plan {
     struct sbatch_job job;
     struct sbatch_shell shell;
     struct sbatch_needs needs;
-    const char *group;
+    const char *group, *home;
     bool has_setup, marks_job;
     struct slurm slurm;
     json_t *request;
@@ -24,8 +24,10 @@ struct plan {
 
 extern const struct setting plan_settings[];
 
-/* Calls the agent. What is wrong with the script is E_INVALID of the field "script". */
-MUST_USE bool plan_make(struct ctx *c, const struct submission *submission, struct plan *plan);
+/* In both steps, what is wrong with the script is E_INVALID of the field "script". The first needs no cluster. */
+MUST_USE bool plan_read(struct ctx *c, const struct submission *submission, struct plan *plan);
+/* The second calls the agent, and makes the request. */
+MUST_USE bool plan_finish(struct ctx *c, struct plan *plan);
 /* A step of that: refuses what no node could ever run, even with the cluster idle and every node up. */
 MUST_USE bool plan_fit(struct ctx *c, struct plan *plan);
 /* What the API's preview holds. */

@@ -10,6 +10,7 @@
 #include "server/submit/plan.h"
 #include "server/submit/setup.h"
 #include "server/submit/templates.h"
+#include "slurm/directives.h"
 
 static const char example[] = "#!/bin/bash\n#SBATCH --job-name=hello\n#SBATCH --gpus=1\n#SBATCH --time=10:00\n\n"
                               "echo \"Hello from $(hostname), with GPU $CUDA_VISIBLE_DEVICES\"\n";
@@ -29,6 +30,7 @@ static bool show_editor(struct ctx *c, struct request *r, const char *script)
             "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id WHERE person_id = :me ORDER BY member.id",
             IN(group ? group : input_bytes(r, "group").data), &groups))
         return false;
+    j_set(r->view, "has_return", (bool)strchr(directives_mend(c, script), '\r'));
     /* A form that is shown again keeps its key, so that a job whose fate is unknown is not sent twice. */
     json_object_update(r->view, OBJECT(c, {"script", J(script)}, {"groups", J(groups)}, {"home", J(me.home)},
                                        {"has_choice", J((bool)(json_array_size(groups) > 1))}, {"setup", J(setup)},
@@ -83,7 +85,7 @@ static bool preview(struct ctx *c, struct request *r, const char *script)
     struct submission submission = {.script = script};
     struct plan plan;
 
-    return input_submission(r, &submission) && plan_make(c, &submission, &plan)
+    return input_submission(r, &submission) && plan_read(c, &submission, &plan) && plan_finish(c, &plan)
         && (r->is_api || show_editor(c, r, submission.script)) && reply_value(r, plan_describe(c, &plan));
 }
 

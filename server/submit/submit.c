@@ -7,6 +7,7 @@
 #include "server/jobs/poller.h"
 #include "server/submit/lost.h"
 #include "server/submit/plan.h"
+#include "slurm/directives.h"
 #include "slurm/submit.h"
 
 #include <unistd.h>
@@ -20,7 +21,7 @@
 
 enum { TWIN_WAIT_MS = 20000, TWIN_POLL_MICROSECONDS = 20000 };
 
-/* The same form has arrived twice. The second waits for the first, and gives its job. */
+/* The same form has arrived twice. The second waits for the first, and gives its job. E_NOT_FOUND: it has not. */
 static bool await_twin(struct ctx *c, const char *key, struct submission *submission)
 {
     int64_t deadline_ms = clock_monotonic_ms() + TWIN_WAIT_MS;
@@ -31,8 +32,10 @@ static bool await_twin(struct ctx *c, const char *key, struct submission *submis
                     OUT(&state, &submission->job_id)))
             return false;
     } while (text_equal(state, "sending") && clock_monotonic_ms() < deadline_ms && usleep(TWIN_POLL_MICROSECONDS) == 0);
-    return text_equal(state, "sent")
-        || fail(c, E_UNCERTAIN, "This was sent before, and Slurm's answer never came. " MAY_EXIST);
+    if (!text_equal(state, "sent"))
+        return fail(c, E_UNCERTAIN, "This was sent before, and Slurm's answer never came. " MAY_EXIST);
+    return db_column(c, "SELECT value FROM submission, json_each(warnings) WHERE person_id = :me AND once_key = ?",
+                     IN(key), &submission->warnings);
 }
 
 static bool record_refusal(struct ctx *c, int64_t id)
@@ -70,15 +73,17 @@ static bool send_once(struct ctx *c, const char *key, const struct plan *plan, s
 {
     const char *mark = text_format(c, "gatehouse:%.16s", secret_new(c));
     bool is_marked = plan->marks_job && sbatch_mark(plan->request, plan->slurm.version, mark);
-    int64_t id;
+    int64_t id, last_job_id;
 
+    if (!lost_last_job_id(c, &last_job_id))
+        return false;
+    submission->warnings = plan->job.warnings;
     while (!db_one(
         c,
         "INSERT INTO submission (person_id, once_key, state, warnings, created_at, mark, job_name, job_account, after_job_id)"
-        " VALUES (:me, ?, 'sending', ?, :now, ?, ?, ?, (SELECT max(base_id) FROM"
-        " (SELECT base_id FROM mirror.job WHERE username = ? ORDER BY id DESC LIMIT 100))) RETURNING id",
+        " VALUES (:me, ?, 'sending', ?, :now, ?, ?, ?, ?) RETURNING id",
         IN(key, j_dump(c, plan->job.warnings), is_marked ? mark : NULL, j_text(plan->request, "job.name"), plan->group,
-           c->actor.name),
+           last_job_id),
         OUT(&id))) {
         if (!recover_from(c, E_CONFLICT))
             return false;
@@ -90,17 +95,26 @@ static bool send_once(struct ctx *c, const char *key, const struct plan *plan, s
     return send_job(c, id, plan, &submission->job_id);
 }
 
-bool jobs_submit(struct ctx *c, struct submission *submission)
+/* A file that was uploaded comes back in a text box, where a browser rewrites every CR and LF. */
+static const char *once_key(struct ctx *c, const struct submission *submission, const struct plan *plan)
 {
     const char *once = text_is_empty(submission->once) ? secret_new(c) : submission->once;
+    const char *script = directives_mend(c, text_unix_lines(c, submission->script));
+
+    return secret_hash(c, text_format(c, "%s\n%s\n%s\n%s", once, plan->group, plan->shell.folder, script));
+}
+
+bool jobs_submit(struct ctx *c, struct submission *submission)
+{
     struct plan plan;
 
-    if (!plan_make(c, submission, &plan))
+    if (!plan_read(c, submission, &plan))
         return false;
-    submission->warnings = plan.job.warnings;
 
-    const char *key = text_format(c, "%s\n%s\n%s\n%s", once, plan.group, plan.shell.folder, submission->script);
-    if (!send_once(c, secret_hash(c, key), &plan, submission))
+    /* What was sent before is answered for even while the cluster is out of reach. */
+    const char *key = once_key(c, submission, &plan);
+    if (!await_twin(c, key, submission)
+        && !(recover_from(c, E_NOT_FOUND) && plan_finish(c, &plan) && send_once(c, key, &plan, submission)))
         return false;
     poller_catch_up();
     return true;

@@ -5,11 +5,6 @@
 
 enum { MAX_SCRIPT_BYTES = 256 * 1024 };
 
-/* SQL joining submission, person and mirror.job. Slurm reuses ids, and its clock may differ a little from ours. */
-#define JOB_OF_SUBMISSION                                                                                              \
-    "job.label = CAST(submission.job_id AS TEXT) AND job.username = person.username"                                   \
-    " AND job.submitted_at > submission.created_at - 300"
-
 struct submission {
     const char *script;
     const char *group;  /* "": the script's --account, or else the actor's first group */

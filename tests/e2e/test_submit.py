@@ -170,6 +170,8 @@ def test_some_tasks_of_an_array_can_be_run_again_by_its_owner_only(sandbox, pers
     assert visitor.get("/jobs/new", params={"from": job_id, "array": "1\\ --uid=0"}).status_code == 422
     assert carol.visitor().get("/jobs/new", params={"from": job_id}).status_code == 404
     assert sandbox.add_person(person.group).visitor().get("/jobs/new", params={"from": job_id}).status_code == 403
+    person.api.await_state(f"/jobs/{job_id}", "COMPLETED")
+    assert script_on(visitor.get("/jobs/new", params={"from": job_id, "array": "1,3"})) == script
     wait_for(lambda: not person.run("squeue", "-h", "--me"))
 
 
@@ -179,6 +181,14 @@ def test_an_uploaded_file_is_read_as_its_editor_saved_it(bob, encoding):
     file = {"file": ("job.sh", script.replace("\n", "\r\n").encode(encoding))}
     reply = bob.visitor().post("/jobs/preview", script="ignored", files=file)
     assert "<dd>café</dd>" in reply.text and script_on(reply).replace("\r", "") == script
+
+
+def test_a_carriage_return_inside_a_line_is_kept(bob):
+    script = batch(body="tr -d '\r' <list")
+    request = bob.api.post("/jobs/preview", script=script.replace("\n", "\r\n"))["request"]
+    assert (request.get("script") or request["job"]["script"]) == script
+    assert "has a carriage return" in bob.visitor().post("/jobs/preview", files={"file": ("job.sh", script)}).text
+    assert "has a carriage return" not in bob.visitor().post("/jobs/preview", script="#!/bin/sh\r\ntrue\r\n").text
 
 
 def test_an_upload_that_is_refused_loses_nothing(bob):

@@ -17,6 +17,8 @@ print(json.dumps([(run.stdout + run.stderr).decode(errors="replace") for run in 
 """
 # These tell of the submitting, not of what was asked for.
 INCIDENTAL = {"JobId", "ArrayJobId", "SubmitTime", "LastSchedEval", "Scheduler", "AllocNode:Sid", "AccrueTime"}
+# The portal passes these on, and the sandbox's Slurm has nothing of the kind.
+REFUSED_BY_SLURM = {"--licenses=absent:1", "--qos=absent", "--reservation=absent"}
 
 
 class Bench:
@@ -40,8 +42,9 @@ class Bench:
         jobs = [dict(re.findall(r"(?:^| )([A-Z][\w:/*-]*)=(.*?)(?= +[A-Z][\w:/*-]*=| *$)", line)) for line in lines]
         return {job["JobId"]: job for job in jobs if job}
 
-    def compare(self, scripts, refusals):
-        """`refusals` has, by name, the words with which the portal must refuse a script."""
+    def compare(self, scripts, refusals, invalid=()):
+        """`refusals` has, by name, the words with which the portal must refuse a script. Both sides must refuse those
+        in `invalid`, and make a job of every other."""
         held = [re.sub(r"^(\ufeff?#!.*?(\r\n|\r|\n))", r"\1#SBATCH --hold\2", text) for text in scripts.values()]
         mended = [re.sub("\r\n?", "\n", text.removeprefix("\ufeff")) for text in held]
         mended = ["" if name in refusals else text for name, text in zip(scripts, mended, strict=True)]
@@ -52,7 +55,12 @@ class Bench:
             jobs = self.jobs()
         finally:
             self.person.run("scancel", "-u", self.person.name)
-        wrong = {name: judge(jobs, ours, theirs, refusals.get(name), self.release) for name, ours, theirs in outcomes}
+        wrong = {
+            name: (ours in jobs or theirs in jobs) and f"both should refuse it, but gave {ours!r} and {theirs!r}"
+            if name in invalid and name not in refusals
+            else judge(jobs, ours, theirs, refusals.get(name), self.release)
+            for name, ours, theirs in outcomes
+        }
         print(f"{sum(ours in jobs for _, ours, _ in outcomes)} of {len(outcomes)} were compared field by field")
         if any(wrong.values()):
             pytest.fail("".join(f"{name}: {what}\n" for name, what in wrong.items() if what))
@@ -84,7 +92,7 @@ def judge(jobs, ours, theirs, refusal, release):
     if refusal:
         return (ours in jobs or refusal not in ours or "Line " not in ours) and f"expected {refusal}, got {ours}"
     if ours not in jobs or theirs not in jobs:
-        return (ours in jobs or theirs in jobs) and f"the portal gave {ours!r}, and sbatch {theirs!r}"
+        return f"the portal gave {ours!r}, and sbatch {theirs!r}"
     apart = abs(time_of(jobs[ours], "SubmitTime") - time_of(jobs[theirs], "SubmitTime")) + timedelta(seconds=2)
     ours, theirs = comparable(jobs[ours]), comparable(jobs[theirs])
     for name in "EligibleTime", "StartTime", "EndTime":  # --begin=now+2hours counts from each one's own submit
@@ -122,7 +130,9 @@ def test_every_way_of_writing_a_header(bench):
     if bench.release == "22.05":  # later releases read "my\ job" as one word, as the portal does
         del scripts["escaped_space.sh"]
     assert len(scripts) >= 111
-    bench.compare(scripts, refusals)
+    recorded = [line.split("\t") for line in (CASES / "results.tsv").read_text().splitlines()]
+    mended = {"crlf.sh", "crlf_one_line.sh", "bom.sh", "escaped_space.sh"}
+    bench.compare(scripts, refusals, {row[0] for row in recorded if row[1] == "no"} - mended)
 
 
 def test_every_option(bench):
@@ -133,7 +143,7 @@ def test_every_option(bench):
         scripts[header] = f"#!/bin/bash\n#SBATCH {filled}\ntrue\n"
         if releases in ("all", bench.release):
             refusals[header] = option
-    bench.compare(scripts, refusals)
+    bench.compare(scripts, refusals, REFUSED_BY_SLURM)
 
 
 def test_the_cases_have_every_option_that_this_sbatch_lists(sandbox):
@@ -144,7 +154,7 @@ def test_the_cases_have_every_option_that_this_sbatch_lists(sandbox):
 
 def test_headers_like_those_of_training_scripts(bench):
     scripts = scripts_in(CASES / "training")
-    assert len(scripts) >= 9
+    assert len(scripts) >= 15
     bench.compare(scripts, {})
 
 

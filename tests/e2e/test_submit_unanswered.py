@@ -1,6 +1,7 @@
 """A relay between the portal and the real slurmrestd loses a submit's reply, or the submit itself."""
 
 import http.client
+import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -73,7 +74,7 @@ def jobs_of(person):
     return person.run("squeue", "-h", "-t", "all", "--me", "-o", "%i").split()
 
 
-def test_a_job_whose_reply_is_lost_is_found(person, relay):
+def test_a_job_whose_reply_is_lost_is_found(sandbox, person, relay):
     earlier = person.run("sbatch", "--parsable", stdin=SCRIPT)
     wait_for(lambda: person.api.request("GET", f"/jobs/{earlier}").ok)
 
@@ -82,15 +83,32 @@ def test_a_job_whose_reply_is_lost_is_found(person, relay):
 
     job_id = wait_for(lambda: send().json().get("id"))
     assert sorted(jobs_of(person)) == sorted([earlier, job_id]) and len(relay.submits) == 1
+    with sandbox.without("agent"):
+        assert send().json()["id"] == job_id
+
+
+def test_a_job_that_ends_without_its_mark_is_found(person, relay):
+    """That is how accounting reports one that the controller has forgotten."""
+    relay.delivers = False
+
+    def send():
+        return person.api.request("POST", "/jobs", json={"script": SCRIPT}, headers={"Idempotency-Key": "sample"})
+
+    assert send().status_code == 503
+    [(method, path, body, headers)] = relay.submits
+    request = json.loads(body)
+    request["job"].pop("extra", None)
+    relay.forward(method, path, json.dumps(request), {k: v for k, v in headers.items() if k != "Content-Length"})
+    assert [wait_for(lambda: send().json().get("id"))] == jobs_of(person) and len(relay.submits) == 1
 
 
 def test_a_job_that_stays_unknown_is_said_to_be_and_is_never_sent_twice(person, relay):
     relay.delivers = False
     visitor = person.visitor()
-    reply = visitor.post("/jobs", once="sample", script=SCRIPT)
+    reply = visitor.post("/jobs", once="sample", files={"file": ("job.sh", SCRIPT)})
     assert reply.status_code == 503 and "may or may not exist" in error_of(reply)
     assert 'name="once" value="sample"' in reply.text and SCRIPT in reply.text
-    assert "sent before" in error_of(visitor.post("/jobs", once="sample", script=SCRIPT))
+    assert "sent before" in error_of(visitor.post("/jobs", once="sample", script=SCRIPT.replace("\n", "\r\n")))
     assert "Slurm never answered" in visitor.get("/jobs/new").text
     assert (jobs_of(person), len(relay.submits)) == ([], 1)
 

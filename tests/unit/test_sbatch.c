@@ -119,6 +119,36 @@ static void what_sbatch_takes_literally_is_pointed_out(void **state)
     }
 }
 
+static void a_list_of_nodes_is_measured_and_not_spelled_out(void **state)
+{
+    static const char *const malformed[] = {"a[", "a[]",    "a[1", "a[1-]", "a[1,]",           "a[2-1]",
+                                            "a]", "a[[1]]", "a/b", ",",     "a[1-9999999999]", "a[1][1][1][1][1]"};
+    struct sbatch_job job;
+
+    assert_true(describe("-x rack[1-2]gpu[01-08,12].ib,head, -w n[0-99][0-99]", &job));
+    assert_true(describe(text_format(c, "-x n%0250d[0-9999]", 0), &job));
+    assert_refused(describe(text_format(c, "-x n%0251d[0-9999]", 0), &job), "--exclude needs names of at most 255");
+    assert_refused(describe("-w n[0-99][0-99],head", &job), "Line 2: --nodelist needs at most 10,000 nodes");
+    assert_refused(describe("-x n[0-999999999][0-999999999][0-999999999]", &job), "at most 10,000 nodes");
+    for (size_t i = 0; i < COUNT(malformed); i++)
+        assert_refused(describe(text_format(c, "-x %s", malformed[i]), &job), "needs names of nodes such as");
+}
+
+static void only_line_ends_are_mended(void **state)
+{
+    static const char *const cases[][2] = {
+        {"#!/bin/sh\ntr -d '\r\r'\n", "#!/bin/sh\ntr -d '\r\r'\n"},
+        {"\uFEFF#!/bin/sh\r\ntr -d '\r'\r\n", "#!/bin/sh\ntr -d '\r'\n"},
+        {"#!/bin/sh\r\r\ntrue\r\r\n", "#!/bin/sh\ntrue\n"},
+        {"#!/bin/sh\r\rtrue\r", "#!/bin/sh\n\ntrue\n"},
+        {"#!/bin/sh\rtrue\n", "#!/bin/sh\ntrue\n"},
+        {"", ""},
+    };
+
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_string_equal(directives_mend(c, cases[i][0]), cases[i][1]);
+}
+
 static void a_written_directive_reads_back_as_it_was(void **state)
 {
     const char *value = "it's a \"b\\ c\" # d";
@@ -189,4 +219,5 @@ static void each_version_is_sent_only_fields_that_it_reads(void **state)
 RUN_TESTS(TEST(time_and_memory_mean_what_they_mean_to_sbatch), TEST(the_recorded_scripts_are_read_as_sbatch_read_them),
           TEST(an_ignored_directive_is_pointed_out), TEST(a_mistake_gets_its_line_and_the_likely_fix),
           TEST(what_sbatch_takes_literally_is_pointed_out), TEST(a_written_directive_reads_back_as_it_was),
+          TEST(a_list_of_nodes_is_measured_and_not_spelled_out), TEST(only_line_ends_are_mended),
           TEST(the_needs_of_a_job_are_counted), TEST(each_version_is_sent_only_fields_that_it_reads))
