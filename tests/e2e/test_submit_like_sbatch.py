@@ -143,7 +143,9 @@ def test_every_option(bench):
         scripts[header] = f"#!/bin/bash\n#SBATCH {filled}\ntrue\n"
         if releases in ("all", bench.release):
             refusals[header] = option
-    bench.compare(scripts, refusals, REFUSED_BY_SLURM)
+    # Rebooting is for admins, and later releases take R: only with preemption.
+    also = {"--reboot"} if bench.release == "22.05" else {"--reboot", "--signal=R:10"}
+    bench.compare(scripts, refusals, REFUSED_BY_SLURM | also)
 
 
 def test_the_cases_have_every_option_that_this_sbatch_lists(sandbox):
