@@ -153,7 +153,7 @@ def test_a_user_may_address_only_so_many_others(sandbox, person, mailprog):
 
 
 def test_slack_is_left_alone_for_as_long_as_it_asks_and_holds_up_nobody_else(person, slack, mailprog):
-    busy, broken, free = member_id(), member_id(), member_id()
+    busy, broken, free = sorted(member_id() for _ in range(3))  # destinations are served in this order
     slack.fail(busy, status=429, error="ratelimited", retry_after=3)
     slack.fail(broken, status=200, error="internal_error")
     mailprog.post(*(call(person, f"slack:{busy},slack:{broken},slack:{free}") for _ in range(2)))
