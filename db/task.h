@@ -4,7 +4,20 @@
 #include "base/ctx.h"
 
 /* Each lane has a thread, so that a slow or stuck kind of task delays only its own lane. */
-enum task_lane { LANE_REVOKE, LANE_CLUSTER, LANE_MAIL, LANE_SLACK, LANE_STORAGE, LANE_SCAN, LANE_DOWNLOAD, LANE_COUNT };
+enum task_lane {
+    LANE_REVOKE,
+    LANE_CLUSTER,
+    LANE_MAIL,
+    LANE_SLACK,
+    LANE_HOMES,
+    LANE_FOLDERS,
+    LANE_GRANTS,
+    LANE_BASE_QUOTA,
+    LANE_MEMBERS,
+    LANE_SCAN,
+    LANE_DOWNLOAD,
+    LANE_COUNT
+};
 
 struct task_kind {
     const char *name;  /* stored in the database: never rename one */

@@ -53,7 +53,7 @@ static bool ensure_folder(struct ctx *c, struct call *call)
 
 static bool spread_members(struct ctx *c, struct call *call)
 {
-    return on_space(c, call, &folders, "walk", folder_spread);
+    return on_space(c, call, &folders, "spread", folder_spread);
 }
 
 static bool delete_folder(struct ctx *c, struct call *call)

@@ -14,6 +14,7 @@ CREATE TABLE space (
     ends_at INTEGER,
     reminded_days INTEGER, -- how long before its end the latest reminder was due
     warned_level INTEGER NOT NULL DEFAULT 0,
+    skipped_files INTEGER NOT NULL DEFAULT 0, -- those that the last change of members had to leave as they were
 
     -- What the file system said last.
     is_watched INTEGER NOT NULL DEFAULT 0, -- a reading has begun since its limit was last set

@@ -98,7 +98,7 @@ static bool add_adopted(struct ctx *c, const struct adoption *adoption, const js
             || (c->error.code == E_CONFLICT && reword(c, "The portal already manages %s.", j_text(found, "path"))))
         && space_get(c, id, space) && space_audit(c, "storage.adopted", space, space->path)
         && (!space->is_folder
-            || (folder_enrol(c, id, adoption->writers, adoption->readers) && task_add(c, &sync_space_task, id)
+            || (folder_enrol(c, id, adoption->writers, adoption->readers) && space_sync_later(c, id)
                 && task_add(c, &spread_members_task, id)));
 }
 

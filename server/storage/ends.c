@@ -33,7 +33,7 @@ bool grant_end(struct ctx *c, int64_t grant_id, int64_t *space_id)
         return false;
 
     const char *extra = size_format(c, extra_bytes);
-    return space_audit(c, "storage.grant_ended", &space, extra) && task_add(c, &sync_space_task, space.id)
+    return space_audit(c, "storage.grant_ended", &space, extra) && space_sync_later(c, space.id)
         && usage_expect_lower_limit(c, space.id)
         && space_mail(c, &space, text_format(c, "Your extra %s has ended", extra),
                       text_format(c, "The extra %s for %s has ended, so its limit is now %s. No file has been deleted.",

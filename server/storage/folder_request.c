@@ -7,6 +7,8 @@
 #include "server/storage/folders.h"
 #include "server/storage/kinds.h"
 
+enum { STEPS_BEFORE_MAKING = 1 };
+
 static bool ask_if_free(struct ctx *c, const char *name)
 {
     return storage_call(c, "folder.check", OBJECT(c, {"name", J(name)}), NULL);
@@ -87,7 +89,7 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
 
 static bool is_revocable(const struct request_row *request)
 {
-    return request->steps_done == 0;
+    return request->steps_done <= STEPS_BEFORE_MAKING;
 }
 
 static bool revoked(struct ctx *c, const struct request_row *request)
@@ -101,6 +103,13 @@ static bool check_name(struct ctx *c, const struct request_row *request)
 }
 
 static bool make_folder(struct ctx *c, const struct request_row *request)
+{
+    struct space folder;
+
+    return space_get(c, j_int(request->details, "space_id"), &folder) && folder_ensure(c, &folder);
+}
+
+static bool set_limit(struct ctx *c, const struct request_row *request)
 {
     return space_sync(c, j_int(request->details, "space_id"));
 }
@@ -127,13 +136,14 @@ static bool applied(struct ctx *c, const struct request_row *request)
 
 static const struct request_step steps[] = {
     {"Check that the name is free", check_name},
-    {"Make the folder, with its members and its limit", make_folder},
+    {"Make the folder, with its members", make_folder},
+    {"Set its limit", set_limit},
     {0},
 };
 
 const struct request_kind folder_kind = {"folder",
                                          steps,
-                                         &apply_storage_task,
+                                         &apply_folder_task,
                                          .read = read_request,
                                          .opened = opened,
                                          .show = show,

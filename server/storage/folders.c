@@ -30,14 +30,16 @@ bool folder_ensure(struct ctx *c, const struct space *folder)
         && db_run(c, "UPDATE space SET path = ? WHERE id = ?", IN(j_text(made, "path"), folder->id));
 }
 
-/* A closed folder cannot be written to. It catches up if it is opened again. */
 static bool spread_members(struct ctx *c, int64_t id)
 {
     struct space folder;
+    json_t *outcome;
 
     if (!space_get(c, id, &folder))
         return recover_from(c, E_NOT_FOUND);
-    return !text_equal(folder.state, "open") || call_with_members(c, "folder.spread", id, NULL);
+    return text_equal(folder.state, "deleting")
+        || (call_with_members(c, "folder.spread", id, &outcome)
+            && db_run(c, "UPDATE space SET skipped_files = ? WHERE id = ?", IN(j_int(outcome, "skipped"), id)));
 }
 
 static bool erase(struct ctx *c, int64_t id)
@@ -51,8 +53,9 @@ static bool erase(struct ctx *c, int64_t id)
                          && space_audit(c, "folder.deleted", &folder, folder.path));
 }
 
-const struct task_kind spread_members_task = {"spread_members", "Apply a folder's members to its files", LANE_SCAN,
-                                              .run = spread_members};
+const struct task_kind spread_members_task = {
+    "spread_members",      "Apply a folder's members to its files", LANE_MEMBERS,
+    .run = spread_members, .failed = space_report_failure,          .never_tires = true};
 const struct task_kind delete_folder_task = {"delete_folder", "Delete a shared folder", LANE_SCAN, .run = erase};
 
 bool folder_find_person(struct ctx *c, const char *field, const char *username, int64_t *person_id)
@@ -99,7 +102,7 @@ static bool check_can_change(struct ctx *c, const struct space *folder)
 
 static bool apply(struct ctx *c, const struct space *folder, const char *action, const char *detail)
 {
-    return space_audit(c, action, folder, detail) && task_add(c, &sync_space_task, folder->id)
+    return space_audit(c, action, folder, detail) && space_sync_later(c, folder->id)
         && task_add(c, &spread_members_task, folder->id);
 }
 
@@ -167,10 +170,10 @@ bool folder_close(struct ctx *c, const struct space *folder)
     const char *news = text_format(c, "The folder %s has ended", folder->name);
 
     return db_run(c, "UPDATE space SET state = 'closed' WHERE id = ?", IN(folder->id))
-        && space_audit(c, "folder.closed", folder, NULL) && task_add(c, &sync_space_task, folder->id)
+        && apply(c, folder, "folder.closed", NULL)
         && space_mail(c, folder, news,
                       text_format(c,
-                                  "%s has reached its end, and nobody can write to it now. No file has been deleted. "
+                                  "%s has reached its end, and is closed to writing. No file has been deleted. "
                                   "If you still need it, ask for more time.",
                                   folder->path))
         && people_mail_admins(c, news,

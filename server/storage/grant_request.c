@@ -156,7 +156,7 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
     if (j_bool(request->details, "extends_folder"))
         return until <= space.ends_at || folder_extend(c, &space, until);
     return (is_extension(request) ? extend_grant(c, request, &space, until) : add_grant(c, request, &space, until))
-        && task_add(c, &sync_space_task, space.id); /* while it waits, the old limit is not taken for drift */
+        && space_sync_later(c, space.id); /* while it waits, the old limit is not taken for drift */
 }
 
 static bool is_revocable(const struct request_row *request)
@@ -167,7 +167,7 @@ static bool is_revocable(const struct request_row *request)
 static bool revoked(struct ctx *c, const struct request_row *request)
 {
     return db_run(c, "DELETE FROM storage_grant WHERE request_id = ?", IN(request->id))
-        && task_add(c, &sync_space_task, j_int(request->details, "space_id"));
+        && space_sync_later(c, j_int(request->details, "space_id"));
 }
 
 static bool set_limit(struct ctx *c, const struct request_row *request)

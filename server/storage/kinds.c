@@ -7,7 +7,8 @@
 #include "server/storage/folders.h"
 #include "server/storage/views.h"
 
-const struct task_kind apply_storage_task = REQUEST_TASK("apply_storage_request", LANE_STORAGE);
+const struct task_kind apply_storage_task = REQUEST_TASK("apply_storage_request", LANE_GRANTS);
+const struct task_kind apply_folder_task = REQUEST_TASK("apply_folder_request", LANE_FOLDERS);
 
 bool input_amount(struct request *r, const char *name, int64_t *bytes)
 {

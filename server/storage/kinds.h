@@ -4,8 +4,7 @@
 #include "server/requests/requests.h"
 
 extern const struct request_kind storage_kind, folder_kind;
-/* It shares a lane with sync_space_task, so that an older limit never lands on top of a newer one. */
-extern const struct task_kind apply_storage_task;
+extern const struct task_kind apply_storage_task, apply_folder_task;
 
 /* A size that the site allows anyone to ask for. */
 MUST_USE bool input_amount(struct request *r, const char *name, int64_t *bytes);

@@ -58,7 +58,8 @@ static bool show_space(struct ctx *c, struct request *r)
     j_set(value, "scan", scan);
     j_set(r->view, "space_id", space.id);
     j_set(r->view, "is_mine", space.is_mine);
-    j_set(r->view, "can_manage", (bool)(c->actor.is_admin || space.owner_id == c->actor.id));
+    j_set(r->view, "can_manage",
+          (bool)(c->actor.is_admin || (space.owner_id == c->actor.id && text_equal(space.state, "open"))));
     j_set(r->view, "base", space.limit_bytes ? size_format_exact(c, j_int(value, "base_bytes")) : NULL);
     return reply_value(r, value);
 }
@@ -120,13 +121,19 @@ static bool scan_space(struct ctx *c, struct request *r)
         && reply_done(r, space_page(c, space.id), "The scan has started. It takes a minute at most.");
 }
 
+/* To change a closed folder's members the agent must make it writable for a moment. */
 static bool path_own_folder(struct request *r, struct space *folder)
 {
     struct ctx *c = r->c;
 
-    return path_space(r, folder)
-        && (c->actor.is_admin || folder->owner_id == c->actor.id
-            || fail(c, E_FORBIDDEN, "Only the folder's owner, or an admin, can do that."));
+    if (!path_space(r, folder))
+        return false;
+    if (c->actor.is_admin)
+        return true;
+    if (folder->owner_id != c->actor.id)
+        return fail(c, E_FORBIDDEN, "Only the folder's owner, or an admin, can do that.");
+    return !text_equal(folder->state, "closed")
+        || fail(c, E_CONFLICT, "This folder has ended. Ask for more time, or ask an admin to change its members.");
 }
 
 static bool input_access(struct request *r, const char **access)
@@ -154,7 +161,7 @@ static bool remove_member(struct ctx *c, struct request *r)
 
     return tx_begin(c)
         && tx_end(c, path_own_folder(r, &folder) && folder_remove_member(c, &folder, path_text(r, "username")))
-        && reply_done(r, space_page(c, folder.id), "The member is removed. Their files pass to the owner.");
+        && reply_done(r, space_page(c, folder.id), "The member is removed. Their shared files pass to the owner.");
 }
 
 static bool hand_over(struct ctx *c, struct request *r)
@@ -197,8 +204,9 @@ static const struct route routes[] = {
 const struct feature storage_feature = {
     .settings = storage_settings,
     .routes = routes,
-    .tasks = TASKS(&sync_space_task, &apply_storage_task, &spread_members_task, &delete_folder_task, &scan_task),
+    .tasks = TASKS(&sync_home_task, &sync_folder_task, &follow_base_task, &apply_storage_task, &apply_folder_task,
+                   &spread_members_task, &delete_folder_task, &scan_task),
     .request_kinds = REQUEST_KINDS(&storage_kind, &folder_kind),
-    .workers = WORKERS(&storage_timekeeper, &storage_reader),
+    .workers = WORKERS(&storage_timekeeper, &home_reader, &folder_reader),
     .start = spaces_start,
 };

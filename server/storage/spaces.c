@@ -88,23 +88,53 @@ bool space_audit(struct ctx *c, const char *action, const struct space *space, c
     return audit(c, action, text_format(c, "%s %s", space->kind, space->name), detail);
 }
 
+/* A text that changes with anything that a sync sends. */
+static bool describe_wanted(struct ctx *c, int64_t id, const char **wanted)
+{
+    return db_one(c,
+                  "SELECT json_array(state = 'closed', limit_files, " SPACE_LIMIT
+                  ", (SELECT group_concat(person_id || access)"
+                  " FROM space_member WHERE space_id = space.id)) FROM space WHERE id = ?",
+                  IN(id), OUT(wanted));
+}
+
+static bool send_to_agent(struct ctx *c, const struct space *space)
+{
+    return (!space->is_folder || folder_ensure(c, space))
+        && storage_call(c, "storage.limit",
+                        OBJECT(c, {"kind", J(space->kind)}, {"name", J(space->name)}, {"bytes", J(space->limit_bytes)},
+                               {"files", J(space->limit_files)}),
+                        NULL);
+}
+
+/* Two lanes can sync one space at once, and the older may land last. So each looks again afterwards. */
 bool space_sync(struct ctx *c, int64_t id)
+{
+    const char *before, *after;
+    struct space space;
+
+    if (!describe_wanted(c, id, &before) || !space_get(c, id, &space))
+        return recover_from(c, E_NOT_FOUND);
+    if (text_equal(space.state, "deleting"))
+        return true;
+    if (!send_to_agent(c, &space))
+        return false;
+    if (!describe_wanted(c, id, &after))
+        return recover_from(c, E_NOT_FOUND);
+    return text_equal(before, after) ? db_run(c, "UPDATE space SET is_watched = 0, is_drifted = 0 WHERE id = ?", IN(id))
+                                     : tx_begin(c) && tx_end(c, space_sync_later(c, id));
+}
+
+bool space_sync_later(struct ctx *c, int64_t id)
 {
     struct space space;
 
     if (!space_get(c, id, &space))
         return recover_from(c, E_NOT_FOUND);
-    if (text_equal(space.state, "deleting"))
-        return true;
-    return (!space.is_folder || folder_ensure(c, &space))
-        && storage_call(c, "storage.limit",
-                        OBJECT(c, {"kind", J(space.kind)}, {"name", J(space.name)}, {"bytes", J(space.limit_bytes)},
-                               {"files", J(space.limit_files)}),
-                        NULL)
-        && db_run(c, "UPDATE space SET is_watched = 0, is_drifted = 0 WHERE id = ?", IN(id));
+    return task_add(c, space.is_folder ? &sync_folder_task : &sync_home_task, id);
 }
 
-static bool report_failure(struct ctx *c, int64_t id, const char *cause)
+bool space_report_failure(struct ctx *c, int64_t id, const char *cause)
 {
     struct space space;
 
@@ -114,12 +144,11 @@ static bool report_failure(struct ctx *c, int64_t id, const char *cause)
                               text_format(c, "%s\n\n%s", cause, site_link(c, "/tasks")));
 }
 
-const struct task_kind sync_space_task = {"sync_space",
-                                          "Apply a storage limit or a folder's members",
-                                          LANE_STORAGE,
-                                          .run = space_sync,
-                                          .failed = report_failure,
-                                          .never_tires = true};
+#define SYNCS .run = space_sync, .failed = space_report_failure, .never_tires = true
+
+const struct task_kind sync_home_task = {"sync_home", "Apply a home's limit", LANE_HOMES, SYNCS};
+const struct task_kind sync_folder_task = {"sync_folder", "Apply a folder's limit and members", LANE_FOLDERS, SYNCS};
+const struct task_kind follow_base_task = {"follow_base_quota", "Apply the new base quota", LANE_BASE_QUOTA, SYNCS};
 
 bool storage_ensure_home(struct ctx *c, int64_t person_id)
 {
@@ -140,12 +169,12 @@ bool space_set_base(struct ctx *c, const struct space *space, int64_t bytes, int
                   IN(bytes, files, space->id))
         && space_audit(c, "storage.base_changed", space,
                        text_format(c, "%s, %" PRId64 " files", size_format_exact(c, bytes), files))
-        && task_add(c, &sync_space_task, space->id);
+        && space_sync_later(c, space->id);
 }
 
 bool space_repair(struct ctx *c, const struct space *space)
 {
-    return space_audit(c, "storage.repaired", space, NULL) && task_add(c, &sync_space_task, space->id)
+    return space_audit(c, "storage.repaired", space, NULL) && space_sync_later(c, space->id)
         && (!space->is_folder || task_add(c, &spread_members_task, space->id));
 }
 
@@ -160,7 +189,7 @@ static bool follow_settings(struct ctx *c)
                    IN(storage_config.base_bytes, storage_config.base_files), &ids))
         return false;
     json_array_foreach (ids, i, id)
-        if (!task_add(c, &sync_space_task, json_integer_value(id)))
+        if (!task_add(c, &follow_base_task, json_integer_value(id)))
             return false;
     return !json_array_size(ids)
         || audit(c, "storage.base_changed", "standard homes", size_format_exact(c, storage_config.base_bytes));

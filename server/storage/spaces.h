@@ -23,7 +23,8 @@ extern const struct setting storage_settings[];
     " space.team_id IN " TEAMS_I_LEAD ")"
 /* The one rule for who sees a space. The names of its files are in scans, which only whoever ran them sees. */
 #define SPACE_IS_VISIBLE "(:admin OR " SPACE_IS_MINE " OR " SPACE_IS_LED_BY_ME ")"
-#define SPACE_IS_SYNCING "EXISTS (SELECT 1 FROM task WHERE task.kind = 'sync_space' AND subject_id = space.id)"
+#define SPACE_IS_SYNCING                                                                                               \
+    "EXISTS (SELECT 1 FROM task WHERE task.kind IN ('sync_home', 'sync_folder', 'follow_base_quota') AND subject_id = space.id)"
 
 struct space {
     int64_t id, owner_id, ends_at;
@@ -51,7 +52,12 @@ MUST_USE bool space_audit(struct ctx *c, const char *action, const struct space 
 
 /* Has the agent make the directory and its limit match the database. */
 MUST_USE bool space_sync(struct ctx *c, int64_t id);
-extern const struct task_kind sync_space_task;
+/* Queues that. Call it in a transaction. */
+MUST_USE bool space_sync_later(struct ctx *c, int64_t id);
+/* Each has a lane, so that neither a hung volume nor a change to every home holds up the rest. */
+extern const struct task_kind sync_home_task, sync_folder_task, follow_base_task;
+/* For a task_kind's `failed`: tells the admins. */
+MUST_USE bool space_report_failure(struct ctx *c, int64_t id, const char *cause);
 
 /* Call each in a transaction. */
 MUST_USE bool space_set_base(struct ctx *c, const struct space *space, int64_t bytes, int64_t files);

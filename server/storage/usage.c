@@ -72,7 +72,8 @@ static bool differs(const struct space *space, const json_t *volume, const json_
 {
     int64_t found_bytes = j_int(reading, "limit_bytes");
 
-    return j_bool(volume, "is_enforced")
+    /* The agent may lower the limit of a closed folder. */
+    return j_bool(volume, "is_enforced") && !text_equal(space->state, "closed")
         && (!found_bytes != !space->limit_bytes
             || llabs(found_bytes - space->limit_bytes) >= j_int(volume, "granule_bytes")
             || (j_bool(volume, "limits_files") && j_int(reading, "limit_files") != space->limit_files));
@@ -136,24 +137,26 @@ static bool read_volume(struct ctx *c, const char *kind)
     return tx_begin(c) && tx_end(c, store_volume(c, kind, volume, readings));
 }
 
-static bool read_what_is_due(struct ctx *c, void *state)
-{
-    static int64_t next_round_ms;
-    bool is_time = clock_monotonic_ms() >= next_round_ms;
-    json_t *kinds, *kind;
-    size_t i;
+struct schedule {
+    const char *kind;
+    int64_t next_round_ms;
+};
 
-    if (!db_column(c, "SELECT kind FROM volume WHERE ? OR kind IN (SELECT kind FROM space WHERE NOT is_watched)",
-                   IN(is_time), &kinds))
+static bool read_if_due(struct ctx *c, void *state)
+{
+    struct schedule *schedule = state;
+
+    if (clock_monotonic_ms() < schedule->next_round_ms)
+        return db_one(c, "SELECT 1 FROM space WHERE kind = ? AND NOT is_watched LIMIT 1", IN(schedule->kind), OUT())
+                 ? read_volume(c, schedule->kind)
+                 : recover_from(c, E_NOT_FOUND);
+    if (!read_volume(c, schedule->kind))
         return false;
-    json_array_foreach (kinds, i, kind)
-        if (!read_volume(c, json_string_value(kind)))
-            return false;
-    if (!is_time)
-        return true;
-    next_round_ms = clock_monotonic_ms() + storage_config.read_seconds * 1000;
-    return db_run(c, "DELETE FROM space_day WHERE space_id IN (SELECT id FROM space) AND day < :now / 86400 - ?",
-                  IN(HISTORY_DAYS));
+    schedule->next_round_ms = clock_monotonic_ms() + storage_config.read_seconds * 1000;
+    return db_run(
+        c, "DELETE FROM space_day WHERE space_id IN (SELECT id FROM space WHERE kind = ?) AND day < :now / 86400 - ?",
+        IN(schedule->kind, HISTORY_DAYS));
 }
 
-struct worker storage_reader = WORKER(.round = read_what_is_due, .period_ms = 1000);
+struct worker home_reader = WORKER(.round = read_if_due, .state = &(struct schedule){"home"}, .period_ms = 1000);
+struct worker folder_reader = WORKER(.round = read_if_due, .state = &(struct schedule){"folder"}, .period_ms = 1000);

@@ -13,7 +13,8 @@ enum { CHART_WIDTH = 900, CHART_HEIGHT = 200, FORECAST_DAYS = 365 };
     "SELECT space.id, space.kind, space.name, path, space.state, username AS owner, team.name AS 'group', used_bytes,"  \
     " " SPACE_LIMIT " AS limit_bytes, base_bytes, iif(limits_files, used_files, NULL) AS used_files,"                   \
     " iif(limits_files, nullif(limit_files, 0), NULL) AS limit_files, ends_at, space.read_at, is_enforced, is_drifted," \
-    " found_limit_bytes, space.state = 'making' OR " SPACE_IS_SYNCING " AS is_applying, owner_id = :me AS is_owner,"    \
+    " skipped_files, found_limit_bytes, space.state = 'making' OR " SPACE_IS_SYNCING                                    \
+    " AS is_applying, owner_id = :me AS is_owner,"                                                                      \
     " (SELECT (space.used_bytes - space_day.used_bytes) / (:now / 86400 - day) FROM space_day"                          \
     " WHERE space_id = space.id AND day BETWEEN :now / 86400 - 14 AND :now / 86400 - 1 ORDER BY day LIMIT 1)"           \
     " AS growth_bytes_per_day" columns " FROM space JOIN volume USING (kind)"                                           \

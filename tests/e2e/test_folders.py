@@ -6,6 +6,7 @@ import pytest
 from harness.agent import call_agent, refusal
 from harness.sandbox import PROJECT, unique
 from harness.storage import (
+    AGENT_STATE,
     DAY,
     FOLDERS,
     MB,
@@ -90,18 +91,64 @@ def test_a_removal_holds_in_a_shell_that_is_already_open(sandbox, people):
     assert can(newcomer, f"echo x >>{path}/own") and not can(owner, f"ls {path}")
 
 
-def test_a_change_of_members_follows_no_link_and_keeps_private_files_private(sandbox, people):
-    owner, newcomer, *_ = people
-    folder = make_folder(owner)
+def test_a_change_of_members_leaves_links_alone_and_keeps_private_files_private(sandbox, people):
+    """Links that leave a folder on the same device cannot be made on btrfs: tests/guest/project_quotas.py has those."""
+    owner, newcomer, demoted, _ = people
+    folder = make_folder(owner, members=[demoted.name])
     path, home = folder["path"], f"/data/{owner.name}"
-    assert can(
-        owner, f"cd {path}; ln -s {home} a; ln -s {home}/.bashrc b; ln -s /etc c; mkfifo d; echo s >e; chmod 600 e"
-    )
-    before = sandbox.run("getfacl", "-p", home, f"{home}/.bashrc", "/etc")
+    assert can(owner, f"cd {path} && ln -s {home} a && ln -s /etc b && mkfifo c && touch linked && ln linked twin")
+    assert can(demoted, f"cd {path} && touch shared secret && chmod 600 secret && mkdir -m 700 den && touch den/f")
+    assert can(owner, f"touch {path}/locked")
+    sandbox.run("chattr", "+i", f"{path}/locked")
+    before = sandbox.run("getfacl", "-p", home, "/etc", f"{path}/linked")
     owner.api.post(f"{folder['page']}/members", username=newcomer.name)
+    owner.api.post(f"{folder['page']}/members", username=demoted.name, access="read")
     sandbox.settle()
-    assert sandbox.run("getfacl", "-p", home, f"{home}/.bashrc", "/etc") == before
-    assert can(newcomer, f"ls {path}") and not can(newcomer, f"cat {path}/e")
+    assert sandbox.run("getfacl", "-p", home, "/etc", f"{path}/linked") == before
+    assert owner.api.get(folder["page"])["skipped_files"] == 3
+    assert "at the last change: 3." in owner.visitor().get(folder["page"]).text
+    owners = sandbox.run("stat", "-c", "%U", f"{path}/shared", f"{path}/secret", f"{path}/den")
+    assert owners.split() == [owner.name, demoted.name, "root"]
+    assert can(newcomer, f"echo x >>{path}/shared") and not can(newcomer, f"cat {path}/secret")
+    assert not can(owner, f"cat {path}/secret") and not can(owner, f"cat {path}/den/f")
+
+
+def test_a_folder_over_its_limit_can_lose_a_member_get_room_be_closed_and_be_deleted(sandbox, admin, people):
+    owner, leaver, *_ = people
+    folder = make_folder(owner, members=[leaver.name])
+    path, page = folder["path"], folder["page"]
+    assert write(leaver, f"{path}/big", 30).returncode == 0
+    admin.api.post(f"{page}/base", base="5 MB")
+    sandbox.settle()
+    assert "Disk quota exceeded" in sandbox.run("setfacl", "-m", "u:root:r", path, check=False).stderr
+
+    owner.api.delete(f"{page}/members/{leaver.name}")
+    sandbox.settle()
+    assert not can(leaver, f"ls {path}") and sandbox.run("stat", "-c", "%U", f"{path}/big") == owner.name
+    assert enforced_limit(sandbox, path) == "5000000"
+    grant(owner, "1 MB", folder=folder["name"])
+    admin.api.post(f"{page}/extend", until=in_seconds(60))
+    sandbox.move_clock(61)
+    await_space(owner, page, lambda now: now["state"] == "closed")
+    sandbox.settle()
+    assert sandbox.run("btrfs", "property", "get", "-t", "subvol", path, "ro") == "ro=true"
+    assert enforced_limit(sandbox, path) == "6000000"
+    admin.api.post(f"{page}/delete", confirm=folder["name"])
+    sandbox.settle()
+    admin.api.get(page, 404)
+
+
+def test_a_request_that_the_agent_refuses_can_be_rejected(sandbox, admin, people):
+    owner, name = people[0], unique("shared")
+    request, record = f"/requests/{ask_for_folder(owner, name=name)['id']}", f"{AGENT_STATE}/groups/{owner.group}"
+    sandbox.run("mv", record, f"{record}.away")
+    try:
+        admin.api.post(f"{request}/approve")
+        assert admin.api.await_state(request, "failed")["steps"][1]["cause"]
+    finally:
+        sandbox.run("mv", f"{record}.away", record)
+    admin.api.post(f"{request}/reject")
+    assert make_folder(owner, name=name)["state"] == "open"
 
 
 def test_an_ended_folder_is_closed_for_good_until_an_admin_extends_or_deletes_it(sandbox, admin, people):
@@ -130,7 +177,8 @@ def test_an_ended_folder_is_closed_for_good_until_an_admin_extends_or_deletes_it
     sandbox.settle()
     sandbox.move_clock(4 * DAY)
     await_closed()
-    owner.api.delete(f"{page}/members/{member.name}")
+    owner.api.delete(f"{page}/members/{member.name}", 409)
+    admin.api.delete(f"{page}/members/{member.name}")
     sandbox.settle()
     assert not can(member, f"ls {path}") and not can(owner, f"touch {path}/d/g")
 
@@ -196,20 +244,25 @@ def test_a_bad_request_is_refused_with_its_cause(sandbox, people, fields, cause)
 
 
 def test_a_folder_is_adopted_with_its_limit_and_its_files(sandbox, admin, people):
-    owner, member, _, outsider = people
+    owner, member, reader, outsider = people
     name = unique("old")
     path = f"{FOLDERS}/{name}"
     sandbox.run(
         "sh",
         "-c",
         f"btrfs subvolume create {path} && btrfs qgroup limit 77000000 {path}"
-        f" && install -o {owner.name} -m 664 /etc/hosts {path}/f",
+        f" && install -o {owner.name} -m 664 /etc/hosts {path}/f"
+        f" && mkdir -m 777 {path}/open && touch {path}/roots",
     )
     fields = {"kind": "folder", "name": name, "owner": owner.name, "group": owner.group, "members": [member.name]}
     admin.api.post("/quotas/adopt", 403, **fields)
     allow_adoption(sandbox, path)
-    assert admin.api.post("/quotas/adopt", 201, **fields)["limit_bytes"] == 77 * MB
+    folder = admin.api.post("/quotas/adopt", 201, **fields, readers=[reader.name])
+    assert folder["limit_bytes"] == 77 * MB
     sandbox.settle()
+    assert path not in sandbox.run("cat", f"{AGENT_STATE}/adopt")
+    assert can(member, f"touch {path}/open/a") and not can(reader, f"touch {path}/open/b")
+    assert owner.api.get(f"/storage/{folder['id']}")["skipped_files"] == 1
     assert enforced_limit(sandbox, path) == "77000000"
     assert can(member, f"echo x >>{path}/f") and not can(outsider, f"ls {path}")
 

@@ -19,6 +19,7 @@ from harness.storage import (
     grant,
     home_of,
     in_seconds,
+    make_folder,
     write,
 )
 from harness.waiting import wait_for
@@ -232,15 +233,23 @@ def test_a_home_is_adopted_only_on_roots_word_and_keeps_its_limit(sandbox, admin
 
 @pytest.mark.slow
 def test_a_hung_file_system_times_out_and_holds_up_nothing_else(sandbox, admin, person, key):
-    """A btrfs command that never answers stands in for the file system."""
-    stand_in = "/usr/local/sbin/btrfs"
-    sandbox.run("install", "-m", "755", "/dev/stdin", stand_in, stdin="#!/bin/sh\nexec sleep 600\n")
+    """The homes' volume hangs: a stand-in for btrfs stops the agent's child that ran it, as a dead server would."""
+    stand_in, folder = "/usr/local/sbin/btrfs", make_folder(person)
+    hang = f"""#!/bin/sh
+case "$*" in *private_models*) exec {sandbox.run("which", "btrfs")} "$@" ;; esac
+kill -STOP $PPID
+"""
+    sandbox.run("install", "-m", "755", "/dev/stdin", stand_in, stdin=hang)
     try:
         request = f"/requests/{ask(person, 'storage', extra='10 MB')['id']}"
         admin.api.post(f"{request}/approve")
         person.api.post("/keys", 201, key=key.public)
         wait_for(lambda: person.can_log_in(key))
-        assert "10 seconds" in wait_for(lambda: admin.api.get("/quotas")["volumes"][0]["error"], 60)
+        admin.api.post(f"{folder['page']}/base", base="60 MB")
+        await_space(person, folder["page"], lambda now: now["found_limit_bytes"] == 60 * MB, 8)
+        assert "has not answered for 10 seconds" in wait_for(
+            lambda: admin.api.get("/quotas")["volumes"][0]["error"], 60
+        )
         assert person.api.get(request)["state"] == "approved"
         assert person.api.get(home_of(person))["is_applying"]
     finally:

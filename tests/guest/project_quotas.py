@@ -55,10 +55,17 @@ def call(verb, **arguments):
     return json.loads(data) if data.strip() else result
 
 
-def complaint(user, command):
-    """Empty when the command works."""
+def complaint(user, command, inside=None):
+    """Empty when the command works. Root enters `inside` for it, as if its shell had been there all along."""
     done = subprocess.run(
-        command, shell=True, user=IDS[user], group=IDS[user], extra_groups=[], capture_output=True, text=True
+        command,
+        cwd=inside,
+        shell=True,
+        user=IDS[user],
+        group=IDS[user],
+        extra_groups=[],
+        capture_output=True,
+        text=True,
     )
     return done.stderr if done.returncode else ""
 
@@ -94,7 +101,18 @@ def check_limits():
 def check_members():
     assert not complaint("ben", f"echo edit >>{TOP}/1")
     assert not complaint("cat", f"cat {TOP}/1") and complaint("cat", f"echo edit >>{TOP}/1")
-    call("folder.spread", **ROLL | {"writers": ["ann"]})
+    set_limit(10)
+    outside = Path("/run/data/outside")
+    outside.mkdir()
+    os.chown(outside, IDS["ann"], IDS["ann"])
+    assert not complaint("ann", f"cd {outside} && touch own && ln -s $PWD $PWD/own {TOP} && ln {TOP}/2 linked")
+
+    def rights_outside():
+        return [(each.stat().st_mode, each.stat().st_ctime_ns) for each in [outside, *outside.iterdir()]]
+
+    before = rights_outside()
+    assert call("folder.spread", **ROLL | {"writers": ["ann"]})["skipped"] == 1
+    assert rights_outside() == before
     assert "Permission denied" in complaint("ben", f"cat {TOP}/1")
 
 
@@ -108,9 +126,28 @@ def check_drift_and_adoption():
     (STATE / "folders/team").unlink()
     (STATE / "adopt").write_text(f"{TOP}\n")
     assert call("storage.adopt", kind="folder", name="team")["limit_bytes"] == limit
+    assert not (STATE / "adopt").read_text()
+
+    project = (STATE / "folders/team").read_text()
+    subprocess.run(["chattr", "-p", "77", TOP], check=True)
+    call("storage.adopt", kind="folder", name="team")
+    assert (STATE / "folders/team").read_text() == project
+    set_limit(20)
 
 
 def check_the_end():
+    assert not complaint("ann", f"mkdir {TOP}/d && head -c 2M /dev/zero >{TOP}/d/f")
+    call("folder.ensure", **ROLL, is_closed=True)
+    set_limit(20)
+    call("folder.spread", **ROLL, is_closed=True)
+    assert "Permission denied" in complaint("ben", "rm -f f", f"{TOP}/d")
+    assert FULL in complaint("ann", "touch g", f"{TOP}/d")
+    assert FULL in complaint("ann", "head -c 1M /dev/zero >>f", f"{TOP}/d")
+
+    call("folder.ensure", **ROLL)
+    set_limit(20)
+    call("folder.spread", **ROLL)
+    assert not complaint("ben", f"echo more >>{TOP}/d/f")
     call("folder.ensure", **ROLL, is_closed=True)
     assert "Permission denied" in complaint("ann", f"ls {TOP}") and Path(TOP, "1").read_text() == "edit\n"
     call("folder.delete", name="team")

@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 
 #define LARGEST_LIMIT (INT64_MAX / 2)
+#define CLOSED_LIMIT_BYTES (1 << 20)
 
 static bool read_amount(struct ctx *c, const struct call *call, const char *key, int64_t *amount)
 {
@@ -17,13 +18,27 @@ static bool read_amount(struct ctx *c, const struct call *call, const char *key,
         || refuse(c, "%s must be a whole number, 0 or more.", key);
 }
 
+/* A folder that cannot be made read-only is left no room, for the sake of processes that are already inside. */
+static bool lower_if_closed(struct ctx *c, const struct space *space, struct quota_amount *limit)
+{
+    int64_t is_closed;
+
+    if (space->volume != &folders || folders.quota.backend->set_read_only)
+        return true;
+    if (!record_read(c, CLOSED_FOLDERS, space->dir.name, &is_closed))
+        return false;
+    if (is_closed)
+        *limit = (struct quota_amount){CLOSED_LIMIT_BYTES, 1};
+    return true;
+}
+
 bool limit_set(struct ctx *c, struct call *call, void *state)
 {
     struct space *space = state;
     struct quota_amount limit;
 
     return read_amount(c, call, "bytes", &limit.bytes) && read_amount(c, call, "files", &limit.files)
-        && space_check_is_managed(c, space) && space_check_is_directory(c, space)
+        && space_check_is_managed(c, space) && space_check_is_directory(c, space) && lower_if_closed(c, space, &limit)
         && quota_set(c, &space->volume->quota, &space->dir, limit);
 }
 
@@ -95,17 +110,48 @@ bool usage_read(struct ctx *c, struct call *call, void *state)
 }
 
 /* The state folder is root's alone, so a path in this file is root's word and not the portal's. */
-static bool check_is_listed(struct ctx *c, const struct space *space)
+static const char *list_path(struct ctx *c)
 {
-    const char *list = text_format(c, "%s/adopt", config.state_folder);
+    return text_format(c, "%s/adopt", config.state_folder);
+}
+
+static bool read_list(struct ctx *c, const struct space *space, bool *is_listed, struct buffer *others)
+{
     struct bytes paths = bytes_of("");
 
-    if (!file_read(c, AT_FDCWD, list, 1 << 24, &paths) && !recover_from(c, E_NOT_FOUND))
+    if (!file_read(c, AT_FDCWD, list_path(c), 1 << 24, &paths) && !recover_from(c, E_NOT_FOUND))
         return false;
-    for (char **line = text_split(c, paths.data, '\n'); *line; line++)
+    for (char **line = text_split(c, paths.data, '\n'); *line; line++) {
         if (text_equal(text_trim(c, *line), space->path))
-            return true;
-    return refuse(c, "root has not told it to adopt %s. As root, add that path as a line to %s.", space->path, list);
+            *is_listed = true;
+        else if (**line)
+            buffer_format(others, "%s\n", *line);
+    }
+    return true;
+}
+
+static bool check_is_listed(struct ctx *c, const struct space *space)
+{
+    struct buffer others = buffer_new(c);
+    bool is_listed = false;
+
+    return read_list(c, space, &is_listed, &others)
+        && (is_listed
+            || refuse(c, "root has not told it to adopt %s. As root, add that path as a line to %s.", space->path,
+                      list_path(c)));
+}
+
+/* Root's word is good for one directory, not for whatever has that name later. */
+static bool strike_off(struct ctx *c, const struct space *space)
+{
+    struct buffer others = buffer_new(c);
+    bool is_listed = false;
+    int state;
+
+    return record_lock(c, "adopt") && read_list(c, space, &is_listed, &others)
+        && (!is_listed
+            || (open_root_folder(c, config.state_folder, &state)
+                && file_replace(c, state, "adopt", buffer_bytes(&others), 0600)));
 }
 
 /* Two directories in one project would share one limit. */
@@ -123,14 +169,25 @@ static bool check_project_is_free(struct ctx *c, const struct volume *volume, co
     return true;
 }
 
+static bool take_on(struct ctx *c, struct space *space)
+{
+    return check_is_listed(c, space) && space_check_is_directory(c, space) && space_take_project(c, space)
+        && quota_adopt(c, &space->volume->quota, &space->dir) && check_project_is_free(c, &homes, space)
+        && check_project_is_free(c, &folders, space) && space_record(c, space);
+}
+
+/* It keeps the project that was recorded: its owner may since have put it in another. */
+static bool read_again(struct ctx *c, struct space *space)
+{
+    return space_check_is_directory(c, space) && quota_read(c, &space->volume->quota, &space->dir, 1)
+        && (space->dir.is_read || fail(c, E_CONFLICT, "The file system no longer counts %s by itself.", space->path));
+}
+
 bool space_adopt(struct ctx *c, struct call *call, void *state)
 {
     struct space *space = state;
 
-    if (!check_is_listed(c, space) || !space_check_is_directory(c, space)
-        || !(space->dir.project || space_take_project(c, space)) || !quota_adopt(c, &space->volume->quota, &space->dir)
-        || !check_project_is_free(c, &homes, space) || !check_project_is_free(c, &folders, space)
-        || !space_record(c, space))
+    if (!(space->dir.project ? read_again(c, space) : take_on(c, space)) || !strike_off(c, space))
         return false;
     json_object_update(call->result, describe_dir(c, &space->dir));
     j_set(call->result, "path", space->path);

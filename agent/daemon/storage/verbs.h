@@ -3,6 +3,8 @@
 
 #include "agent/daemon/storage/volume.h"
 
+#define CLOSED_FOLDERS "closed-folders" /* a kind of record */
+
 volume_work limit_set, space_adopt, space_scan, folder_check, folder_ensure, folder_spread, folder_delete;
 /* Its state is the `struct volume`. */
 volume_work usage_read;

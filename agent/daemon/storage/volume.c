@@ -83,6 +83,11 @@ static bool relay_data(struct ctx *c, void *state, struct bytes data)
         && check_is_alive(c, relay->socket, relay->volume);
 }
 
+bool volume_lock(struct ctx *c, const struct volume *volume, const char *lane)
+{
+    return record_lock(c, text_format(c, "%s-%s", volume->records, lane));
+}
+
 bool volume_run(struct ctx *c, struct call *call, const struct volume *volume, const char *lane, volume_work *work,
                 void *state)
 {
@@ -97,9 +102,7 @@ bool volume_run(struct ctx *c, struct call *call, const struct volume *volume, c
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         call->client = parent_socket = dup2(pair[1], STDERR_FILENO + 1);
         closefrom(parent_socket + 1);
-        frame_write_outcome(c, parent_socket,
-                            record_lock(c, text_format(c, "%s-%s", volume->records, lane)) && work(c, call, state),
-                            call->result);
+        frame_write_outcome(c, parent_socket, volume_lock(c, volume, lane) && work(c, call, state), call->result);
         _exit(0);
     }
     close(pair[1]);

@@ -29,6 +29,8 @@ typedef bool volume_work(struct ctx *c, struct call *call, void *state);
  * volume runs one at a time, so that stuck children do not pile up. */
 MUST_USE bool volume_run(struct ctx *c, struct call *call, const struct volume *volume, const char *lane,
                          volume_work *work, void *state);
+/* Lets such work hold another lane too, until the context closes. */
+MUST_USE bool volume_lock(struct ctx *c, const struct volume *volume, const char *lane);
 /* For long work: shows that sign of life. Each of the volume's tools that is started does so too. */
 MUST_USE bool volume_pulse(struct ctx *c);
 

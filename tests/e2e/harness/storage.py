@@ -8,6 +8,7 @@ from harness.waiting import wait_for
 MB = 1_000_000
 DAY = 86400
 FOLDERS = "/data/private_models"
+AGENT_STATE = "/var/lib/gatehouse-agent"
 LONG = 3000 * DAY  # beyond any test's moving of the clock
 
 
@@ -64,4 +65,4 @@ def can(person, command):
 
 
 def allow_adoption(sandbox, path):
-    sandbox.run("tee", "-a", "/var/lib/gatehouse-agent/adopt", stdin=f"{path}\n")
+    sandbox.run("tee", "-a", f"{AGENT_STATE}/adopt", stdin=f"{path}\n")
