@@ -110,9 +110,11 @@ def check_members():
     def rights_outside():
         return [(each.stat().st_mode, each.stat().st_ctime_ns) for each in [outside, *outside.iterdir()]]
 
+    subprocess.run(["chattr", "+i", f"{TOP}/3"], check=True)
     before = rights_outside()
-    assert call("folder.spread", **ROLL | {"writers": ["ann"]})["skipped"] == 1
+    assert call("folder.spread", **ROLL | {"writers": ["ann"]})["skipped"] == 2
     assert rights_outside() == before
+    subprocess.run(["chattr", "-i", f"{TOP}/3"], check=True)
     assert "Permission denied" in complaint("ben", f"cat {TOP}/1")
 
 
