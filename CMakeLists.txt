@@ -30,7 +30,7 @@ layer(slurm USES quota)
 layer(notify USES slurm)
 layer(agent USES notify)
 layer(server/http USES agent h2o-evloop ssl crypto)
-layer(server RECURSE EXCEPT "server/(http/|main.c)" USES server_http argon2 ssh)
+layer(server RECURSE EXCEPT "server/(http/|main.c)" USES server_http argon2 ssh yaml cjose oath qrencode m)
 
 embed(db db_migrations db/migrations)
 embed(db db_mirror_migrations db/mirror)

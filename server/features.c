@@ -5,7 +5,10 @@
     X(commands)                                                                                                        \
     X(submit)                                                                                                          \
     X(jobs)                                                                                                            \
+    X(apps)                                                                                                            \
     X(cluster)                                                                                                         \
+    X(fairshare)                                                                                                       \
+    X(usage)                                                                                                           \
     X(storage)                                                                                                         \
     X(models)                                                                                                          \
     X(keys)                                                                                                            \
@@ -14,9 +17,17 @@
     X(notifications)                                                                                                   \
     X(slack)                                                                                                           \
     X(tokens)                                                                                                          \
+    X(sign_in)                                                                                                         \
+    X(sso)                                                                                                             \
     X(people)                                                                                                          \
+    X(stay)                                                                                                            \
     X(access)                                                                                                          \
-    X(admin)
+    X(directory)                                                                                                       \
+    X(node_checks)                                                                                                     \
+    X(admin)                                                                                                           \
+    X(operations)                                                                                                      \
+    X(help)                                                                                                            \
+    X(openapi)
 
 #define DECLARE(name) extern const struct feature name##_feature;
 #define LIST(name) &name##_feature,

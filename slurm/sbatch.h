@@ -15,6 +15,7 @@ struct sbatch_shell {
     const char *folder, *host;
     const char *umask; /* octal */
     json_t *limits;    /* "NOFILE" -> its soft limit; -1 is unlimited */
+    json_t *variables; /* optional: name -> value */
 };
 
 /* An option that cannot be honoured is E_INVALID, with its name and line; none is dropped. */

@@ -82,6 +82,8 @@ json_t *sbatch_variables(struct ctx *c, const json_t *options, const json_t *fie
         j_set(variables, "SLURM_EXPORT_ENV", exported);
     if (strcasecmp(or_empty(exported), "NIL") != 0) /* has the node read the user's login environment */
         j_set(variables, "SLURM_GET_USER_ENV", "1");
+    if (shell->variables)
+        json_object_update(variables, shell->variables);
     j_set(variables, "SLURM_SUBMIT_DIR", shell->folder);
     j_set(variables, "SLURM_SUBMIT_HOST", shell->host);
     j_set(variables, "SLURM_UMASK", shell->umask);

@@ -16,8 +16,9 @@
 
 enum { MAX_CALLS = 32, CALL_SECONDS = 120, REQUEST_SECONDS = 5 };
 
-static const struct module *const modules[] = {&accounts_module, &keys_module,    &files_module,
-                                               &slurm_module,    &storage_module, &models_module};
+static const struct module *const modules[] = {&accounts_module, &keys_module,   &files_module,  &slurm_module,
+                                               &storage_module,  &models_module, &shares_module, &usage_module,
+                                               &stay_module,     &apps_module,   &health_module, &directory_module};
 
 static uid_t portal_uid;
 

@@ -25,7 +25,8 @@ struct module {
     bool (*start)(struct ctx *c);
 };
 
-extern const struct module accounts_module, keys_module, files_module, slurm_module, storage_module, models_module;
+extern const struct module accounts_module, keys_module, files_module, slurm_module, storage_module, models_module,
+    shares_module, usage_module, stay_module, apps_module, health_module, directory_module;
 
 #define refuse(c, ...) fail(c, E_FORBIDDEN, "The agent refuses: " __VA_ARGS__)
 

@@ -5,6 +5,7 @@ portal_port='' ssh_port='' first_port=''
 source /sandbox/ports
 database_port=$first_port dbd_port=$((first_port + 1)) controller_port=$((first_port + 2))
 rest_port=$((first_port + 20)) smtp_port=$((first_port + 25)) slack_port=$((first_port + 26))
+ldap_port=$((first_port + 27)) ldaps_port=$((first_port + 28)) prometheus_port=$((first_port + 29))
 
 # Waits up to a minute for a command to succeed.
 await() {

@@ -73,6 +73,8 @@ def main() -> None:
     for job in JOBS:
         submit(*job)
     apply()
+    for part in sorted(Path("/opt/gatehouse/sandbox/parts").iterdir()):
+        subprocess.run([part, "demo"], check=True)
     roles = {
         "admin": "has an application in the inbox",
         "alice": "leads vision",

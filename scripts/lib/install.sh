@@ -22,7 +22,8 @@ install_packages() {
 
 install_build_tools() {
     install_packages gcc libc6-dev cmake ninja-build pkgconf python3 curl libh2o-evloop-dev libssl-dev zlib1g-dev \
-        libsqlite3-dev libargon2-dev libcurl4-openssl-dev libjansson-dev libsodium-dev libinih-dev libssh-dev libacl1-dev
+        libsqlite3-dev libargon2-dev libcurl4-openssl-dev libjansson-dev libsodium-dev libinih-dev libssh-dev libacl1-dev \
+        libldap-dev libyaml-dev libcjose-dev liboath-dev libqrencode-dev
 }
 
 install_sandbox_tools() {
@@ -32,7 +33,7 @@ install_sandbox_tools() {
 # Puts pytest, Playwright and ruff on PATH, from a virtual environment in the cache.
 install_test_tools() {
     install_packages libcmocka-dev clang-format clang-tidy shellcheck eslint chromium fonts-dejavu-core python3-venv \
-        putty-tools
+        putty-tools oathtool zbar-tools
     local wanted venv=$cache/venv
     wanted=$(cat "$project"/tests/requirements*.txt)
     if [[ ! -f $venv/installed ]] || grep -qvxFf "$venv/installed" <<<"$wanted"; then

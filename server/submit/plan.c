@@ -120,6 +120,7 @@ bool plan_read(struct ctx *c, const struct submission *submission, struct plan *
         return false;
     plan->home = me.home;
     plan->shell = shell_in(c, me.home, or_empty(submission->folder));
+    plan->shell.variables = submission->environment;
     return sbatch_add_option(c, job, "account", plan->group)
         && (submission->skips_setup || setup_insert(c, job, &plan->has_setup));
 }

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "db/db.h"
+#include "server/fairshare/fairshare.h"
 #include "server/feature.h"
 #include "server/jobs/jobs.h"
 #include "server/people/people.h"
@@ -85,8 +86,11 @@ static bool preview(struct ctx *c, struct request *r, const char *script)
     struct submission submission = {.script = script};
     struct plan plan;
 
-    return input_submission(r, &submission) && plan_read(c, &submission, &plan) && plan_finish(c, &plan)
-        && (r->is_api || show_editor(c, r, submission.script)) && reply_value(r, plan_describe(c, &plan));
+    if (!input_submission(r, &submission) || !plan_read(c, &submission, &plan) || !plan_finish(c, &plan))
+        return false;
+    json_t *value = plan_describe(c, &plan);
+    return fairshare_preview(c, &plan, value) && (r->is_api || show_editor(c, r, submission.script))
+        && reply_value(r, value);
 }
 
 static bool preview_script(struct ctx *c, struct request *r)

@@ -7,10 +7,11 @@ enum { MAX_SCRIPT_BYTES = 256 * 1024 };
 
 struct submission {
     const char *script;
-    const char *group;  /* "": the script's --account, or else the actor's first group */
-    const char *folder; /* where sbatch would be run; NULL or "": the actor's home */
-    bool skips_setup;   /* leave out the actor's set-up lines */
-    const char *once;   /* the same key with the same script gives the same job; "": no key */
+    const char *group;   /* "": the script's --account, or else the actor's first group */
+    const char *folder;  /* where sbatch would be run; NULL or "": the actor's home */
+    bool skips_setup;    /* leave out the actor's set-up lines */
+    const char *once;    /* the same key with the same script gives the same job; "": no key */
+    json_t *environment; /* optional: name -> value. For secrets, which must stay out of the script. */
 
     int64_t job_id;
     json_t *warnings;

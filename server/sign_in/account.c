@@ -1,4 +1,4 @@
-#include "server/people/handlers.h"
+#include "server/sign_in/handlers.h"
 
 #include "base/clock.h"
 #include "db/audit.h"

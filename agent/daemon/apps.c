@@ -1,0 +1,3 @@
+#include "agent/daemon/verb.h"
+
+const struct module apps_module = {0};

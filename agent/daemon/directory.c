@@ -1,0 +1,3 @@
+#include "agent/daemon/verb.h"
+
+const struct module directory_module = {0};

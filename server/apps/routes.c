@@ -1,0 +1,3 @@
+#include "server/feature.h"
+
+const struct feature apps_feature = {0};

@@ -1,0 +1,3 @@
+#include "server/feature.h"
+
+const struct feature directory_feature = {0};

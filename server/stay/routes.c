@@ -1,0 +1,3 @@
+#include "server/feature.h"
+
+const struct feature stay_feature = {0};
