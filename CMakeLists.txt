@@ -36,6 +36,7 @@ embed(db db_migrations db/migrations)
 embed(db db_mirror_migrations db/mirror)
 embed(server_http web_templates web/templates)
 embed(server_http web_static web/static)
+embed(server web_apps web/apps)
 target_compile_definitions(server PUBLIC GATEHOUSE_VERSION="${PROJECT_VERSION}")
 
 add_executable(gatehouse server/main.c)
@@ -50,6 +51,8 @@ if(mail_sources)
     add_executable(gatehouse-mail ${mail_sources})
     target_link_libraries(gatehouse-mail notify)
 endif()
+
+include(cmake/install.cmake OPTIONAL)
 
 if(GATEHOUSE_TESTS)
     enable_testing()
