@@ -115,3 +115,55 @@ bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm, const ch
     return has_association(c, slurm, user, account, &has)
         && (has || (add_association(c, slurm, user, account) && confirm(c, slurm, user, account)));
 }
+
+static bool set_default_account(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
+{
+    if (slurm->version == SLURM_LEGACY_VERSION)
+        return sacctmgr(c, slurm,
+                        ARGV("sacctmgr", "-i", "modify", "user", "where", text_format(c, "name=%s", user), "set",
+                             text_format(c, "defaultaccount=%s", account)));
+    return post(c, slurm, "slurmdb/users",
+                json_pack("{s:[{s:s, s:{s:s}}]}", "users", "name", user, "default", "account", account));
+}
+
+static bool delete_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
+{
+    if (slurm->version == SLURM_LEGACY_VERSION
+            ? sacctmgr(c, slurm,
+                       ARGV("sacctmgr", "-i", "delete", "user", "where", text_format(c, "name=%s", user),
+                            text_format(c, "account=%s", account)))
+            : slurm_call(c, slurm, "DELETE", text_format(c, "slurmdb/associations?account=%s&user=%s", account, user),
+                         NULL, NULL))
+        return true;
+    if (!strstr(c->error.message, "Job(s)"))
+        return false;
+    recover(c);
+    return fail(c, E_UNAVAILABLE, "%s still has jobs in %s. Slurm lets them leave the account once those have ended.",
+                user, account);
+}
+
+bool slurm_remove_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
+{
+    json_t *associations, *association;
+    bool has = false, is_default = false;
+    const char *other = NULL;
+    size_t i;
+
+    if (!list(c, slurm, text_format(c, "slurmdb/associations?user=%s", user), "associations", &associations))
+        return false;
+    json_array_foreach (associations, i, association) {
+        if (!text_equal(j_text(association, "user"), user))
+            continue;
+        if (text_equal(j_text(association, "account"), account)) {
+            has = true;
+            is_default = is_default || j_bool(association, "is_default") || j_int(association, "is_default");
+        } else if (!other) {
+            other = j_text(association, "account");
+        }
+    }
+    if (!has)
+        return true;
+    return (!is_default || !other || set_default_account(c, slurm, user, other))
+        && delete_association(c, slurm, user, account) && has_association(c, slurm, user, account, &has)
+        && (!has || fail(c, E_UNAVAILABLE, "Slurm still lists %s in the account %s.", user, account));
+}

@@ -154,11 +154,30 @@ static bool ensure_member(struct ctx *c, struct call *call)
         && as_operator(c, call, add_association);
 }
 
+static bool remove_association(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    return slurm_remove_association(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"));
+}
+
+/* The Unix group goes first, since jobs can hold up the rest for days. */
+static bool remove_member(struct ctx *c, struct call *call)
+{
+    const char *name, *group;
+    gid_t gid;
+
+    return call_name(c, call, "user", &name) && call_name(c, call, "group", &group) && managed_ever(c, name)
+        && managed_group(c, group, &gid)
+        && (!is_in_group(name, group)
+            || process_run(c, ARGV("gpasswd", "--delete", name, group), COMMAND_SECONDS, NULL))
+        && as_operator(c, call, remove_association);
+}
+
 static const struct verb verbs[] = {
     {"name.check", check_free},
     {"user.ensure", ensure_user, "accounts"},
     {"group.ensure", ensure_group, "accounts"},
     {"member.ensure", ensure_member, "accounts"},
+    {"member.remove", remove_member, "accounts"},
     {0},
 };
 

@@ -6,6 +6,7 @@ import json
 import pytest
 from harness.agent import call_agent, refusal
 from harness.sandbox import unique
+from harness.waiting import wait_for
 
 KEY = {"type": "ssh-ed25519", "blob": "AAAAC3NzaC1lZDI1NTE5AAAAIFzwDhkWEVq409mbrWvTzIb/jvJm9v3vI0G2suYjTHRI"}
 
@@ -167,3 +168,25 @@ def test_the_operators_token_is_lent_only_to_listed_calls(sandbox, strangers):
 def test_the_portals_user_cannot_read_what_the_agent_guards(sandbox):
     for path in ["/cluster/jwt.key", "/var/lib/gatehouse-agent/users/alice", "/data/alice/.bashrc"]:
         assert "Permission denied" in sandbox.run("cat", path, user="gatehouse", check=False).stderr
+
+
+def test_a_member_leaves_a_group_once_their_jobs_there_have_ended(sandbox, person):
+    def accounts():
+        return sandbox.run("sacctmgr", "-nP", "show", "user", person.name, "withassoc", "format=account,defaultaccount")
+
+    assert "code" not in call_agent(sandbox, "member.ensure", user=person.name, group="vision")
+    job = person.run("sbatch", "--parsable", "--wrap", "sleep 300")
+    wait_for(lambda: "RUNNING" in sandbox.run("sacct", "-nXj", job, "-o", "state"))
+    held_up = call_agent(sandbox, "member.remove", user=person.name, group=person.group)
+    assert held_up["code"] == "unavailable" and f"still has jobs in {person.group}" in held_up["message"]
+    assert person.group not in sandbox.run("id", "-Gn", person.name).split()
+
+    person.run("scancel", job)
+    wait_for(lambda: "code" not in call_agent(sandbox, "member.remove", user=person.name, group=person.group))
+    assert accounts() == "vision|vision"
+    for _ in range(2):
+        assert "code" not in call_agent(sandbox, "member.remove", user=person.name, group="vision")
+    assert "vision" not in accounts()
+    assert "code" not in call_agent(sandbox, "member.ensure", user=person.name, group=person.group)
+    assert accounts() == f"{person.group}|{person.group}"
+    assert "bob" in sandbox.run("sacctmgr", "-nP", "show", "assoc", "account=vision", "format=user")
