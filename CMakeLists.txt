@@ -58,3 +58,6 @@ if(GATEHOUSE_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
 endif()
+
+add_executable(bare_server EXCLUDE_FROM_ALL tests/bench/bare_server.c)
+target_link_libraries(bare_server h2o-evloop ssl crypto)
