@@ -6,6 +6,7 @@
 /* Each lane has a thread, so that a slow or stuck kind of task delays only its own lane. */
 enum task_lane {
     LANE_REVOKE,
+    LANE_BLOCK,
     LANE_CLUSTER,
     LANE_MAIL,
     LANE_SLACK,

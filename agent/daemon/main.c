@@ -7,7 +7,6 @@
 #include "base/log.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -31,7 +30,14 @@ static bool find_verb(struct ctx *c, const char *name, const struct verb **verb)
     return refuse(c, "it does not know that verb.");
 }
 
-static bool run_call(struct ctx *c, struct call *call)
+static bool refuse_caller(struct ctx *c, uid_t caller, bool needs_root)
+{
+    log_warning("Refused a caller with uid %u", caller);
+    return needs_root ? refuse(c, "only root may ask for that.")
+                      : refuse(c, "it serves only the user %s.", config.portal_user);
+}
+
+static bool run_call(struct ctx *c, struct call *call, uid_t caller)
 {
     const struct verb *verb;
     struct bytes payload;
@@ -42,6 +48,8 @@ static bool run_call(struct ctx *c, struct call *call)
     if (!frame_read(c, call->client, (char[]){FRAME_CALL, '\0'}, &type, &payload) || !j_parse(c, payload, &request)
         || !find_verb(c, j_text(request, "verb"), &verb))
         return false;
+    if (verb->is_for_root != (caller == 0))
+        return refuse_caller(c, caller, verb->is_for_root);
     frame_set_timeout(call->client, CALL_SECONDS);
     call->arguments = j_get(request, "arguments");
 
@@ -52,25 +60,24 @@ static bool run_call(struct ctx *c, struct call *call)
     return ok;
 }
 
-static bool check_peer(struct ctx *c, int client)
+static bool check_peer(struct ctx *c, int client, uid_t *caller)
 {
     struct ucred peer;
 
     if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0)
         return fail_errno(c, E_INTERNAL, "SO_PEERCRED");
-    if (peer.uid == portal_uid)
-        return true;
-    log_warning("Refused a caller with uid %u", peer.uid);
-    return refuse(c, "it serves only the user %s.", config.portal_user);
+    *caller = peer.uid;
+    return peer.uid == portal_uid || peer.uid == 0 || refuse_caller(c, peer.uid, false);
 }
 
 static void serve(int client)
 {
     struct ctx c = {0};
     struct call call = {NULL, j_object(&c), client};
+    uid_t caller = portal_uid;
 
     alarm(CALL_SECONDS);
-    frame_write_outcome(&c, client, check_peer(&c, client) && run_call(&c, &call), call.result);
+    frame_write_outcome(&c, client, check_peer(&c, client, &caller) && run_call(&c, &call, caller), call.result);
     ctx_close(&c);
 }
 
@@ -143,11 +150,8 @@ static bool read_config(struct ctx *c, const char *path)
     if (stat(path, &status) == 0 && (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))))
         return fail(c, E_INVALID, "%s must belong to root and be writable by root alone.", path);
     return config_read(c, path, tables) && check_operator_is_apart(c, config.portal_user)
-        && check_operator_is_apart(c, config.helper_user)
-        && (getgrnam(config.managed_group)
-            || fail(c, E_INVALID, "The managed group is missing. Run: groupadd --system %s", config.managed_group))
-        && file_make_folder(c, config.state_folder, 0700) && open_root_folder(c, config.state_folder, &folder)
-        && file_make_folder(c, config.key_folder, 0755);
+        && check_operator_is_apart(c, config.helper_user) && file_make_folder(c, config.state_folder, 0700)
+        && open_root_folder(c, config.state_folder, &folder) && file_make_folder(c, config.key_folder, 0755);
 }
 
 static bool start_modules(struct ctx *c)

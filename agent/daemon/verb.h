@@ -16,6 +16,7 @@ struct verb {
     bool (*run)(struct ctx *c, struct call *call);
     const char *lock; /* calls that name the same lock run one at a time; NULL: none */
     bool is_frequent; /* logged only when refused */
+    bool is_for_root; /* refused to the portal; root is refused every other verb */
 };
 
 /* A file of verbs defines one of these, and has a line in main.c. Each table ends with {0}, and is optional. */
