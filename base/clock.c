@@ -44,7 +44,29 @@ char *clock_format(struct ctx *c, int64_t time, const char *format)
 
 char *clock_rfc3339(struct ctx *c, int64_t time)
 {
-    return clock_format(c, time, "%Y-%m-%dT%H:%M:%SZ");
+    /* Lists call this for each row, and gmtime_r takes a lock that all threads share. */
+    enum { DAYS_IN_400_YEARS = 146097, DAYS_FROM_MARCH_OF_YEAR_0 = 719468 };
+
+    if (time < 0 || time >= INT64_C(253402300800)) /* the year 10000 */
+        return clock_format(c, time, "%Y-%m-%dT%H:%M:%SZ");
+
+    /* Years are counted from March, so that a leap day is the last of its year. */
+    int64_t days = time / DAY + DAYS_FROM_MARCH_OF_YEAR_0, year = days * 400 / DAYS_IN_400_YEARS + 1, day;
+    while ((day = days - (year * 365 + year / 4 - year / 100 + year / 400)) < 0)
+        year--;
+    int64_t month = (5 * day + 2) / 153;
+    day -= (153 * month + 2) / 5;
+    year += month >= 10;
+
+    const int64_t pairs[] = {year / 100,        year % 100,           (month + 2) % 12 + 1, day + 1,
+                             time % DAY / HOUR, time % HOUR / MINUTE, time % MINUTE};
+    static const size_t places[] = {0, 2, 5, 8, 11, 14, 17};
+    char *text = text_copy(c, "YYYY-MM-DDTHH:MM:SSZ");
+    for (size_t i = 0; i < COUNT(pairs); i++) {
+        text[places[i]] = (char)('0' + pairs[i] / 10);
+        text[places[i] + 1] = (char)('0' + pairs[i] % 10);
+    }
+    return text;
 }
 
 static bool parse_time_of_day(const char *text, struct tm *fields)
@@ -80,7 +102,7 @@ char *clock_duration(struct ctx *c, int64_t seconds)
 
     while (unit < COUNT(units) - 1 && seconds < units[unit].seconds)
         unit++;
-    char *large = text_format(c, "%" PRId64 " %s", seconds / units[unit].seconds, units[unit].name);
+    char *large = CONCAT(c, text_of_int(c, seconds / units[unit].seconds), " ", units[unit].name);
     int64_t small = unit < COUNT(units) - 1 ? seconds % units[unit].seconds / units[unit + 1].seconds : 0;
-    return small ? text_format(c, "%s %" PRId64 " %s", large, small, units[unit + 1].name) : large;
+    return small ? CONCAT(c, large, " ", text_of_int(c, small), " ", units[unit + 1].name) : large;
 }

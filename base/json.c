@@ -1,6 +1,15 @@
 #include "base/json.h"
 
+#include "base/recycle.h"
+
 #include <stdlib.h>
+
+#ifndef __SANITIZE_ADDRESS__ /* which must see each block freed */
+__attribute__((constructor)) static void start_jansson(void)
+{
+    json_set_alloc_funcs(recycle_take, recycle_give);
+}
+#endif
 
 static void drop(void *value)
 {
@@ -25,9 +34,15 @@ json_t *j_array(struct ctx *c)
 
 json_t *j_new_text(const char *text)
 {
-    json_t *value = text ? json_string(text) : json_null();
+    size_t ascii = 0;
 
-    if (!value && text) {
+    if (!text)
+        return json_null();
+    while ((signed char)text[ascii] > 0)
+        ascii++;
+
+    json_t *value = text[ascii] ? json_string(text) : json_stringn_nocheck(text, ascii);
+    if (!value) {
         struct ctx scratch = {0};
 
         value = json_string(text_mend(&scratch, text, strlen(text)));

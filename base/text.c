@@ -71,12 +71,42 @@ char *text_from(struct ctx *c, const char *data, size_t size)
 
 char *text_vformat(struct ctx *c, const char *format, va_list args)
 {
-    char *text;
+    char start[256];
+    va_list again;
 
-    if (vasprintf(&text, format, args) < 0)
+    va_copy(again, args);
+    int size = vsnprintf(start, sizeof start, format, args);
+    if (size < 0)
         abort();
-    arena_defer(&c->arena, free, text);
+    char *text = NEW(c, char, (size_t)size + 1);
+    if ((size_t)size < sizeof start)
+        memcpy(text, start, (size_t)size);
+    else
+        (void)vsnprintf(text, (size_t)size + 1, format, again);
+    va_end(again);
     return text;
+}
+
+char *text_of_int(struct ctx *c, int64_t value)
+{
+    char digits[sizeof "-9223372036854775808"], *end = digits + sizeof digits, *at = end;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+    do
+        *--at = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (value < 0)
+        *--at = '-';
+    return text_from(c, at, (size_t)(end - at));
+}
+
+char *text_concatenate(struct ctx *c, const char *const *parts)
+{
+    struct buffer whole = buffer_new(c);
+
+    for (; *parts; parts++)
+        buffer_add(&whole, *parts);
+    return whole.data;
 }
 
 char *text_format(struct ctx *c, const char *format, ...)

@@ -37,6 +37,10 @@ char *text_copy(struct ctx *c, const char *text);
 char *text_from(struct ctx *c, const char *data, size_t size);
 PRINTF(2) char *text_format(struct ctx *c, const char *format, ...);
 __attribute__((format(printf, 2, 0))) char *text_vformat(struct ctx *c, const char *format, va_list args);
+/* These two take a fraction of text_format's time, for what is made once for each row of a list. */
+char *text_of_int(struct ctx *c, int64_t value);
+#define CONCAT(c, ...) text_concatenate(c, (const char *const[]){__VA_ARGS__, NULL})
+char *text_concatenate(struct ctx *c, const char *const *parts);
 char *text_trim(struct ctx *c, const char *text);
 char *text_lower(struct ctx *c, const char *text);
 /* Turns CRLF and lone CR into LF. */

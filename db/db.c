@@ -17,6 +17,12 @@ struct db {
     } cache[CACHE_SLOTS];
 };
 
+/* Counting its memory would make every thread take one lock for each allocation. */
+__attribute__((constructor)) static void configure_sqlite(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static bool fail_sqlite(struct ctx *c, const char *sql)
 {
     int code = sqlite3_extended_errcode(c->db->handle);
@@ -75,35 +81,53 @@ static bool bind_all(struct ctx *c, sqlite3_stmt *statement, const struct db_in 
         || fail(c, E_INTERNAL, "The values do not match: %.200s", sqlite3_sql(statement));
 }
 
-static json_t *new_column_value(struct ctx *c, sqlite3_stmt *statement, int column, const char *name)
-{
-    int type = sqlite3_column_type(statement, column);
+/* What a column's name says, worked out once for all rows. */
+struct column {
+    const char *key;
+    size_t key_size;
+    bool is_flag, is_time, is_json;
+};
 
-    if (text_starts(name, "is_") || text_starts(name, "has_") || text_starts(name, "can_"))
-        return json_boolean(sqlite3_column_int64(statement, column));
+static struct column *describe_columns(struct ctx *c, sqlite3_stmt *statement)
+{
+    struct column *columns = NEW(c, struct column, (size_t)sqlite3_column_count(statement) + 1);
+
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        const char *name = sqlite3_column_name(statement, i);
+        bool is_json = text_ends(name, "_json");
+
+        columns[i] = (struct column){name, strlen(name) - (is_json ? strlen("_json") : 0),
+                                     text_starts(name, "is_") || text_starts(name, "has_") || text_starts(name, "can_"),
+                                     text_ends(name, "_at"), is_json};
+    }
+    return columns;
+}
+
+static json_t *new_column_value(struct ctx *c, sqlite3_stmt *statement, const struct column *columns, int i)
+{
+    sqlite3_value *value = sqlite3_column_value(statement, i); /* sound, since one thread has the connection */
+    int type = sqlite3_value_type(value);
+
+    if (columns[i].is_flag)
+        return json_boolean(sqlite3_value_int64(value));
     if (type == SQLITE_NULL)
         return json_null();
     if (type == SQLITE_FLOAT)
-        return json_real(sqlite3_column_double(statement, column));
-    if (type == SQLITE_INTEGER) {
-        int64_t value = sqlite3_column_int64(statement, column);
-
-        return text_ends(name, "_at") ? json_string_nocheck(clock_rfc3339(c, value)) : json_integer(value);
-    }
-    const char *text = (const char *)sqlite3_column_text(statement, column);
-    return text_ends(name, "_json") ? json_loads(text, JSON_DECODE_ANY, NULL) : j_new_text(text);
+        return json_real(sqlite3_value_double(value));
+    if (type == SQLITE_INTEGER)
+        return columns[i].is_time ? json_string_nocheck(clock_rfc3339(c, sqlite3_value_int64(value)))
+                                  : json_integer(sqlite3_value_int64(value));
+    const char *text = (const char *)sqlite3_value_text(value);
+    return columns[i].is_json ? json_loads(text, JSON_DECODE_ANY, NULL) : j_new_text(text);
 }
 
-static json_t *new_row_object(struct ctx *c, sqlite3_stmt *statement)
+static json_t *new_row_object(struct ctx *c, sqlite3_stmt *statement, const struct column *columns)
 {
     json_t *row = json_object();
 
-    for (int column = 0; column < sqlite3_column_count(statement); column++) {
-        const char *name = sqlite3_column_name(statement, column);
-        size_t size = strlen(name) - (text_ends(name, "_json") ? strlen("_json") : 0);
-
-        json_object_setn_new_nocheck(row, name, size, new_column_value(c, statement, column, name));
-    }
+    for (int i = 0; columns[i].key; i++)
+        json_object_setn_new_nocheck(row, columns[i].key, columns[i].key_size,
+                                     new_column_value(c, statement, columns, i));
     return row;
 }
 
@@ -125,18 +149,20 @@ static void read_variables(struct ctx *c, sqlite3_stmt *statement, const struct 
 static bool step_all(struct ctx *c, sqlite3_stmt *statement, struct db_result result)
 {
     json_t **list = result.rows ? result.rows : result.column;
+    const struct column *columns = NULL;
     bool found = false;
     int status;
 
     if (list)
         *list = j_array(c);
     for (; (status = sqlite3_step(statement)) == SQLITE_ROW; found = true) {
+        if (!found && (list || result.row))
+            columns = describe_columns(c, statement);
         if (list)
-            json_array_append_new(*list, result.rows
-                                             ? new_row_object(c, statement)
-                                             : new_column_value(c, statement, 0, sqlite3_column_name(statement, 0)));
+            json_array_append_new(*list, result.rows ? new_row_object(c, statement, columns)
+                                                     : new_column_value(c, statement, columns, 0));
         else if (result.row && !found)
-            *result.row = j_own(c, new_row_object(c, statement));
+            *result.row = j_own(c, new_row_object(c, statement, columns));
         else if (result.variables && !found)
             read_variables(c, statement, result.variables);
     }

@@ -11,7 +11,7 @@ static json_t *string(struct ctx *c, const char *text)
 const char *filter_text(struct ctx *c, const json_t *value)
 {
     if (json_is_integer(value))
-        return text_format(c, "%" PRId64, (int64_t)json_integer_value(value));
+        return text_of_int(c, json_integer_value(value));
     if (json_is_real(value))
         return text_format(c, "%.15g", json_real_value(value));
     if (json_is_boolean(value))
@@ -69,9 +69,7 @@ static json_t *count(struct ctx *c, json_t *value, const char *noun)
         if (*digit != '-' && digit[1] && strlen(digit + 1) % 3 == 0)
             buffer_add_char(&text, ',');
     }
-    if (*noun)
-        buffer_format(&text, " %s%s", noun, json_integer_value(value) == 1 ? "" : "s");
-    return string(c, text.data);
+    return string(c, *noun ? CONCAT(c, text.data, " ", noun, json_integer_value(value) == 1 ? "" : "s") : text.data);
 }
 
 /* Files and storage, in powers of 1,000. */
@@ -94,9 +92,22 @@ static json_t *duration(struct ctx *c, json_t *value, const char *argument)
 /* In UTC. The page's script turns it into the reader's zone. */
 static json_t *time_of(struct ctx *c, json_t *value, const char *argument)
 {
-    int64_t time;
+    static const char *const months[] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
+                                         "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
+    const char *given = filter_text(c, value);
+    int64_t time, month;
 
-    return clock_parse(filter_text(c, value), &time) ? string(c, clock_format(c, time, "%-d %b %Y, %H:%M UTC")) : NULL;
+    if (strlen(given) != strlen("YYYY-MM-DDTHH:MM:SSZ") || !text_ends(given, "Z")) {
+        if (!clock_parse(given, &time))
+            return NULL;
+        given = clock_rfc3339(c, time);
+    }
+    char *text = text_copy(c, given);
+    text[4] = text[7] = text[10] = text[16] = '\0';
+    if (!text_to_int(text + 5, &month) || month < 1 || month > 12)
+        return NULL;
+    return string(c,
+                  CONCAT(c, text + 8 + (text[8] == '0'), " ", months[month - 1], " ", text, ", ", text + 11, " UTC"));
 }
 
 const struct filter *filter_named(const char *name)

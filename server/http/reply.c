@@ -112,7 +112,7 @@ bool reply_stream(struct request *r, const char *content_type, const char *filen
     return reply_bytes(r, content_type, filename, part);
 }
 
-static const char *next_page_link(struct request *r, const char *cursor)
+const char *list_link(struct request *r, const char *cursor)
 {
     struct buffer link = buffer_new(r->c);
 
@@ -131,7 +131,7 @@ bool reply_list(struct request *r, json_t *rows)
 
     if (json_array_remove(rows, PAGE_ROWS) == 0) {
         next = j_dump(r->c, j_get(json_array_get(rows, PAGE_ROWS - 1), "cursor"));
-        j_set(r->view, "next_page", next_page_link(r, next));
+        j_set(r->view, "next_page", list_link(r, next));
     }
     json_array_foreach (rows, i, row)
         json_object_del(row, "cursor");

@@ -9,6 +9,7 @@ enum node_type { TEXT, VALUE = 'v', SECTION = '#', INVERTED = '^', PARTIAL = '>'
 struct node {
     enum node_type type;
     struct bytes text; /* the text itself, or a name */
+    size_t first_size; /* of a name, up to its first dot */
     struct applied_filter *filters;
     struct node *children, *next;
     const struct templates *partial;
@@ -62,6 +63,7 @@ static bool parse_name(struct parser *p, const char *content, struct node *tag)
     struct applied_filter **tail = &tag->filters;
 
     tag->text = bytes_of(text_trim(p->c, parts[0]));
+    tag->first_size = strcspn(tag->text.data, ".");
     if (!text_only(tag->text.data, LOWER UPPER DIGITS "_-./", 100))
         return fail(p->c, E_INTERNAL, "{{%s}} is not a name", content);
     while (*++parts) {
@@ -149,7 +151,7 @@ bool templates_parse(struct ctx *c, const struct embedded_file *files, struct te
 
 static json_t *evaluate(struct ctx *c, const struct node *node, const struct frame *frame)
 {
-    size_t first_size = strcspn(node->text.data, ".");
+    size_t first_size = node->first_size;
     json_t *value = first_size ? NULL : frame->value;
 
     for (; first_size && frame && !value; frame = frame->outer)

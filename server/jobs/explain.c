@@ -78,7 +78,7 @@ const char *jobs_explain(struct ctx *c, const json_t *job)
     if (text_equal(state, "RUNNING"))
         return text_format(c, "Running on %s.", name_nodes(c, job));
     if (text_equal(state, "COMPLETED"))
-        return text_format(c, "Finished after %s.", clock_duration(c, j_int(job, "run_seconds")));
+        return CONCAT(c, "Finished after ", clock_duration(c, j_int(job, "run_seconds")), ".");
     if (text_equal(state, "TIMEOUT"))
         return text_format(c, "Stopped at its time limit of %s. Raise --time.",
                            clock_duration(c, j_int(job, "limit_seconds")));

@@ -194,8 +194,8 @@ static bool explain_maintenance(struct ctx *c, const json_t *job, const char **s
     if (!lacks_nodes && !text_has_word("Resources Priority", reason))
         return true;
     if (!db_one(c,
-                "SELECT starts_at, ends_at FROM mirror.reservation WHERE is_maintenance AND (has_all_nodes OR ?)"
-                " AND ends_at > :now AND (:limit = 0 OR starts_at < :now + :limit) ORDER BY starts_at LIMIT 1",
+                "SELECT min(starts_at), ends_at FROM mirror.reservation WHERE is_maintenance AND (has_all_nodes OR ?)"
+                " AND ends_at > :now AND (:limit = 0 OR starts_at < :now + :limit) HAVING count(*)",
                 IN(lacks_nodes, limit_seconds), OUT(&starts_at, &ends_at)))
         return recover_from(c, E_NOT_FOUND);
     if (starts_at <= clock_now())

@@ -13,7 +13,7 @@ enum { STALE_SECONDS = 30, LEAST_TASKS_IN_RANGE = 10 };
 #define NO_SUCH_JOB "There is no such job among those that you can see."
 #define FAILURES "('FAILED', 'TIMEOUT', 'OUT_OF_MEMORY', 'NODE_FAIL', 'BOOT_FAIL', 'PREEMPTED', 'DEADLINE')"
 
-/* array_row and dependency serve the code below, and are then dropped. */
+/* array_row and dependency serve the code below, and are then dropped. Only inside iif does an OR stop early. */
 #define SELECT_JOBS                                                                                                    \
     "SELECT position AS cursor, label AS id, name, username AS user, account AS 'group', partition, qos, state,"       \
     " reason, is_over, exit_code, signal, nodes, nullif(failed_node, '') AS failed_node, node_count, cpus, gpus,"      \
@@ -21,7 +21,8 @@ enum { STALE_SECONDS = 30, LEAST_TASKS_IN_RANGE = 10 };
     " iif(expected_at > :now, expected_at, NULL) AS expected_at,"                                                      \
     " iif(state = 'PENDING' AND reason IN ('Priority', 'Resources'), ahead, NULL) AS jobs_ahead,"                      \
     " max(iif(is_over, ended_at, :now) - started_at, 0) AS run_seconds, nullif(tasks, '') AS indexes,"                 \
-    " iif(is_array, CAST(base_id AS TEXT), NULL) AS array_id, NOT is_over AND " JOB_MAY_BE_CANCELLED " AS can_cancel," \
+    " iif(is_array, CAST(base_id AS TEXT), NULL) AS array_id, "                                                        \
+    " iif(NOT is_over AND " JOB_MAY_BE_CANCELLED ", 1, 0) AS can_cancel,"                                              \
     " array_row, dependency FROM mirror.job"
 
 static bool complete_run(struct ctx *c, json_t *job)
@@ -79,14 +80,15 @@ static bool complete_array(struct ctx *c, json_t *job, int64_t *row_id)
 
 #define MATCHES                                                                                                        \
     " AND :user IN ('', username) AND :group IN ('', account) AND (:search = '' OR instr(lower(name), lower(:search))" \
-    " OR :search IN (label, CAST(base_id AS TEXT))) AND position < :before AND " JOB_IS_VISIBLE
+    " OR :search IN (label, CAST(base_id AS TEXT))) AND position < :before AND position >= :after AND " JOB_IS_VISIBLE
 #define IN_STATE "upper(:state) IN ('', state)"
 #define LISTED                                                                                                         \
     " AND (NOT is_array OR array_row = id)" MATCHES " AND iif(is_array, :state = '' OR EXISTS (SELECT 1 FROM"          \
     " mirror.job task WHERE task.array_row = job.id AND NOT task.is_replaced AND task.state = upper(:state)),"         \
     " NOT is_replaced AND " IN_STATE ")"
 #define NEWEST " ORDER BY position DESC LIMIT 51"
-#define FILTER_VALUES(filter) (filter)->user, (filter)->group, (filter)->search, (filter)->before, (filter)->state
+#define FILTER_VALUES(filter)                                                                                          \
+    (filter)->user, (filter)->group, (filter)->search, (filter)->before, (filter)->after, (filter)->state
 
 static bool pick_of_user(struct ctx *c, const struct job_filter *filter, const char *user, json_t **ids)
 {
@@ -127,7 +129,7 @@ static bool pick_tasks(struct ctx *c, const struct job_filter *filter, json_t **
 }
 
 /* Each case has an index of its own, and stops at a page of matches. A search or a rare state may read all of that
- * index, so such a page does not refresh itself. */
+ * index between `after` and `before`. */
 static bool pick_rows(struct ctx *c, const struct job_filter *filter, json_t **ids)
 {
     if (*filter->array)
@@ -147,10 +149,47 @@ static bool pick_rows(struct ctx *c, const struct job_filter *filter, json_t **i
                      IN(FILTER_VALUES(filter)), ids);
 }
 
+bool jobs_list_mine_briefly(struct ctx *c, int64_t before, json_t **rows)
+{
+    json_t *row, *whole;
+    int64_t row_id;
+    size_t i;
+
+    if (!db_rows(
+            c,
+            "SELECT position AS cursor, label AS id, name, account AS 'group', iif(is_array, '', state) AS state,"
+            " reason, exit_code, signal, node_count, cpus, gpus, limit_seconds, submitted_at,"
+            " max(ended_at - started_at, 0) AS run_seconds, job.id AS row_id FROM mirror.job INDEXED BY job_by_user"
+            " WHERE username = " MY_CLUSTER_NAME " AND position < ? AND (NOT is_array OR array_row = job.id)"
+            " AND (is_array OR NOT is_replaced)" NEWEST,
+            IN(before), rows))
+        return false;
+    json_array_foreach (*rows, i, row) {
+        if (text_has_word("COMPLETED FAILED CANCELLED TIMEOUT", j_text(row, "state"))) {
+            j_set(row, "explanation", jobs_explain(c, row));
+            continue;
+        }
+        if (!db_row(c, SELECT_JOBS " WHERE job.id = ?", IN(j_int(row, "row_id")), &whole)
+            || !(j_int(whole, "array_row") ? complete_array(c, whole, &row_id) : complete_run(c, whole)))
+            return false;
+        json_array_set(*rows, i, whole);
+    }
+    return true;
+}
+
+bool jobs_position_of_past(struct ctx *c, int64_t age_seconds, int64_t *position)
+{
+    return db_one(c,
+                  "SELECT iif(min(position) < (:now - :age) << 27, (:now - :age) << 27, 0)"
+                  " FROM mirror.job INDEXED BY job_listed WHERE NOT is_array OR array_row = id",
+                  IN(age_seconds), OUT(position));
+}
+
 bool jobs_list(struct ctx *c, const struct job_filter *filter, json_t **rows)
 {
     struct job_filter whole = {or_empty(filter->user), or_empty(filter->group),  or_empty(filter->state),
-                               filter->before,         or_empty(filter->search), or_empty(filter->array)};
+                               filter->before,         or_empty(filter->search), or_empty(filter->array),
+                               filter->after};
     json_t *ids, *row;
     int64_t row_id;
     size_t i;

@@ -1,7 +1,9 @@
 #include "server/jobs/jobs.h"
 
+#include "base/clock.h"
 #include "db/db.h"
 #include "server/feature.h"
+#include "server/http/reply.h"
 #include "server/jobs/explain.h"
 #include "server/jobs/historian.h"
 #include "server/jobs/job_log.h"
@@ -13,7 +15,7 @@
 
 #include <sys/param.h>
 
-enum { TAIL_BYTES = 32 * 1024 };
+enum { TAIL_BYTES = 32 * 1024, SEARCH_DAYS = 30 };
 
 static bool read_filter(struct request *r, struct job_filter *filter)
 {
@@ -34,7 +36,7 @@ static void show_selection(struct request *r, const json_t *rows)
 
 static bool list_jobs(struct ctx *c, struct request *r)
 {
-    struct job_filter filter;
+    struct job_filter filter = {0};
     struct person me;
     json_t *rows;
 
@@ -47,11 +49,21 @@ static bool list_jobs(struct ctx *c, struct request *r)
         filter.user = me.username;
     j_set(r->view, "is_mine", is_mine);
     j_set(r->view, "has_account", (bool)me.home);
-    j_set(r->view, "is_filtered", (bool)(*filter.state || *filter.search));
-    j_set(r->view, "is_live",
-          (bool)(!*filter.search && (!*filter.state || text_has_word("RUNNING PENDING", filter.state))));
-    if (!jobs_show_contact(c, r) || !jobs_list(c, &filter, &rows))
+    bool is_filtered = *filter.state || *filter.search;
+    bool is_search = is_filtered && (*filter.search || !text_has_word("RUNNING PENDING", filter.state));
+    j_set(r->view, "is_filtered", is_filtered);
+    j_set(r->view, "is_live", (bool)!is_search);
+
+    /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. */
+    if (is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array
+        && !jobs_position_of_past(c, SEARCH_DAYS * DAY, &filter.after))
         return false;
+    if (!jobs_show_contact(c, r)
+        || !(is_mine && !is_filtered ? jobs_list_mine_briefly(c, filter.before, &rows) : jobs_list(c, &filter, &rows)))
+        return false;
+    if (filter.after)
+        j_set(r->view, "earlier",
+              OBJECT(c, {"days", J(SEARCH_DAYS)}, {"link", J(list_link(r, text_of_int(c, filter.after)))}));
     show_selection(r, rows);
     return reply_list(r, rows);
 }

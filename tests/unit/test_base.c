@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/recycle.h"
 
 static void text_that_is_not_utf8_is_mended(void **state)
 {
@@ -49,6 +50,36 @@ static void times_are_read_in_any_zone(void **state)
     assert_string_equal(clock_duration(c, 2 * HOUR + 5 * MINUTE + 9), "2 h 5 min");
 }
 
+static void the_quick_formats_agree_with_the_c_library(void **state)
+{
+    for (int64_t time = -DAY; time < 500 * (366 * DAY); time += DAY - 7) {
+        struct ctx day = {0};
+
+        assert_string_equal(clock_rfc3339(&day, time), clock_format(&day, time, "%Y-%m-%dT%H:%M:%SZ"));
+        ctx_close(&day);
+    }
+    assert_string_equal(text_of_int(c, INT64_MIN), "-9223372036854775808");
+    assert_string_equal(text_of_int(c, 0), "0");
+    for (int width = 250; width < 260; width++)
+        assert_string_equal(text_format(c, "%*d", width, 17) + width - 2, "17");
+}
+
+static void a_recycled_block_is_large_enough(void **state)
+{
+    for (size_t round = 0; round < 3; round++) {
+        for (size_t size = 1; size < 700; size++) {
+            size_t wanted = round == 1 ? 700 - size : size;
+
+            recycle_give(memset(recycle_take(wanted), 'x', wanted)); /* ASan sees an overflow */
+        }
+    }
+    void *block = recycle_take(40);
+    recycle_give(block);
+    assert_ptr_equal(recycle_take(40), block);
+    recycle_give(block);
+    recycle_give(NULL);
+}
+
 static void a_program_gets_its_arguments_as_they_are(void **state)
 {
     struct bytes output;
@@ -62,4 +93,5 @@ static void a_program_gets_its_arguments_as_they_are(void **state)
 
 RUN_TESTS(TEST(text_that_is_not_utf8_is_mended), TEST(every_byte_survives_percent_encoding),
           TEST(numbers_are_whole_and_do_not_overflow), TEST(times_are_read_in_any_zone),
+          TEST(the_quick_formats_agree_with_the_c_library), TEST(a_recycled_block_is_large_enough),
           TEST(a_program_gets_its_arguments_as_they_are))

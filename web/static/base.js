@@ -38,6 +38,9 @@ function isInUse(part) {
 function replacePart(part, fresh) {
     const focusable = (root) => [...root.querySelectorAll("a, button, [tabindex]")];
     const focused = focusable(part).indexOf(document.activeElement);
+    const boxes = (root) => [...root.querySelectorAll("[type=checkbox][name=ids]")];
+    const ticked = boxes(part).filter((box) => box.checked).map((box) => box.value);
+    boxes(fresh).forEach((box) => (box.checked = ticked.includes(box.value)));
     part.replaceWith(fresh);
     enhance(fresh);
     if (focused >= 0 && focusable(fresh)[focused]) {
