@@ -2,13 +2,19 @@
 
 #include "base/clock.h"
 #include "base/crypto.h"
+#include "base/log.h"
+#include "db/db.h"
 #include "server/http/throttle.h"
 
 #include <argon2.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum { PASSES = 2, MEMORY_KIB = 19 * 1024, SALT_BYTES = 22, HASH_BYTES = 32, ENCODED_BYTES = 160 };
 enum { MIN_CHARACTERS = 12, MIN_DISTINCT_BYTES = 5 };
+enum { SLOW_DIRECTORY_MS = 2000, DIRECTORY_REST_SECONDS = 15 };
+
+bool (*password_ask_directory)(struct ctx *c, const char *username, const char *password);
 
 static const struct throttle by_login = {"password for", 10, 15 * MINUTE};
 static const struct throttle by_address = {"password from", 50, 15 * MINUTE};
@@ -42,14 +48,46 @@ bool password_hash(struct ctx *c, const char *password, const char **hash)
     return encode(c, password, hash);
 }
 
-bool password_try(struct ctx *c, const char *login, const char *hash, const char *password)
+bool passwords_of(struct ctx *c, int64_t person_id, struct passwords *passwords)
 {
+    *passwords = (struct passwords){0};
+    /* Without an account on the cluster, a namesake in the directory is someone else. */
+    return db_one(c, "SELECT password_hash, iif(? AND home IS NOT NULL, username, NULL) FROM person WHERE id = ?",
+                  IN(password_ask_directory != NULL, person_id), OUT(&passwords->hash, &passwords->directory_name))
+        || recover_from(c, E_NOT_FOUND);
+}
+
+/* One thread checks every password, so a directory that hangs is left alone for a while. */
+static bool ask_directory(struct ctx *c, const char *username, const char *password, bool *is_right)
+{
+    static _Atomic int64_t resting_until_ms;
+    int64_t started_ms = clock_monotonic_ms();
+
+    if (started_ms >= resting_until_ms) {
+        *is_right = password_ask_directory(c, username, password);
+        if (*is_right || recover_from(c, E_UNAUTHENTICATED))
+            return true;
+        log_warning("The directory could not check the password of %s: %s", username, recover(c).message);
+        if (clock_monotonic_ms() - started_ms > SLOW_DIRECTORY_MS)
+            resting_until_ms = clock_monotonic_ms() + DIRECTORY_REST_SECONDS * INT64_C(1000);
+    }
+    return fail(c, E_UNAVAILABLE, "The directory cannot check your password just now. Try again in a minute.");
+}
+
+bool password_try(struct ctx *c, const char *login, int64_t person_id, const char *password, const char **method)
+{
+    struct passwords own;
     const char *unused;
 
     if (!throttle_spend(c, &by_address, throttle_address(c)) || !throttle_spend(c, &by_login, login)
-        || (!hash && !encode(c, password, &unused)))
+        || !passwords_of(c, person_id, &own) || (!own.hash && !encode(c, password, &unused)))
         return false;
-    if (!hash || argon2id_verify(hash, password, strlen(password)) != ARGON2_OK)
+
+    bool is_right = own.hash && argon2id_verify(own.hash, password, strlen(password)) == ARGON2_OK;
+    *method = is_right ? "password" : "directory";
+    if (!is_right && own.directory_name && !ask_directory(c, own.directory_name, password, &is_right))
+        return false;
+    if (!is_right)
         return fail(c, E_UNAUTHENTICATED,
                     "That name and password do not match. If you have just applied, confirm your email first.");
     return throttle_refund(c, &by_address, throttle_address(c)) && password_forgive(c, login);

@@ -4,7 +4,6 @@
 #include "base/crypto.h"
 #include "db/db.h"
 #include "server/http/exchange.h"
-#include "server/http/password.h"
 #include "server/http/router.h"
 #include "server/http/site.h"
 
@@ -12,11 +11,39 @@
 
 #define MAY_SIGN_IN "person.state IN ('applicant', 'provisioning', 'active')"
 
-static bool load_person(struct ctx *c, struct visitor *visitor, int64_t id)
+struct sign_in_rules sign_in_rules;
+
+bool visitor_withhold_rights(struct ctx *c)
 {
-    return db_one(
-        c, "SELECT id, username, full_name, state = 'active', is_admin AND state = 'active' FROM person WHERE id = ?",
-        IN(id), OUT(&c->actor.id, &c->actor.name, &visitor->full_name, &visitor->is_active, &c->actor.is_admin));
+    return !c->actor.is_admin || !sign_in_rules.admins_need_second_factor
+        || db_one(c, "SELECT count(*) FROM second_factor WHERE person_id = :me", IN(), OUT(&c->actor.is_admin));
+}
+
+bool visitor_check_standing(struct ctx *c, int64_t person_id)
+{
+    const char *username, *state;
+    bool may_sign_in;
+
+    return db_one(c, "SELECT username, state, " MAY_SIGN_IN " FROM person WHERE id = ?", IN(person_id),
+                  OUT(&username, &state, &may_sign_in))
+        && (may_sign_in
+            || fail(c, E_FORBIDDEN, "The account %s is %s. Ask an admin of the cluster about it.", username,
+                    text_equal(state, "suspended") ? "suspended" : "closed"));
+}
+
+bool visitor_become(struct ctx *c, struct visitor *visitor, int64_t id)
+{
+    bool is_admin;
+
+    if (!db_one(c,
+                "SELECT id, username, full_name, state = 'active', is_admin AND state = 'active' FROM person WHERE id = ?",
+                IN(id), OUT(&c->actor.id, &c->actor.name, &visitor->full_name, &visitor->is_active, &is_admin)))
+        return false;
+    c->actor.is_admin = is_admin;
+    if (!visitor_withhold_rights(c))
+        return false;
+    visitor->owes_second_factor = is_admin && !c->actor.is_admin;
+    return true;
 }
 
 /* Use is noted at most once a minute, so that reading pages seldom writes. */
@@ -35,26 +62,39 @@ static bool identify_token(struct ctx *c, struct request *r)
     if (strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0)
         return fail(c, E_UNAUTHENTICATED, "The Authorization header must be \"Bearer\" and an API token.");
     if (!db_one(c,
-                "SELECT token.id, person_id, scopes, used_at FROM token JOIN person ON person.id = person_id"
-                " WHERE hash = ? AND expires_at > :now AND " MAY_SIGN_IN,
+                "SELECT id, person_id, scopes, used_at FROM token WHERE hash = ? AND expires_at > :now",
                 IN(secret_hash(c, text_trim(c, header + strlen("Bearer ")))),
                 OUT(&id, &person_id, &r->visitor->scopes, &used_at)))
         return recover_from(c, E_NOT_FOUND) && fail(c, E_UNAUTHENTICATED, "This token is unknown, expired or revoked.");
+    if (!visitor_check_standing(c, person_id))
+        return c->error.code == E_FORBIDDEN && fail(c, E_UNAUTHENTICATED, "%s", text_copy(c, recover(c).message));
     if (is_worth_noting(used_at) && !db_run(c, "UPDATE token SET used_at = :now WHERE id = ?", IN(id)))
         recover(c); /* a full disk should not stop people reading */
-    if (!load_person(c, r->visitor, person_id))
+    if (!visitor_become(c, r->visitor, person_id))
         return false;
     c->actor.is_admin =
         c->actor.is_admin && (text_has_word(r->visitor->scopes, "all") || text_has_word(r->visitor->scopes, "admin"));
     return true;
 }
 
+const char *visitor_mark(struct request *r, const char *name)
+{
+    const char *cookie = exchange_cookie(r->x, name);
+
+    return text_only(cookie, LOWER UPPER DIGITS "-_", 43) && strlen(cookie) == 43 ? cookie : NULL;
+}
+
+void visitor_set_mark(struct request *r, const char *name, const char *secret, int64_t lifetime_seconds)
+{
+    exchange_set_cookie(r->x, name, secret, lifetime_seconds);
+}
+
 static bool identify_browser(struct ctx *c, struct request *r)
 {
-    const char *cookie = exchange_cookie(r->x, "session");
+    const char *cookie = visitor_mark(r, "session");
     int64_t person_id, seen_at;
 
-    if (!text_only(cookie, LOWER UPPER DIGITS "-_", 43) || strlen(cookie) < 43)
+    if (!cookie)
         return true;
     r->visitor->cookie = cookie;
     if (!db_one(c,
@@ -67,7 +107,7 @@ static bool identify_browser(struct ctx *c, struct request *r)
     if (is_worth_noting(seen_at) && !exchange_header(r->x, "x-refresh")
         && !db_run(c, "UPDATE session SET seen_at = :now WHERE hash = ?", IN(secret_hash(c, cookie))))
         recover(c);
-    return load_person(c, r->visitor, person_id);
+    return visitor_become(c, r->visitor, person_id);
 }
 
 bool visitor_identify(struct ctx *c, struct request *r)
@@ -75,7 +115,7 @@ bool visitor_identify(struct ctx *c, struct request *r)
     return r->is_api ? identify_token(c, r) : identify_browser(c, r);
 }
 
-static void give_new_cookie(struct request *r)
+void visitor_give_new_cookie(struct request *r)
 {
     r->visitor->cookie = secret_new(r->c);
     exchange_set_cookie(r->x, "session", r->visitor->cookie, site.lifetime_seconds);
@@ -84,7 +124,7 @@ static void give_new_cookie(struct request *r)
 const char *visitor_csrf_token(struct request *r)
 {
     if (!r->visitor->cookie)
-        give_new_cookie(r);
+        visitor_give_new_cookie(r);
     return secret_hash(r->c, text_format(r->c, "csrf %s", r->visitor->cookie));
 }
 
@@ -135,6 +175,9 @@ static bool check_permission(struct ctx *c, const struct request *r, const struc
                               : "You were signed out, so nothing was done.");
     if (!r->visitor->is_active)
         return fail(c, E_FORBIDDEN, "This opens once your account has been approved and set up.");
+    if (r->visitor->owes_second_factor)
+        return fail(c, E_FORBIDDEN, "Admins of this site need a second factor. Set yours up at %s",
+                    site_link(c, "/account/second-factor"));
     return fail(c, E_FORBIDDEN,
                 r->is_api ? "This needs an admin's token with the scope \"admin\"." : "This is for admins only.");
 }
@@ -149,41 +192,4 @@ bool visitor_admit(struct ctx *c, struct request *r, const struct route *route)
 bool visitor_is_recent(const struct request *r)
 {
     return clock_now() - r->visitor->proved_at < site.recent_seconds;
-}
-
-bool session_prove(struct ctx *c, struct request *r, const char *field)
-{
-    const char *password = input_bytes(r, field).data, *hash;
-
-    if (!*password)
-        return fail_field(c, field, "Enter your password to confirm that it is you.");
-    /* Counted under a login that nobody can type, so that strangers' guesses do not hinder someone signed in. */
-    return db_one(c, "SELECT password_hash FROM person WHERE id = :me", IN(), OUT(&hash))
-        && (password_try(c, text_format(c, "\n%s", c->actor.name), hash, password)
-            || (recover_from(c, E_UNAUTHENTICATED) && fail_field(c, field, "That is not your password.")))
-        && db_one(c, "UPDATE session SET proved_at = :now WHERE hash = ? RETURNING proved_at",
-                  IN(secret_hash(c, r->visitor->cookie)), OUT(&r->visitor->proved_at));
-}
-
-bool session_end(struct ctx *c, struct request *r)
-{
-    if (!db_run(c, "DELETE FROM session WHERE hash = ?", IN(secret_hash(c, or_empty(r->visitor->cookie)))))
-        return false;
-    give_new_cookie(r);
-    return true;
-}
-
-bool session_start(struct ctx *c, struct request *r, int64_t person_id)
-{
-    return session_end(c, r)
-        && db_run(
-               c,
-               "INSERT INTO session (hash, person_id, created_at, seen_at, proved_at) VALUES (?, ?, :now, :now, :now)",
-               IN(secret_hash(c, r->visitor->cookie), person_id))
-        && load_person(c, r->visitor, person_id);
-}
-
-bool sessions_end_all(struct ctx *c, int64_t person_id)
-{
-    return db_run(c, "DELETE FROM session WHERE person_id = ?", IN(person_id));
 }

@@ -49,6 +49,15 @@ bool keys_add(struct ctx *c, int64_t person_id, const struct public_key *key, in
     return tx_begin(c) && tx_end(c, insert_key(c, person_id, key, expires_at, id));
 }
 
+bool keys_republish(struct ctx *c, int64_t person_id)
+{
+    struct person owner;
+
+    /* Publishing is queued after a removal too, since one that is running may hold the old list. */
+    return people_get(c, person_id, &owner)
+        && (!owner.home || (task_add(c, &revoke_keys_task, person_id) && task_add(c, &publish_keys_task, person_id)));
+}
+
 static bool delete_key(struct ctx *c, int64_t id)
 {
     const char *fingerprint;
@@ -56,8 +65,7 @@ static bool delete_key(struct ctx *c, int64_t id)
     return (db_one(c, "DELETE FROM ssh_key WHERE id = ? AND person_id = :me RETURNING fingerprint", IN(id),
                    OUT(&fingerprint))
             || not_found(c, "There is no such key."))
-        && audit(c, "key.removed", c->actor.name, fingerprint) && task_add(c, &revoke_keys_task, c->actor.id)
-        && task_add(c, &publish_keys_task, c->actor.id); /* one that is running may hold the old list */
+        && audit(c, "key.removed", c->actor.name, fingerprint) && keys_republish(c, c->actor.id);
 }
 
 bool keys_remove(struct ctx *c, int64_t id)

@@ -14,6 +14,9 @@ MUST_USE bool keys_add(struct ctx *c, int64_t person_id, const struct public_key
 /* Removes one of the actor's keys. */
 MUST_USE bool keys_remove(struct ctx *c, int64_t id);
 
+/* Queues the tasks that make their published keys match the database: none unless they are active or being set up.
+ * Call it in the transaction that changes their keys or their state. */
+MUST_USE bool keys_republish(struct ctx *c, int64_t person_id);
 /* Has the agent make the person's key file match the database. */
 MUST_USE bool keys_publish(struct ctx *c, int64_t person_id);
 extern const struct task_kind publish_keys_task, revoke_keys_task;

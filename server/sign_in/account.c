@@ -8,16 +8,42 @@
 #include "server/http/visitor.h"
 #include "server/people/links.h"
 #include "server/people/people.h"
+#include "server/sign_in/sign_in.h"
 
 static const struct throttle email_changes = {"email change by", 5, HOUR};
 
+bool describe_ways_in(struct ctx *c, int64_t person_id, json_t **ways)
+{
+    struct passwords passwords;
+
+    if (!passwords_of(c, person_id, &passwords)
+        || !db_row(c,
+                   "SELECT label AS sso_label, second_factor.created_at AS second_factor_at FROM person"
+                   " LEFT JOIN sso_identity ON sso_identity.person_id = person.id AND issuer = ?"
+                   " LEFT JOIN second_factor ON second_factor.person_id = person.id WHERE person.id = ?",
+                   IN(sign_in_rules.sso_issuer, person_id), ways))
+        return false;
+    j_set(*ways, "sso", sign_in_sso_name());
+    j_set(*ways, "has_password", (bool)passwords.hash);
+    j_set(*ways, "has_directory", (bool)passwords.directory_name);
+    return true;
+}
+
 bool show_account(struct ctx *c, struct request *r)
 {
-    json_t *me;
+    json_t *me, *ways;
 
-    return db_row(c, "SELECT username, full_name, email, state, is_admin, uid, home FROM person WHERE id = :me", IN(),
+    j_set(r->view, "tab", "account");
+    return describe_ways_in(c, c->actor.id, &ways) && json_object_update(r->view, ways) == 0
+        && db_row(c, "SELECT username, full_name, email, state, is_admin, uid, home FROM person WHERE id = :me", IN(),
                   &me)
         && reply_value(r, me);
+}
+
+/* The link proves the mailbox, so this needs no recent sign-in. */
+bool ask_for_first_password(struct ctx *c, struct request *r)
+{
+    return mail_reset_link(c, c->actor.name) && reply_done(r, "/account", "A link is on its way to your email address.");
 }
 
 bool change_password(struct ctx *c, struct request *r)
@@ -27,7 +53,7 @@ bool change_password(struct ctx *c, struct request *r)
 
     return session_prove(c, r, "old_password") && input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password)
         && password_hash(c, password, &hash) && people_get(c, c->actor.id, &me) && tx_begin(c)
-        && tx_end(c, people_set_password(c, &me, hash) && session_start(c, r, me.id))
+        && tx_end(c, people_set_password(c, &me, hash) && session_start(c, r, me.id, "password", clock_now()))
         && reply_done(r, "/account", "Your password is changed, and your other browsers are signed out.");
 }
 
@@ -68,7 +94,7 @@ static bool apply_email_change(struct ctx *c, struct request *r)
     struct person person;
     struct link link;
 
-    if (!link_use(c, r, "/confirm-email", &link) || !people_get(c, link.person_id, &person))
+    if (!link_use(c, r, "/confirm-email", &link) || !visitor_check_standing(c, link.person_id) || !people_get(c, link.person_id, &person))
         return false;
 
     const char *email = j_text(link.data, "email");

@@ -2,35 +2,87 @@
 
 #include "base/clock.h"
 #include "db/db.h"
+#include "server/directory/directory.h"
 #include "server/feature.h"
+#include "server/http/password.h"
 #include "server/http/site.h"
+#include "server/http/visitor.h"
+#include "server/people/people.h"
+#include "server/sign_in/factor.h"
+#include "server/sign_in/totp.h"
 
 static bool forget_expired(struct ctx *c, void *state)
 {
     return db_run(c, "DELETE FROM session WHERE created_at < :now - ?", IN(site.lifetime_seconds))
+        && db_run(c, "DELETE FROM challenge WHERE expires_at < :now", IN())
         && db_run(c, "DELETE FROM link WHERE expires_at < :now", IN())
         && db_run(c, "DELETE FROM throttle WHERE ends_at < :now", IN());
 }
 
 static struct worker sweeper = WORKER(.round = forget_expired, .period_ms = 10 * MINUTE * 1000);
 
-static const struct route routes[] = {
-    {GET, "/", PUBLIC, show_home, "people/welcome", .is_page_only = true},
-    {GET, "/sign-in", PUBLIC, show_page, "people/sign-in", .is_page_only = true},
-    {POST, "/sign-in", PUBLIC, sign_in, .form = "/sign-in", .pool = HASHES, .is_page_only = true},
-    {POST, "/sign-out", APPLICANT, sign_out, .is_page_only = true},
-    {GET, "/forgot-password", PUBLIC, show_page, "people/forgot-password", .is_page_only = true},
-    {POST, "/forgot-password", PUBLIC, send_reset_link, .form = "/forgot-password", .is_page_only = true},
-    {GET, "/reset-password", PUBLIC, show_reset, "people/reset-password", .is_page_only = true},
-    {POST, "/reset-password", PUBLIC, reset_password, .form = "/reset-password", .pool = HASHES, .is_page_only = true},
+static bool start(struct ctx *c)
+{
+    password_ask_directory = directory_takes_passwords() ? directory_check_password : NULL;
+    return totp_start(c);
+}
 
-    {GET, "/account", SIGNED_IN, show_account, "people/account", .menu = "Account"},
-    {POST, "/account/password", SIGNED_IN, change_password, .form = "/account", .pool = HASHES, .is_page_only = true},
-    {POST, "/account/email", SIGNED_IN, ask_to_change_email, .form = "/account", .pool = HASHES, .is_page_only = true,
-     .needs_recent_sign_in = true},
-    {GET, "/confirm-email", PUBLIC, show_email_change, "people/confirm-email", .is_page_only = true},
-    {POST, "/confirm-email", PUBLIC, change_email, .form = "/confirm-email", .is_page_only = true},
+static bool reset_from_command(struct ctx *c, char **arguments)
+{
+    struct person person;
+
+    return people_named(c, arguments[0], &person) && factor_reset(c, &person);
+}
+
+static const struct setting settings[] = {
+    {"sign_in", "admins_need_second_factor", setting_switch, &sign_in_rules.admins_need_second_factor, "no"},
     {0},
 };
 
-const struct feature sign_in_feature = {.routes = routes, .workers = WORKERS(&sweeper)};
+static const struct command commands[] = {
+    {"second-factor reset", "USER", "Takes away someone's second factor, and signs them out everywhere.", 1,
+     reset_from_command},
+    {0},
+};
+
+static const struct route routes[] = {
+    {GET, "/", PUBLIC, show_home, "sign_in/welcome", .is_page_only = true},
+    {GET, "/sign-in", PUBLIC, show_sign_in, "sign_in/sign-in", .is_page_only = true},
+    {POST, "/sign-in", PUBLIC, sign_in, .form = "/sign-in", .pool = HASHES, .is_page_only = true},
+    {GET, "/sign-in/code", PUBLIC, show_challenge, "sign_in/code", .is_page_only = true},
+    {POST, "/sign-in/code", PUBLIC, answer_challenge, .form = "/sign-in/code", .is_page_only = true},
+    {POST, "/sign-out", APPLICANT, sign_out, .is_page_only = true},
+    {GET, "/forgot-password", PUBLIC, show_sign_in, "sign_in/forgot-password", .is_page_only = true},
+    {POST, "/forgot-password", PUBLIC, send_reset_link, .form = "/forgot-password", .is_page_only = true},
+    {GET, "/reset-password", PUBLIC, show_reset, "sign_in/reset-password", .is_page_only = true},
+    {POST, "/reset-password", PUBLIC, reset_password, .form = "/reset-password", .pool = HASHES, .is_page_only = true},
+
+    {GET, "/account", SIGNED_IN, show_account, "sign_in/account", .menu = "Account"},
+    {POST, "/account/password", SIGNED_IN, change_password, .form = "/account", .pool = HASHES, .is_page_only = true},
+    {POST, "/account/password-link", SIGNED_IN, ask_for_first_password, .form = "/account", .is_page_only = true},
+    {POST, "/account/email", SIGNED_IN, ask_to_change_email, .form = "/account", .pool = HASHES, .is_page_only = true,
+     .needs_recent_sign_in = true},
+    {GET, "/confirm-email", PUBLIC, show_email_change, "sign_in/confirm-email", .is_page_only = true},
+    {POST, "/confirm-email", PUBLIC, change_email, .form = "/confirm-email", .is_page_only = true},
+
+    {GET, "/account/second-factor", SIGNED_IN, show_factor, "sign_in/second-factor", .is_page_only = true,
+     .writes = true},
+    {POST, "/account/second-factor", SIGNED_IN, turn_factor_on, "sign_in/recovery-codes",
+     .form = "/account/second-factor", .pool = HASHES, .is_page_only = true, .needs_recent_sign_in = true},
+    {DELETE, "/account/second-factor", SIGNED_IN, turn_factor_off, .form = "/account/second-factor",
+     .is_page_only = true},
+    {POST, "/account/recovery-codes", SIGNED_IN, renew_recovery_codes, "sign_in/recovery-codes",
+     .form = "/account/second-factor", .is_page_only = true},
+
+    {GET, "/account/sign-ins", SIGNED_IN, list_sign_ins, "sign_in/sign-ins"},
+    {DELETE, "/account/sign-ins", SIGNED_IN, end_other_sign_ins, .scope = SCOPE_ACCOUNT},
+    {DELETE, "/account/sign-ins/:id", SIGNED_IN, end_sign_in, .scope = SCOPE_ACCOUNT},
+
+    {GET, "/users/:name/sign-in", ADMIN, show_ways_in, "sign_in/person", .is_page_only = true},
+    {DELETE, "/users/:name/second-factor", ADMIN, reset_factor, .form = "/users/:name/sign-in", .pool = HASHES,
+     .is_page_only = true, .needs_recent_sign_in = true},
+    {0},
+};
+
+const struct feature sign_in_feature = {
+    .settings = settings, .routes = routes, .commands = commands, .workers = WORKERS(&sweeper), .start = start};
