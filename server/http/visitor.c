@@ -35,9 +35,10 @@ bool visitor_become(struct ctx *c, struct visitor *visitor, int64_t id)
 {
     bool is_admin;
 
-    if (!db_one(c,
-                "SELECT id, username, full_name, state = 'active', is_admin AND state = 'active' FROM person WHERE id = ?",
-                IN(id), OUT(&c->actor.id, &c->actor.name, &visitor->full_name, &visitor->is_active, &is_admin)))
+    if (!db_one(
+            c,
+            "SELECT id, username, full_name, state = 'active', is_admin AND state = 'active' FROM person WHERE id = ?",
+            IN(id), OUT(&c->actor.id, &c->actor.name, &visitor->full_name, &visitor->is_active, &is_admin)))
         return false;
     c->actor.is_admin = is_admin;
     if (!visitor_withhold_rights(c))
@@ -61,8 +62,7 @@ static bool identify_token(struct ctx *c, struct request *r)
         return true;
     if (strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0)
         return fail(c, E_UNAUTHENTICATED, "The Authorization header must be \"Bearer\" and an API token.");
-    if (!db_one(c,
-                "SELECT id, person_id, scopes, used_at FROM token WHERE hash = ? AND expires_at > :now",
+    if (!db_one(c, "SELECT id, person_id, scopes, used_at FROM token WHERE hash = ? AND expires_at > :now",
                 IN(secret_hash(c, text_trim(c, header + strlen("Bearer ")))),
                 OUT(&id, &person_id, &r->visitor->scopes, &used_at)))
         return recover_from(c, E_NOT_FOUND) && fail(c, E_UNAUTHENTICATED, "This token is unknown, expired or revoked.");
@@ -156,6 +156,7 @@ static bool check_scope(struct ctx *c, const struct visitor *visitor, enum scope
 {
     return !visitor->scopes || text_has_word(visitor->scopes, "all")
         || text_has_word(visitor->scopes, scope_name(scope))
+        || (scope == SCOPE_REQUESTS && c->actor.is_admin) /* deciding requests is among an admin's rights */
         || fail(c, E_FORBIDDEN, "This token lacks the scope \"%s\".", scope_name(scope));
 }
 

@@ -13,7 +13,7 @@ struct visitor {
     const char *full_name;
     bool is_active;
     bool owes_second_factor; /* an admin, whose rights wait for one */
-    const char *cookie; /* the browser's secret, signed in or not */
+    const char *cookie;      /* the browser's secret, signed in or not */
     int64_t proved_at;
     const char *scopes; /* a token's */
 };

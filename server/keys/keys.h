@@ -5,6 +5,10 @@
 #include "server/http/route.h"
 #include "server/keys/key_parse.h"
 
+/* Where people log in: [ssh] host, or else the portal's own name, and [ssh] port. */
+const char *keys_login_host(struct ctx *c);
+int64_t keys_login_port(void);
+
 /* Reads the field "key" or the upload "file", and blames "key". */
 MUST_USE bool input_key(struct request *r, struct public_key *key);
 

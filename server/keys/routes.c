@@ -84,10 +84,21 @@ static json_t *host_fingerprints(struct ctx *c)
     return found;
 }
 
-static bool show_connect(struct ctx *c, struct request *r)
+const char *keys_login_host(struct ctx *c)
 {
     const char *authority = strstr(site.url, "//") + 2;
-    const char *host = *ssh.host ? ssh.host : text_from(c, authority, strcspn(authority, ":"));
+
+    return *ssh.host ? ssh.host : text_from(c, authority, strcspn(authority, ":"));
+}
+
+int64_t keys_login_port(void)
+{
+    return ssh.port;
+}
+
+static bool show_connect(struct ctx *c, struct request *r)
+{
+    const char *host = keys_login_host(c);
     const char *config =
         text_format(c, "Host %s\n    HostName %s\n    Port %" PRId64 "\n    User %s\n    ServerAliveInterval 60\n",
                     ssh.alias, host, ssh.port, c->actor.name);

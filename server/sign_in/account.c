@@ -43,7 +43,8 @@ bool show_account(struct ctx *c, struct request *r)
 /* The link proves the mailbox, so this needs no recent sign-in. */
 bool ask_for_first_password(struct ctx *c, struct request *r)
 {
-    return mail_reset_link(c, c->actor.name) && reply_done(r, "/account", "A link is on its way to your email address.");
+    return mail_reset_link(c, c->actor.name)
+        && reply_done(r, "/account", "A link is on its way to your email address.");
 }
 
 bool change_password(struct ctx *c, struct request *r)
@@ -94,7 +95,8 @@ static bool apply_email_change(struct ctx *c, struct request *r)
     struct person person;
     struct link link;
 
-    if (!link_use(c, r, "/confirm-email", &link) || !visitor_check_standing(c, link.person_id) || !people_get(c, link.person_id, &person))
+    if (!link_use(c, r, "/confirm-email", &link) || !visitor_check_standing(c, link.person_id)
+        || !people_get(c, link.person_id, &person))
         return false;
 
     const char *email = j_text(link.data, "email");

@@ -11,12 +11,12 @@ struct sign {
 };
 
 /* Browsers name their forebears too, so the order matters. */
-static const struct sign browsers[] = {{"Edg", "Edge"},      {"OPR/", "Opera"},     {"Firefox/", "Firefox"},
-                                       {"FxiOS/", "Firefox"}, {"Chrome/", "Chrome"}, {"CriOS/", "Chrome"},
+static const struct sign browsers[] = {{"Edg", "Edge"},       {"OPR/", "Opera"},        {"Firefox/", "Firefox"},
+                                       {"FxiOS/", "Firefox"}, {"Chrome/", "Chrome"},    {"CriOS/", "Chrome"},
                                        {"Safari/", "Safari"}, {NULL, "Unknown browser"}};
-static const struct sign systems[] = {{"Android", "Android"}, {"iPhone", "iPhone"},   {"iPad", "iPad"},
-                                      {"CrOS", "ChromeOS"},   {"Windows", "Windows"}, {"Mac OS", "macOS"},
-                                      {"Linux", "Linux"},     {0}};
+static const struct sign systems[] = {
+    {"Android", "Android"}, {"iPhone", "iPhone"}, {"iPad", "iPad"},   {"CrOS", "ChromeOS"},
+    {"Windows", "Windows"}, {"Mac OS", "macOS"},  {"Linux", "Linux"}, {0}};
 
 static const char *first_found(const struct sign *signs, const char *user_agent)
 {

@@ -140,8 +140,8 @@ static bool take_away(struct ctx *c, const struct person *person)
     return sessions_end_all(c, person->id) && throttle_clear(c, &in_a_row, person->username)
         && throttle_clear(c, &in_a_day, person->username) && audit(c, "second_factor.reset", person->username, NULL)
         && tell(c, person->id, "Your second factor was reset",
-                text_format(c, "An admin has taken away the second factor of %s. Set up a new one here:",
-                            person->username));
+                text_format(
+                    c, "An admin has taken away the second factor of %s. Set up a new one here:", person->username));
 }
 
 bool factor_reset(struct ctx *c, const struct person *person)

@@ -35,8 +35,8 @@ bool show_home(struct ctx *c, struct request *r)
 
 bool show_sign_in(struct ctx *c, struct request *r)
 {
-    return reply_value(r, OBJECT(c, {"sso", J(sign_in_sso_name())},
-                                 {"has_directory", J((bool)password_ask_directory)}));
+    return reply_value(r,
+                       OBJECT(c, {"sso", J(sign_in_sso_name())}, {"has_directory", J((bool)password_ask_directory)}));
 }
 
 const char *sign_in_sso_name(void)
@@ -156,8 +156,8 @@ bool show_reset(struct ctx *c, struct request *r)
     struct link link;
 
     j_set(r->view, "sso", sign_in_sso_name());
-    return link_read(c, r, "/reset-password", &link) && visitor_check_standing(c, link.person_id) && people_get(c, link.person_id, &person)
-        && reply_value(r, OBJECT(c, {"username", J(person.username)}));
+    return link_read(c, r, "/reset-password", &link) && visitor_check_standing(c, link.person_id)
+        && people_get(c, link.person_id, &person) && reply_value(r, OBJECT(c, {"username", J(person.username)}));
 }
 
 bool reset_password(struct ctx *c, struct request *r)
@@ -166,8 +166,9 @@ bool reset_password(struct ctx *c, struct request *r)
     struct person person;
     struct link link;
 
-    return link_read(c, r, "/reset-password", &link) && visitor_check_standing(c, link.person_id) && input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password)
-        && password_hash(c, password, &hash) && people_get(c, link.person_id, &person) && tx_begin(c)
+    return link_read(c, r, "/reset-password", &link) && visitor_check_standing(c, link.person_id)
+        && input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password) && password_hash(c, password, &hash)
+        && people_get(c, link.person_id, &person) && tx_begin(c)
         && tx_end(c, link_use(c, r, "/reset-password", &link) && people_set_password(c, &person, hash))
         && reply_done(r, "/sign-in", "Your password is set. Sign in with it.");
 }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "db/db.h"
 #include "server/http/site.h"
+#include "server/http/visitor.h"
 
 #define MAX_SKEW_SECONDS (5 * MINUTE)
 
@@ -54,10 +55,11 @@ bool slack_verify(struct ctx *c, struct request *r)
 bool slack_act_as(struct ctx *c, const char *member_id)
 {
     c->actor.address = text_format(c, "Slack %.30s", or_empty(member_id));
-    return db_one(c,
-                  "SELECT id, username, is_admin FROM slack_link JOIN person ON id = person_id"
-                  " WHERE member_id = ? AND state = 'active'",
-                  IN(member_id), OUT(&c->actor.id, &c->actor.name, &c->actor.is_admin))
+    return (db_one(c,
+                   "SELECT id, username, is_admin FROM slack_link JOIN person ON id = person_id"
+                   " WHERE member_id = ? AND state = 'active'",
+                   IN(member_id), OUT(&c->actor.id, &c->actor.name, &c->actor.is_admin))
+            && visitor_withhold_rights(c))
         || (recover_from(c, E_NOT_FOUND)
             && fail(c, E_FORBIDDEN, "Your Slack account is not linked to an active account of %s. Link it at %s",
                     site.name, site_link(c, "/slack")));
