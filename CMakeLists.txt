@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gatehouse VERSION 0.1.0 LANGUAGES C)
 
 option(GATEHOUSE_SANITIZE "Build with ASan and UBSan" OFF)
+option(GATEHOUSE_FUZZ "Build the fuzzers, with clang" OFF)
 option(GATEHOUSE_TESTS "Build the unit tests" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -13,7 +14,11 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat-security
                     -Wno-missing-field-initializers -Wno-unused-parameter -fstack-protector-strong)
 add_link_options(-pie -Wl,-z,relro,-z,now,--as-needed)
-if(GATEHOUSE_SANITIZE)
+if(GATEHOUSE_FUZZ)
+    add_compile_options(-gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+                        -D__SANITIZE_ADDRESS__) # which only gcc defines by itself
+    add_link_options(-fsanitize=address,undefined)
+elseif(GATEHOUSE_SANITIZE)
     add_compile_options(-g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
 else()
@@ -57,6 +62,9 @@ include(cmake/install.cmake OPTIONAL)
 if(GATEHOUSE_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
+endif()
+if(GATEHOUSE_TESTS OR GATEHOUSE_FUZZ)
+    add_subdirectory(tests/fuzz)
 endif()
 
 add_executable(bare_server EXCLUDE_FROM_ALL tests/bench/bare_server.c)

@@ -30,6 +30,10 @@ install_sandbox_tools() {
     install_packages debootstrap debian-archive-keyring util-linux procps iproute2 openssh-client
 }
 
+install_fuzz_tools() {
+    install_packages clang libclang-rt-dev
+}
+
 # Puts pytest, Playwright and ruff on PATH, from a virtual environment in the cache.
 install_test_tools() {
     install_packages libcmocka-dev clang-format clang-tidy shellcheck eslint chromium fonts-dejavu-core python3-venv \

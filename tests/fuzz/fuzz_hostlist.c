@@ -1,0 +1,8 @@
+#include "fuzz.h"
+
+#include "slurm/hostlist.h"
+
+void fuzz(struct ctx *c, struct bytes input)
+{
+    require(json_array_size(hostlist_expand(c, input.data)) <= 10000);
+}
