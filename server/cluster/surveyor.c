@@ -8,11 +8,13 @@
 #include "slurm/cluster.h"
 #include "slurm/limits.h"
 
+#include <stdatomic.h>
 #include <sys/param.h>
 
 enum { PERIOD_MS = 1000, REST_PER_COST = 20, DEFAULT_REST_MS = 60000, IDLE_LIMITS_REST_MS = 300000 };
 
 static struct db *mirror;
+static atomic_bool are_limits_stale;
 
 struct gathering {
     json_t *(*read)(struct ctx *c, const json_t *item);
@@ -126,7 +128,7 @@ static bool survey_limits(struct ctx *c)
                 " AND (reason GLOB 'Assoc*' OR reason GLOB 'QOS*' OR reason GLOB 'Max*'))",
                 IN(), OUT(&is_needed)))
         return false;
-    if (!is_needed && clock_monotonic_ms() < due_ms)
+    if (!atomic_exchange(&are_limits_stale, false) && !is_needed && clock_monotonic_ms() < due_ms)
         return true;
     due_ms = clock_monotonic_ms() + IDLE_LIMITS_REST_MS;
     return gather(c, "associations", slurm_read_limits, limits) && gather(c, "qos", slurm_read_limits, limits)
@@ -172,4 +174,9 @@ struct worker surveyor = WORKER(.round = survey_cluster, .period_ms = PERIOD_MS)
 bool surveyor_open(struct ctx *c)
 {
     return mirror_connect(c, &mirror);
+}
+
+void surveyor_urge_limits(void)
+{
+    are_limits_stale = true;
 }

@@ -6,3 +6,5 @@
 extern struct worker surveyor;
 
 MUST_USE bool surveyor_open(struct ctx *c);
+/* Call after changing a limit in Slurm. */
+void surveyor_urge_limits(void);

@@ -200,7 +200,8 @@ static json_t *surroundings(struct request *r, bool has_forms)
         j_set(all, "me",
               OBJECT(c, {"username", J(c->actor.name)}, {"full_name", J(r->visitor->full_name)},
                      {"is_admin", J(c->actor.is_admin)}, {"is_active", J(r->visitor->is_active)},
-                     {"is_recent", J(visitor_is_recent(r))}, {"menu", J(menu(r, false))},
+                     {"is_recent", J(visitor_is_recent(r))},
+                     {"proofs", J(visitor_is_recent(r) ? NULL : visitor_proofs(r))}, {"menu", J(menu(r, false))},
                      {"admin_menu", J(menu(r, true))}));
     return all;
 }
