@@ -84,4 +84,9 @@ bool mail_send(struct ctx *c, int64_t message_id)
         && db_run(c, "UPDATE message SET sent_at = :now, body = '', html = '' WHERE id = ?", IN(message_id));
 }
 
+bool mail_check(struct ctx *c)
+{
+    return smtp_check(c, &server);
+}
+
 const struct task_kind send_mail_task = {"send_mail", "Send an email", LANE_MAIL, .run = mail_send};

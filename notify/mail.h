@@ -13,6 +13,8 @@ MUST_USE bool mail_queue_both(struct ctx *c, const char *recipient, const char *
                               const char *html);
 /* For a task: sends a row of `message` unless it has been sent, and records that. Fails as smtp_send does. */
 MUST_USE bool mail_send(struct ctx *c, int64_t message_id);
+/* Reaches the site's mail server and signs in, without sending anything. */
+MUST_USE bool mail_check(struct ctx *c);
 
 /* True for one bare address, such as name@example.org, that is safe in a header and in SMTP. */
 bool mail_address_is_valid(const char *address);

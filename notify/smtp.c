@@ -39,16 +39,8 @@ static bool sign_in(struct ctx *c, CURL *curl, const struct smtp_server *server)
     return true;
 }
 
-bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct email *email)
+static bool aim(struct ctx *c, CURL *curl, const struct smtp_server *server)
 {
-    CURL *curl = fetch_handle(c);
-    struct bytes rest = mime_format(c, email);
-    char cause[CURL_ERROR_SIZE] = "";
-    long reply = 0;
-
-    if (*server->username && !sign_in(c, curl, server))
-        return false;
-    struct curl_slist *recipients = curl_slist_append(NULL, email->recipient);
     curl_easy_setopt(curl, CURLOPT_URL, server->url);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(
@@ -56,12 +48,42 @@ bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct ema
         (long)(server->allow_plain_text || is_loopback(c, server->url) ? CURLUSESSL_NONE : CURLUSESSL_ALL));
     if (*server->ca_file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, server->ca_file);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)TIMEOUT_SECONDS);
+    return !*server->username || sign_in(c, curl, server);
+}
+
+bool smtp_check(struct ctx *c, const struct smtp_server *server)
+{
+    CURL *curl = fetch_handle(c);
+    char *cause = NEW(c, char, CURL_ERROR_SIZE);
+
+    if (!aim(c, curl, server))
+        return false;
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, "NOOP");
+    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+
+    CURLcode result = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    return result == CURLE_OK
+        || fail(c, E_UNAVAILABLE, "%s: %s", server->url, *cause ? cause : curl_easy_strerror(result));
+}
+
+bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct email *email)
+{
+    CURL *curl = fetch_handle(c);
+    struct bytes rest = mime_format(c, email);
+    char cause[CURL_ERROR_SIZE] = "";
+    long reply = 0;
+
+    if (!aim(c, curl, server))
+        return false;
+    struct curl_slist *recipients = curl_slist_append(NULL, email->recipient);
     curl_easy_setopt(curl, CURLOPT_MAIL_FROM, email->sender);
     curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
     curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
     curl_easy_setopt(curl, CURLOPT_READFUNCTION, give);
     curl_easy_setopt(curl, CURLOPT_READDATA, &rest);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)TIMEOUT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
 
     CURLcode result = curl_easy_perform(curl);

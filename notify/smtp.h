@@ -12,3 +12,5 @@ struct smtp_server {
 
 /* A refusal of this message or recipient for good (5xx) is E_INVALID. All else is E_UNAVAILABLE. */
 MUST_USE bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct email *email);
+/* Connects and signs in as smtp_send does, and sends no mail. */
+MUST_USE bool smtp_check(struct ctx *c, const struct smtp_server *server);

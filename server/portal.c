@@ -14,6 +14,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/file.h>
 
 struct portal portal = {.config_path = "/etc/gatehouse/gatehouse.conf"};
 
@@ -40,7 +41,7 @@ bool portal_assemble(struct ctx *c)
     return true;
 }
 
-bool portal_read_config(struct ctx *c)
+const struct setting *const *portal_setting_tables(struct ctx *c)
 {
     const struct setting *shared[] = {site_settings, portal_settings, agent_client_settings, mail_settings,
                                       slack_settings};
@@ -54,18 +55,23 @@ bool portal_read_config(struct ctx *c)
     for (const struct feature *const *feature = features; *feature; feature++)
         if ((*feature)->settings)
             tables[count++] = (*feature)->settings;
+    return tables;
+}
 
-    if (!config_read(c, portal.config_path, tables))
+bool portal_read_config(struct ctx *c)
+{
+    if (!config_read(c, portal.config_path, portal_setting_tables(c)))
         return c->error.code == E_NOT_FOUND && reword(c, "%s. `gatehouse init` makes it.", c->error.message);
     portal.database_path = text_format(c, "%s/gatehouse.db", portal.data_folder);
     portal.mirror_path = text_format(c, "%s/mirror.db", portal.data_folder);
     return !*clock_file || clock_follow_file(c, clock_file);
 }
 
-static bool become_data_owner(struct ctx *c)
+bool portal_become_data_owner(struct ctx *c)
 {
     struct stat folder;
 
+    umask(077);
     if (stat(portal.data_folder, &folder) != 0)
         return fail_errno(c, E_UNAVAILABLE, "Cannot use the data folder %s", portal.data_folder);
     if (geteuid() != 0 || folder.st_uid == 0)
@@ -77,6 +83,16 @@ static bool become_data_owner(struct ctx *c)
         || fail_errno(c, E_UNAVAILABLE, "Cannot become the owner of %s", portal.data_folder);
 }
 
+bool portal_lock_data(struct ctx *c)
+{
+    int folder = file_own(c, open(portal.data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+
+    if (folder < 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot use the data folder %s", portal.data_folder);
+    return flock(folder, LOCK_EX | LOCK_NB) == 0
+        || fail(c, E_CONFLICT, "Another portal is using %s.", portal.data_folder);
+}
+
 static bool upgrade(struct ctx *c, const char *path, const struct embedded_file *scripts, bool create, bool copy_first)
 {
     struct ctx step = ctx_child(c);
@@ -86,8 +102,7 @@ static bool upgrade(struct ctx *c, const char *path, const struct embedded_file 
 
 bool portal_open(struct ctx *c, bool create)
 {
-    umask(077);
-    if (!become_data_owner(c))
+    if (!portal_become_data_owner(c))
         return false;
     if (!create && access(portal.database_path, F_OK) != 0)
         return fail(c, E_NOT_FOUND, "Cannot find %s (%m). `gatehouse init` makes it.", portal.database_path);

@@ -1,7 +1,7 @@
 /* Puts the features together, and opens what they share. */
 #pragma once
 
-#include "base/ctx.h"
+#include "base/config.h"
 
 extern struct portal {
     const char *config_path;
@@ -10,9 +10,15 @@ extern struct portal {
 
 /* Registers every feature's routes and tasks, and parses the templates. */
 MUST_USE bool portal_assemble(struct ctx *c);
+/* The tables of every setting in gatehouse.conf, then NULL. */
+const struct setting *const *portal_setting_tables(struct ctx *c);
 MUST_USE bool portal_read_config(struct ctx *c);
-/* Brings both databases up to date and connects. Root first becomes the owner of the data folder, so that an
- * admin's command never leaves a file that the portal cannot write. */
+/* Root becomes the owner of the data folder for good, so that an admin's command never leaves a file that the portal
+ * cannot write. */
+MUST_USE bool portal_become_data_owner(struct ctx *c);
+/* Fails while a portal is serving from the data folder, and keeps one from starting until the context closes. */
+MUST_USE bool portal_lock_data(struct ctx *c);
+/* Becomes the data's owner, brings both databases up to date and connects. */
 MUST_USE bool portal_open(struct ctx *c, bool create);
 /* Gives c->db a new connection, with Slurm's mirror attached as `mirror`. */
 MUST_USE bool portal_connect(struct ctx *c);

@@ -207,13 +207,7 @@ static bool set_readers(struct ctx *c, struct call *call)
     return ok;
 }
 
-static bool ping(struct ctx *c, struct call *call)
-{
-    return true;
-}
-
 static const struct verb verbs[] = {
-    {"ping", ping, .is_frequent = true},
     {"models.check", check},
     {"models.scan", scan, .is_frequent = true},
     {"models.look_up", look_up, .is_frequent = true},

@@ -4,6 +4,7 @@
 #include "server/http/password.h"
 #include "server/http/router.h"
 #include "server/people/people.h"
+#include "server/portal.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -40,12 +41,24 @@ static bool list_routes(struct ctx *c, char **arguments)
     return true;
 }
 
+static bool list_settings(struct ctx *c, char **arguments)
+{
+    for (const struct setting *const *table = portal_setting_tables(c); *table; table++)
+        for (const struct setting *setting = *table; setting->key; setting++)
+            printf("[%s] %s = %s\n", setting->section, setting->key,
+                   setting->fallback ? setting->fallback : "(required)");
+    return true;
+}
+
 static const struct command commands[] = {
     {"init", "--url URL --username NAME --email ADDRESS [--full-name NAME] [--data FOLDER] [--listen ADDRESS:PORT]",
      "Writes the config, unless there is one, and makes the first admin. Reads their password.", -1, command_init,
      .is_standalone = true},
     {"serve", "", "Runs the portal.", 0, command_serve},
-    {"doctor", "", "Checks what the portal relies on, and says how to mend it.", 0, command_doctor},
+    {"doctor", "[WORD...]", "Checks what the portal relies on, and says how to mend it. WORDs pick checks by title.",
+     -1, command_doctor},
+    {"settings", "", "Lists every setting of gatehouse.conf with its default.", 0, list_settings,
+     .is_standalone = true},
     {"password set", "USER", "Reads a new password for someone, and signs them out everywhere.", 1, set_password},
     {"routes", "", "Lists every route and who may use it.", 0, list_routes, .is_standalone = true},
     {0},

@@ -32,7 +32,7 @@ static bool read_options(struct ctx *c, char **arguments, json_t *options)
 static const char *config_text(struct ctx *c, const json_t *options)
 {
     return text_format(c,
-                       "# Settings of the Gatehouse portal. docs/configuration.md describes them all.\n\n"
+                       "# Settings of the Gatehouse portal. `gatehouse settings` lists them all.\n\n"
                        "[site]\nname = Gatehouse\nurl = %s\ndata_folder = %s\n\n"
                        "[http]\nlisten = %s\n"
                        "# The TLS proxy in front of the portal, whose X-Forwarded-For is believed.\n"
@@ -43,11 +43,17 @@ static const char *config_text(struct ctx *c, const json_t *options)
                        text_starts(j_text(options, "url"), "https:") ? "" : "# ", j_text(options, "email"));
 }
 
+static bool check_url_agrees(struct ctx *c, const char *url)
+{
+    return !url || strncasecmp(url, site.url, strlen(url) - text_ends(url, "/")) == 0
+        || fail(c, E_CONFLICT, "%s has the url %s. Change it there, or leave --url out.", portal.config_path, site.url);
+}
+
 static bool ensure_config(struct ctx *c, const json_t *options)
 {
     if (access(portal.config_path, F_OK) == 0) {
         printf("Keeping the config %s\n", portal.config_path);
-        return portal_read_config(c);
+        return portal_read_config(c) && check_url_agrees(c, j_text(options, "url"));
     }
     if (!j_text(options, "url"))
         return fail(c, E_INVALID, "--url needs the portal's address, such as https://cluster.example.org.");
@@ -97,5 +103,5 @@ bool command_init(struct ctx *c, char **arguments)
                            .email = j_text(options, "email")};
     return ensure_config(c, options) && ensure_data_folder(c) && portal_open(c, true) && tx_begin(c)
         && tx_end(c, add_first_admin(c, &admin, hash))
-        && printf("Made the admin %s. Run `gatehouse serve`, and sign in at %s\n", admin.username, site.url) > 0;
+        && printf("Made the admin %s. Start the portal, and sign in at %s\n", admin.username, site.url) > 0;
 }

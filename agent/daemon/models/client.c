@@ -98,7 +98,8 @@ bool client_run(struct ctx *c, const struct hub_work *work, const json_t *argume
         return fail_errno(c, E_UNAVAILABLE, "The agent cannot start a process");
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_CANNOT_RUN)
         return fail(c, E_NOT_FOUND,
-                    "The hf client cannot be run from %s. Install it with scripts/install-hf-client, or set [models] "
+                    "The hf client cannot be run from %s. Run /usr/lib/gatehouse/install-hf-client (in a clone, "
+                    "scripts/install-hf-client), or set [models] "
                     "client in agent.conf.",
                     models_config.client);
     return status == 0 || fail(c, E_UNAVAILABLE, "%s", complaint(c, output, work->token));
