@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/embedded.h"
+#include "server/http/dispatch.h"
 
 extern const struct embedded_file web_static[];
 static const char *version;
@@ -45,6 +46,7 @@ bool assets_serve(struct exchange *x)
             exchange_add_header(x, "cache-control",
                                 text_equal(x->query, version) ? "max-age=31536000, immutable" : "no-cache");
             exchange_reply(x, 200, assets[i].content_type, assets[i].content);
+            dispatch_log(&x->memory, x, 0);
             return true;
         }
     }

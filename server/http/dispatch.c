@@ -6,7 +6,12 @@
 #include "server/http/fields.h"
 #include "server/http/reply.h"
 #include "server/http/router.h"
+#include "server/http/traffic.h"
 #include "server/http/visitor.h"
+
+#include <sys/param.h>
+
+enum { SHORTEST_SECRET = 24 };
 
 static bool admit(struct ctx *c, struct request *r)
 {
@@ -49,10 +54,32 @@ static void show_failure(struct ctx *c, struct request *r, const struct route *r
     reply_send_error(r, error, form);
 }
 
-/* A path that holds a token is logged as its pattern. */
-static const char *logged_path(const struct exchange *x)
+/* A path that holds a token is logged as its pattern. One that matches no route may be a mangled link, so it loses
+ * whatever is long enough to be a secret. */
+static const char *logged_path(struct ctx *c, const struct exchange *x)
 {
-    return x->route && strstr(x->route->pattern, ":token") ? x->route->pattern : x->path;
+    struct buffer path = buffer_new(c);
+
+    if (x->route)
+        return strstr(x->route->pattern, ":token") ? x->route->pattern : x->path;
+    for (const char *at = x->path; *at;) {
+        size_t run = MAX(strspn(at, LOWER UPPER DIGITS "-_"), 1);
+
+        if (run >= SHORTEST_SECRET)
+            buffer_add(&path, "...");
+        else
+            buffer_add_bytes(&path, at, run);
+        at += run;
+    }
+    return path.data;
+}
+
+void dispatch_log(struct ctx *c, struct exchange *x, int64_t elapsed_ms)
+{
+    traffic_count(x->route ? x->route->pool : QUICK, x->status, elapsed_ms);
+    /* Without the query, which may hold the secret of an emailed link. */
+    log_info("%s %s %.20s %.200s %d %" PRId64 "ms", exchange_client(x), c->actor.name ? c->actor.name : "-", x->method,
+             logged_path(c, x), x->status, elapsed_ms);
 }
 
 void dispatch_next_part(struct db *db, struct exchange *x)
@@ -83,9 +110,6 @@ void dispatch(struct db *db, struct exchange *x)
     else
         show_failure(c, &r, x->route);
     exchange_add_header(x, "cache-control", "no-store");
-
-    /* Without the query, which may hold the secret of an emailed link. */
-    log_info("%s %s %.20s %.200s %d %" PRId64 "ms", c->actor.address, c->actor.name ? c->actor.name : "-", x->method,
-             logged_path(x), x->status, clock_monotonic_ms() - started_ms);
+    dispatch_log(c, x, clock_monotonic_ms() - started_ms);
     ctx_close(c);
 }

@@ -7,3 +7,5 @@
 void dispatch(struct db *db, struct exchange *x);
 /* Puts the next part of a streamed reply in its body. */
 void dispatch_next_part(struct db *db, struct exchange *x);
+/* Logs and counts a request that has its status. `dispatch` does so itself. */
+void dispatch_log(struct ctx *c, struct exchange *x, int64_t elapsed_ms);
