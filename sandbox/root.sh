@@ -15,13 +15,14 @@ in_bare_root() {
         env DEBIAN_FRONTEND=noninteractive PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@"
 }
 
-# make_root DIRECTORY SUITE
+# make_root DIRECTORY SUITE [PACKAGE...]: without PACKAGEs, it gets the sandbox's.
 make_root() {
     local root=$1 suite=$2 packages
-    packages=$(root_packages | comm -23 - <(sort -u "$root/.packages" 2>/dev/null))
+    shift 2
+    packages=$(if (($#)); then printf '%s\n' "$@" | sort -u; else root_packages; fi | comm -23 - <(sort -u "$root/.packages" 2>/dev/null))
     [[ -n $packages ]] || return 0
 
-    say "Preparing the sandbox's Debian $suite root. This takes a few minutes, once (log: $root.log)."
+    say "Preparing a Debian $suite root. This takes a few minutes, once (log: $root.log)."
     if [[ ! -e $root/.bootstrapped ]]; then
         rm -rf --one-file-system "$root"
         mkdir -p "$root"

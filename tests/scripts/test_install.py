@@ -1,0 +1,182 @@
+"""docs/install.md and docs/operating.md, followed to the letter on fresh Debian machines that run systemd."""
+
+import json
+import re
+import shutil
+
+import pytest
+from harness.fresh_site import booted, checked, code_of, prepare_layer
+from harness.sandbox import PROJECT
+from harness.waiting import wait_for
+
+pytestmark = pytest.mark.slow
+
+SLURM = {"bookworm": "22.05", "trixie": "24.11"}
+INSTALLING, OPERATING = code_of("install.md"), code_of("operating.md")
+BUILD, INSTALL, WITHOUT_PACKAGE = (
+    INSTALLING.pop(title) for title in ["Build the package", "Install the package", "Or install without a package"]
+)
+# A booted site has no network, so what it will install is downloaded first.
+DOWNLOAD = "apt-get update -qq; apt-get install -qq --download-only nginx caddy mandoc"
+WAYS = [("bookworm", "package"), ("trixie", "package"), ("bookworm", "clone"), ("trixie", "clone")]
+
+
+@pytest.fixture(scope="module")
+def package():
+    return PROJECT / checked(["bash", "-euc", BUILD], cwd=PROJECT).splitlines()[-1]
+
+
+@pytest.fixture(scope="module", params=WAYS, ids="-".join)
+def way(request):
+    """The suite, the layer, and what is left to do there. On Debian 12 the clone is installed without a package."""
+    suite, source = request.param
+    if source == "package":
+        package = request.getfixturevalue("package")
+        version = checked(["dpkg-deb", "--field", package, "Depends"])
+        script = f"{DOWNLOAD} ./*.deb; rm ./*.deb"
+        return suite, prepare_layer(suite, source, version, script, lambda to: shutil.copy(package, to)), package
+
+    def clone(to):
+        checked(["git", "clone", "--quiet", "--no-local", PROJECT, to / "gatehouse"])
+
+    build = f"{BUILD}{DOWNLOAD} ./dist/*.deb" if suite == "trixie" else f"scripts/build; {DOWNLOAD}"
+    version = checked(["git", "-C", PROJECT, "rev-parse", "HEAD"])
+    return suite, prepare_layer(suite, source, version, f"cd gatehouse\n{build}", clone), None
+
+
+def test_the_machine_starts_without_gatehouse(way):
+    suite, layer, package = way
+    for root in [layer / "upper", layer.parents[1] / f"roots/site-{suite}"]:
+        assert (root / "var/lib/dpkg").is_dir()
+        assert not list(root.glob("usr/**/bin/gatehouse*")) and not (root / "etc/gatehouse").exists()
+        assert not package or not list(root.glob("usr/lib/*/libh2o*")) + list(root.glob("srv/*"))
+
+
+@pytest.fixture(scope="module")
+def site(way, tmp_path_factory):
+    """A site whose admin has followed the whole install page."""
+    suite, layer, package = way
+    with booted(suite, layer, tmp_path_factory.mktemp("site")) as site:
+        site.run(f"/opt/gatehouse/cluster {SLURM[suite]}")
+        if package:
+            (site.files / "srv/gatehouse/dist").mkdir(parents=True)
+            shutil.copy(package, site.files / "srv/gatehouse/dist")
+        site.has_package = bool(package) or suite == "trixie"
+        site.prefix = "/usr" if site.has_package else "/usr/local"
+        site.run(INSTALL if site.has_package else WITHOUT_PACKAGE, "/srv/gatehouse")
+        site.printed = {
+            title: site.run(re.sub(r"/usr(?=/\w+/gatehouse)", site.prefix, code)) for title, code in INSTALLING.items()
+        }
+        site.tokens = {name: site.run(f"gatehouse token create {name}") for name in ("admin", "alice")}
+        yield site
+
+
+def api(site, person, path, **body):
+    (site.files / "root/body").write_text(json.dumps(body))
+    return json.loads(
+        site.run(
+            f"curl -sS --fail-with-body -H 'Authorization: Bearer {site.tokens[person]}'"
+            f" https://cluster.example.org/api/v1{path} {'--json @body' if body else ''}"
+        )
+    )
+
+
+def test_the_page_leads_to_a_first_job(site):
+    assert "Hello from alice" in site.printed["9. The first job"]
+    assert site.printed["8. Check"].count("ok  ") > 12
+
+
+def test_a_registered_key_opens_ssh(site):
+    api(site, "alice", "/keys", key=site.run("ssh-keygen -q -t ed25519 -N '' -f key; cat key.pub"))
+    site.wait_until("ssh -i key -o BatchMode=yes -o StrictHostKeyChecking=no alice@localhost test -O /data/alice")
+
+
+def test_the_confined_agent_makes_a_shared_folder_with_a_limit(site):
+    asked = api(
+        site,
+        "alice",
+        "/requests",
+        kind="folder",
+        name="sample",
+        group="vision",
+        size="50 MB",
+        until="2099-01-01",
+        reason="A",
+    )
+    api(site, "admin", f"/requests/{asked['id']}/approve", comment="Yes")
+    wait_for(
+        lambda: api(site, "alice", f"/requests/{asked['id']}")["state"] == "applied",
+        what=lambda: api(site, "admin", "/tasks"),
+    )
+    site.run("runuser -u alice touch /data/shared/sample/file")
+    assert " 50000000 " in site.run("btrfs qgroup show -rf --raw /data/shared/sample")
+
+
+def test_the_timer_delivers_job_mail_that_was_spooled_while_the_portal_was_down(site):
+    site.run(
+        "systemctl stop gatehouse; runuser -u alice -- sbatch -D /data/alice -J spooled --mail-type=END --wrap true"
+    )
+    site.wait_until("ls /var/spool/gatehouse-mail/*.json")
+    site.wait_until("journalctl -u gatehouse-mail | grep gatehouse-mail:")  # the timer's complaint
+    site.run("systemctl start gatehouse")
+    site.wait_until("! ls /var/spool/gatehouse-mail/*.json && grep -r '^Subject.*spooled' /sandbox/mail")
+
+
+def test_the_units_verify_and_confine(site):
+    assert site.run(f"systemd-analyze verify --man=no {site.prefix}/lib/systemd/system/gatehouse*") == ""
+    for unit, most in {"gatehouse": 20, "gatehouse-mail": 20, "gatehouse-agent": 65}.items():
+        print(site.run(f"systemd-analyze security --threshold={most} {unit}.service").splitlines()[-1])
+    pid = site.run("systemctl show -P MainPID gatehouse")
+    assert re.search(r"CapBnd:\t0+\n.*NoNewPrivs:\t1\nSeccomp:\t2", site.run(f"cat /proc/{pid}/status"), re.S)
+    assert not site.is_true(f"nsenter --target {pid} --mount touch /etc/sample")
+
+
+def test_the_man_pages_are_well_formed(site):
+    site.run("apt-get install -y mandoc")
+    assert site.run(f"mandoc -T lint -W error {site.prefix}/share/man/man?/gatehouse*") == ""
+    assert "doctor" in site.run(f"mandoc -T html {site.prefix}/share/man/man8/gatehouse.8*")
+
+
+def test_a_backup_brings_back_the_database_and_the_agents_record(site):
+    site.run(OPERATING["Monitoring"])
+    site.run(OPERATING["Backing up"])
+    assert site.run("stat -c %U:%a /var/backups/gatehouse/gatehouse.db") == "root:600"
+    site.run("systemctl stop gatehouse gatehouse-agent; rm -r /var/lib/gatehouse/* /var/lib/gatehouse-agent")
+    site.run(OPERATING["Restoring"])
+    site.run("gatehouse doctor")
+    job = api(site, "alice", "/jobs", script="#!/bin/bash\ntrue")["id"]
+    wait_for(lambda: api(site, "alice", f"/jobs/{job}")["state"] == "COMPLETED")
+    metrics = site.run(
+        'curl -fsS -H "Authorization: Bearer $(</etc/gatehouse/metrics.token)" https://cluster.example.org/metrics'
+    )
+    assert "gatehouse_slurm_up 1" in metrics
+
+
+def test_both_proxies_reach_the_portal_and_the_apps_and_tell_the_true_client(site):
+    def check(client):
+        site.wait_until(
+            f"curl -f --interface {client} -H 'X-Forwarded-For: 127.0.0.9' https://cluster.example.org/healthz"
+        )
+        site.wait_until(f"journalctl -u gatehouse | grep -F ' {client} - GET /healthz 200'")
+        site.wait_until("curl -f https://one.apps.example.org/hosts | grep localhost")
+
+    examples = f"{site.prefix}/share/gatehouse/examples"
+    site.run("systemd-run --quiet python3 -m http.server --bind 127.0.0.1 --directory /etc 8081")  # in the apps' place
+    site.run(f"cp {examples}/nginx-apps.conf /etc/nginx/conf.d/; nginx -t; systemctl reload nginx")
+    check("127.0.0.2")
+    site.run(
+        f"systemctl stop nginx; apt-get install -y caddy; cp {examples}/Caddyfile /etc/caddy/;"
+        "chmod a+rX -R /etc/ssl/private; systemctl restart caddy"
+    )
+    check("127.0.0.3")
+
+
+def test_an_upgrade_restarts_and_a_purge_keeps_the_data(site):
+    if not site.has_package:
+        pytest.skip("there is no package")
+    before = site.run("systemctl show -P MainPID gatehouse; cat /etc/gatehouse/*.conf").split("\n", 1)
+    site.run("dpkg -i /srv/gatehouse/dist/*.deb; systemctl is-active gatehouse gatehouse-agent")
+    after = site.run("systemctl show -P MainPID gatehouse; cat /etc/gatehouse/*.conf").split("\n", 1)
+    assert before[0] != after[0] and before[1] == after[1]
+    site.run("dpkg --purge gatehouse; test -s /var/lib/gatehouse/gatehouse.db; test -d /var/lib/gatehouse-agent/users")
+    assert not site.is_true("pgrep -f bin/gatehous[e]")
