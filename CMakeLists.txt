@@ -42,6 +42,7 @@ embed(db db_mirror_migrations db/mirror)
 embed(server_http web_templates web/templates)
 embed(server_http web_static web/static)
 embed(server web_apps web/apps)
+embed_openapi(server)
 target_compile_definitions(server PUBLIC GATEHOUSE_VERSION="${PROJECT_VERSION}")
 
 add_executable(gatehouse server/main.c)

@@ -1,4 +1,4 @@
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 # layer(FOLDER [RECURSE] [EXCEPT REGEX] USES TARGET...): a library of the folder's C files.
 # Its include path holds a link to that folder alone, so an include that points up the layers does not compile.
@@ -31,5 +31,18 @@ function(embed target symbol folder)
         OUTPUT ${output}
         COMMAND Python3::Interpreter ${CMAKE_SOURCE_DIR}/cmake/embed.py ${symbol} ${CMAKE_SOURCE_DIR}/${folder} ${output}
         DEPENDS ${files} ${output}.list ${CMAKE_SOURCE_DIR}/cmake/embed.py)
+    target_sources(${target} PRIVATE ${output})
+endfunction()
+
+# embed_openapi(TARGET): adds the OpenAPI file, made of each feature's api.toml, as the table openapi_files.
+function(embed_openapi target)
+    file(GLOB files CONFIGURE_DEPENDS server/*/api.toml)
+    set(folder ${CMAKE_BINARY_DIR}/openapi)
+    set(output ${CMAKE_BINARY_DIR}/embedded/openapi_files.c)
+    add_custom_command(
+        OUTPUT ${output}
+        COMMAND Python3::Interpreter ${CMAKE_SOURCE_DIR}/cmake/openapi.py ${PROJECT_VERSION} ${folder}/openapi.json ${files}
+        COMMAND Python3::Interpreter ${CMAKE_SOURCE_DIR}/cmake/embed.py openapi_files ${folder} ${output}
+        DEPENDS ${files} ${CMAKE_SOURCE_DIR}/cmake/openapi.py ${CMAKE_SOURCE_DIR}/cmake/embed.py)
     target_sources(${target} PRIVATE ${output})
 endfunction()

@@ -1,0 +1,3 @@
+from access_table import EVERYONE
+
+ROWS = [("GET /api/openapi.json", EVERYONE)]
