@@ -1,3 +1,85 @@
-#include "agent/daemon/verb.h"
+/* Verbs for fair-share: reading it, and setting the shares, GPU limit and budget of a managed group. */
+#include "agent/daemon/managed.h"
+#include "agent/daemon/operator.h"
+#include "slurm/allowance.h"
+#include "slurm/priority.h"
 
-const struct module shares_module = {0};
+static const struct bound {
+    const char *key;
+    int64_t least, most;
+} bounds[] = {
+    {"shares", 1, MAX_SHARES},
+    {"gpu_limit", NO_LIMIT, MAX_GPU_LIMIT},
+    {"budget_minutes", NO_LIMIT, MAX_BUDGET_MINUTES},
+};
+
+static bool stream_shares(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    return slurm_stream_shares(c, slurm, call_sink(call));
+}
+
+static bool read_shares(struct ctx *c, struct call *call)
+{
+    return as_operator(c, call, stream_shares);
+}
+
+static bool fetch_settings(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    json_t *settings;
+
+    return slurm_priority_settings(c, slurm, &settings) && json_object_update(call->result, settings) == 0;
+}
+
+static bool read_settings(struct ctx *c, struct call *call)
+{
+    return as_operator(c, call, fetch_settings);
+}
+
+static bool check_group(struct ctx *c, const struct call *call)
+{
+    const char *name;
+    gid_t gid;
+
+    return call_name(c, call, "group", &name) && managed_group(c, name, &gid);
+}
+
+static bool fetch_allowance(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    json_t *allowance;
+
+    return slurm_read_allowance(c, slurm, j_text(call->arguments, "group"), &allowance)
+        && json_object_update(call->result, allowance) == 0;
+}
+
+static bool read_allowance(struct ctx *c, struct call *call)
+{
+    return check_group(c, call) && as_operator(c, call, fetch_allowance);
+}
+
+static bool change_allowance(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    return slurm_change_allowance(c, slurm, j_text(call->arguments, "group"), call->arguments);
+}
+
+static bool set_allowance(struct ctx *c, struct call *call)
+{
+    for (const struct bound *bound = bounds; bound < bounds + COUNT(bounds); bound++) {
+        json_t *value = j_get(call->arguments, bound->key);
+        int64_t number = json_integer_value(value);
+
+        if (value && !(json_is_integer(value) && number >= bound->least && number <= bound->most))
+            return refuse(c, "%s must be a whole number from %" PRId64 " to %" PRId64 ".", bound->key, bound->least,
+                          bound->most);
+    }
+    return check_group(c, call) && as_operator(c, call, change_allowance);
+}
+
+static const struct verb verbs[] = {
+    {"shares.read", read_shares, .is_frequent = true},
+    {"shares.settings", read_settings, .is_frequent = true},
+    {"allowance.read", read_allowance},
+    {"allowance.set", set_allowance, "allowances"},
+    {0},
+};
+
+const struct module shares_module = {verbs};

@@ -1,0 +1,31 @@
+/* Where a group's standing is heading. Every other group is taken to go on with the jobs that it is running now. */
+#pragma once
+
+#include "server/fairshare/decay.h"
+#include "server/fairshare/standing.h"
+#include "slurm/tres.h"
+
+struct outlook {
+    struct reading reading;
+    struct decay decay;
+    struct pace group, cluster;
+    double share;
+    int64_t reset_at; /* 0: usage is never cleared */
+    json_t *own;      /* the group's budgets and rates */
+};
+
+/* E_NOT_FOUND until Slurm's figures for the group have been read. */
+MUST_USE bool outlook_of(struct ctx *c, const char *group, struct outlook *outlook);
+
+/* docs/fair-share.md describes what these give. */
+json_t *outlook_forecast(struct ctx *c, const struct outlook *outlook);
+json_t *outlook_budgets(struct ctx *c, const struct outlook *outlook);
+
+struct planned_job {
+    const char *partition, *qos, *gpu_type;
+    struct tres resources;
+    int64_t seconds, tasks;
+};
+/* E_NOT_FOUND if what the partition charges is not known. */
+MUST_USE bool outlook_with_job(struct ctx *c, const struct outlook *outlook, const struct planned_job *job,
+                               json_t **effect);

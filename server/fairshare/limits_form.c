@@ -1,0 +1,103 @@
+/* The admin's form for a group's shares, GPU limit and budget. */
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/fairshare/allowance.h"
+#include "server/fairshare/boosts.h"
+#include "server/groups/groups.h"
+#include "slurm/allowance.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const struct limit {
+    const char *field, *key;
+    int64_t scale, least, most;
+} limits[] = {
+    {"shares", "shares", 1, 1, MAX_SHARES},
+    {"gpu_limit", "gpu_limit", 1, 0, MAX_GPU_LIMIT},
+    {"budget_gpu_hours", "budget_minutes", 60, 0, MAX_BUDGET_MINUTES},
+};
+
+static json_t *new_amount(const struct limit *limit, int64_t value)
+{
+    if (value < 0)
+        return json_null();
+    return value % limit->scale ? json_real(round((double)value * 100 / (double)limit->scale) / 100)
+                                : json_integer(value / limit->scale);
+}
+
+bool show_limits(struct ctx *c, struct request *r)
+{
+    json_t *value, *present, *boosts;
+    int64_t id;
+
+    if (!groups_named(c, path_text(r, "name"), &id)
+        || !db_row(c,
+                   "SELECT name, (SELECT json_group_object(name, value) FROM allowance_change WHERE team_id = team.id)"
+                   " AS edits_json, task.id NOTNULL AS is_applying, error AS cause FROM team"
+                   " LEFT JOIN task ON kind = ? AND subject_id = team.id WHERE team.id = ?",
+                   IN(sync_allowance_task.name, id), &value)
+        || !allowance_read(c, id, &present) || !boosts_of(c, id, &boosts))
+        return false;
+    j_set(value, "shares_now", j_own(c, new_amount(limits, j_int(present, "shares"))));
+    j_set(present, "shares", j_int(present, "base_shares"));
+    json_object_update(present, j_get(value, "edits"));
+    json_object_del(value, "edits");
+    for (const struct limit *limit = limits; limit < limits + COUNT(limits); limit++)
+        j_set(value, limit->field, j_own(c, new_amount(limit, j_int(present, limit->key))));
+    j_set(value, "boosts", boosts);
+    return reply_value(r, value);
+}
+
+static bool read_amount(struct ctx *c, const struct limit *limit, const char *text, int64_t *value)
+{
+    char *rest;
+    double amount = strtod(text, &rest) * (double)limit->scale;
+
+    *value = NO_LIMIT;
+    if (!limit->least && (!*text || text_equal(text, "none")))
+        return true;
+    if (!text_only(text, limit->scale > 1 ? DIGITS "." : DIGITS, 20) || *rest || amount < (double)limit->least
+        || amount > (double)limit->most)
+        return fail_field(c, limit->field, "Give a %snumber from %" PRId64 " to %" PRId64 "%s.",
+                          limit->scale > 1 ? "" : "whole ", limit->least, limit->most / limit->scale,
+                          limit->least ? "" : ", or \"none\" for no limit");
+    *value = llround(amount);
+    return true;
+}
+
+/* The form sends back what it showed as was_FIELD, so that a field left alone overwrites nobody's later change. */
+static bool record_edit(struct ctx *c, struct request *r, int64_t id, const struct limit *limit, json_t *summary)
+{
+    const char *text, *was;
+    int64_t value;
+
+    if (!input_line(r, limit->field, OPTIONAL, 40, &text)
+        || !input_line(r, text_format(c, "was_%s", limit->field), OPTIONAL, 40, &was))
+        return false;
+    if (text_equal(text, was))
+        return true;
+    j_push(summary, text_format(c, "%s %s", limit->field, *text ? text : "none"));
+    return read_amount(c, limit, text, &value)
+        && db_run(c, "REPLACE INTO allowance_change VALUES (?, ?, ?)", IN(id, limit->key, value));
+}
+
+static bool record_edits(struct ctx *c, struct request *r, int64_t id, const char *name)
+{
+    json_t *summary = j_array(c);
+
+    for (const struct limit *limit = limits; limit < limits + COUNT(limits); limit++)
+        if (!record_edit(c, r, id, limit, summary))
+            return false;
+    return (json_array_size(summary) || fail(c, E_INVALID, "Change the shares, the GPU limit or the budget first."))
+        && audit(c, "group.limits_changed", name, j_join(c, summary, ", ")) && task_add(c, &sync_allowance_task, id);
+}
+
+bool change_limits(struct ctx *c, struct request *r)
+{
+    const char *name = text_lower(c, path_text(r, "name"));
+    int64_t id;
+
+    return groups_named(c, name, &id) && tx_begin(c) && tx_end(c, record_edits(c, r, id, name))
+        && reply_done(r, text_format(c, "/fairshare/groups/%s/limits", name), "Saved.");
+}

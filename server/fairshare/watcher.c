@@ -1,0 +1,132 @@
+#include "server/fairshare/watcher.h"
+
+#include "agent/client.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "db/db.h"
+#include "server/fairshare/boosts.h"
+#include "server/fairshare/charges.h"
+#include "server/fairshare/settings.h"
+#include "server/jobs/mirror.h"
+
+#include <stdatomic.h>
+#include <sys/param.h>
+
+enum { PERIOD_MS = 1000, REST_PER_COST = 20, RETRY_MS = 5000, CHARGES_REST_MS = 60000, SETTINGS_KEPT_MS = 3600000 };
+
+static struct db *mirror;
+static atomic_bool is_urged;
+
+struct gathering {
+    struct ctx *c;
+    struct buffer shares; /* of struct share */
+};
+
+static bool gather(struct ctx *c, const struct share *share, void *state)
+{
+    struct gathering *into = state;
+    struct share kept = *share;
+
+    kept.account = text_copy(into->c, share->account);
+    kept.user = text_copy(into->c, share->user);
+    kept.partition = text_copy(into->c, share->partition);
+    kept.parent = text_copy(into->c, share->parent);
+    kept.budgets = json_array_size(share->budgets) ? j_own(into->c, json_incref(share->budgets)) : NULL;
+    buffer_add_bytes(&into->shares, &kept, sizeof kept);
+    return true;
+}
+
+/* Slurm's own outlast a passing failure; the config's stand in where they are never to be had. */
+static bool read_settings(struct ctx *c, json_t **settings)
+{
+    static int64_t kept_until_ms;
+    json_t *stored;
+
+    if (agent_call(c, "shares.settings", j_object(c), settings)) {
+        kept_until_ms = clock_monotonic_ms() + SETTINGS_KEPT_MS;
+        j_set(*settings, "source", "slurm");
+        return true;
+    }
+    recover(c);
+    if (!db_row(c, "SELECT settings_json FROM share_reading", IN(), &stored))
+        return false;
+    *settings = j_get(stored, "settings");
+    if (clock_monotonic_ms() >= kept_until_ms || !json_is_object(*settings))
+        *settings = settings_from_config(c);
+    return true;
+}
+
+/* These seldom change, and the last ones serve while the accounting database is down. */
+static void read_charges(struct ctx *c)
+{
+    static int64_t due_ms;
+
+    if (clock_monotonic_ms() >= due_ms && charges_refresh(c))
+        due_ms = clock_monotonic_ms() + CHARGES_REST_MS;
+    recover(c);
+}
+
+static bool read_shares(struct ctx *c)
+{
+    struct gathering gathering = {c, buffer_new(c)};
+    struct share_reader *reader = share_reader_new(c, gather, &gathering);
+    json_t *settings;
+
+    read_charges(c);
+    if (!read_settings(c, &settings))
+        return false;
+    if (!agent_stream(c, "shares.read", j_object(c), share_reader_sink(reader), NULL)
+        || !share_reader_finish(c, reader)) {
+        if (!text_equal(j_text(settings, "algorithm"), "off"))
+            return false;
+        recover(c); /* there need not be any */
+        buffer_clear(&gathering.shares);
+    }
+    return shares_store(c, settings, (const struct share *)gathering.shares.data,
+                        gathering.shares.size / sizeof(struct share));
+}
+
+static bool read_when_due(struct ctx *c)
+{
+    static int64_t due_ms;
+    static bool is_failing;
+    int64_t started_ms = clock_monotonic_ms();
+    bool is_connected;
+
+    if (!is_urged && started_ms < due_ms)
+        return true;
+    if (!db_one(c, "SELECT error ISNULL FROM contact", IN(), OUT(&is_connected)))
+        return false;
+    if (!is_connected)
+        return true;
+    is_urged = false;
+
+    bool ok = read_shares(c);
+    const char *cause = recover(c).message;
+    int64_t now_ms = clock_monotonic_ms(), rest_ms = fairshare_config.read_seconds * 1000;
+    due_ms = now_ms + (ok ? MAX(rest_ms, MIN(REST_PER_COST * (now_ms - started_ms), 5 * rest_ms)) : RETRY_MS);
+    if (!ok && !is_failing)
+        log_warning("Cannot read the cluster's shares: %s", cause);
+    is_failing = !ok;
+    return ok || db_run(c, "UPDATE share_reading SET error = ?", IN(cause));
+}
+
+static bool watch(struct ctx *c, void *unused)
+{
+    if (!boosts_end_due(c))
+        return false;
+    c->db = mirror;
+    return read_when_due(c);
+}
+
+struct worker share_watcher = WORKER(.round = watch, .period_ms = PERIOD_MS);
+
+bool watcher_open(struct ctx *c)
+{
+    return mirror_connect(c, &mirror);
+}
+
+void watcher_urge(void)
+{
+    is_urged = true;
+}
