@@ -22,11 +22,12 @@ static enum link first_broken = LINK_COUNT;
 
 static bool ask_agent(struct ctx *c, enum link needed, const char *verb)
 {
+    struct buffer signs_of_life = buffer_new(c);
     json_t *result;
 
     if (first_broken <= needed)
         return fail(c, E_UNAVAILABLE, "Not checked. Mend %s first.", link_names[first_broken]);
-    if (!agent_call(c, verb, j_object(c), &result))
+    if (!agent_stream(c, verb, j_object(c), sink_into(&signs_of_life), &result))
         return false;
     doctor_note(j_text(result, "note"));
     return true;

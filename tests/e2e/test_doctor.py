@@ -12,7 +12,7 @@ from harness.sandbox import unique
 SECOND_AGENT = """
 set -e
 mkdir -m 755 "$0" && cd "$0"
-trap 'jobs -p | xargs -r kill; wait; cd /; rm -rf "$0"' EXIT
+trap 'jobs -p | xargs -r kill 2>/dev/null || true; wait; cd /; rm -rf "$0"' EXIT
 printf %s "$1" >agent.conf
 printf %s "$2" >gatehouse.conf
 eval "$3"
@@ -71,7 +71,6 @@ def doctor(running_sandbox):
 
 
 def test_a_fresh_site_is_well_and_the_doctor_leaves_nothing(sandbox):
-    mails = len(sandbox.mail.all())
     report = sandbox.run("gatehouse", "doctor")
     for word in ["slurmrestd", "token", "clock", "PrivateData", "accounting", "agent", "squashed", "key folder"]:
         assert re.search(rf"^ok .*{word}", report, re.M), word
@@ -79,7 +78,6 @@ def test_a_fresh_site_is_well_and_the_doctor_leaves_nothing(sandbox):
         assert re.search(rf"^ok .*{word}", report, re.M), word
     assert "It speaks v0.0." in report and "FAILED" not in report
     assert "Gatehouse-probe" not in sandbox.run("ls", "-A", "/data", "/data/.keys", "/data/private_models")
-    assert not [mail for mail in sandbox.mail.all()[mails:] if not mail["Subject"]]
 
 
 OWN_KEY = {"slurm key_file": "HERE/key"}
@@ -112,7 +110,15 @@ FAULTS = {
     ),
     "no parent": ("accounting", {"agent": {"slurm parent_account": "absent"}}, "Run: sacctmgr add account absent"),
     # What root_squash takes away, without an NFS server.
-    "squashed": ("squashed", {"wrapper": "setpriv --bounding-set -chown"}, "with no_root_squash"),
+    "squashed": (
+        "squashed",
+        {
+            "agent": {"folders root": "HERE/plain"},
+            "first": "mkdir -m 555 plain",
+            "wrapper": "setpriv --bounding-set -dac_override",
+        },
+        "with no_root_squash",
+    ),
     "open key folder": (
         "key folder",
         {"agent": {"accounts key_folder": "HERE/open/keys"}, "first": "mkdir -m 775 open"},

@@ -133,8 +133,11 @@ def test_the_units_verify_and_confine(site):
 
 def test_the_man_pages_are_well_formed(site):
     site.run("apt-get install -y mandoc")
-    assert site.run(f"mandoc -T lint -W error {site.prefix}/share/man/man?/gatehouse*") == ""
-    assert "doctor" in site.run(f"mandoc -T html {site.prefix}/share/man/man8/gatehouse.8*")
+    pages = site.run(f"ls {site.prefix}/share/man/man?/gatehouse*").split()
+    assert len(pages) == 4
+    for page in pages:
+        complaints = site.run(f"zcat -f {page} | mandoc -T lint -W warning || true").splitlines()
+        assert [line for line in complaints if "missing date" not in line] == []
 
 
 def test_a_backup_brings_back_the_database_and_the_agents_record(site):

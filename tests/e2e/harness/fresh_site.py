@@ -74,6 +74,7 @@ def booted(suite, layer, folder):
         site = FreshSite(pid)
         try:
             site.wait_until("systemctl is-active basic.target")
+            assert not site.run("ip route"), "the site must have nothing but loopback"
             yield site
         except BaseException:
             print(site.run("journalctl --no-pager -n 60; tail -n 8 /sandbox/log/*.log || true"))
