@@ -5,6 +5,7 @@
 #include "agent/frame.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/ready.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -175,6 +176,7 @@ int main(int argc, char **argv)
     if (read_config(&c, argc == 3 ? argv[2] : "/etc/gatehouse/agent.conf") && start_modules(&c)
         && listen_for_portal(&c, &listener)) {
         log_info("Listening on %s", config.socket);
+        announce_ready();
         accept_calls(&c, listener);
     }
     (void)fprintf(stderr, "gatehouse-agent: %s\n", c.error.message);

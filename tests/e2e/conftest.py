@@ -7,6 +7,7 @@ import pytest
 from harness.clients import Visitor
 from harness.sandbox import Sandbox, script, unique
 from harness.ssh import KeyPair
+from harness.world import World
 from playwright.sync_api import sync_playwright
 
 CHROMIUM_OPTIONS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -68,6 +69,11 @@ def carol(sandbox):
 def person(sandbox):
     """Someone new, who leads a group of their own."""
     return sandbox.add_person()
+
+
+@pytest.fixture(scope="module")
+def world(running_sandbox, tmp_path_factory):
+    return World(running_sandbox, tmp_path_factory.mktemp("keys"))
 
 
 @pytest.fixture
