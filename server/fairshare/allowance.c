@@ -2,6 +2,7 @@
 
 #include "agent/client.h"
 #include "db/db.h"
+#include "server/cluster/surveyor.h"
 #include "server/fairshare/watcher.h"
 #include "slurm/allowance.h"
 
@@ -65,6 +66,7 @@ bool allowance_sync(struct ctx *c, int64_t team_id)
         || !tx_end(c, note_done(c, team_id, edits, shares != base)))
         return false;
     watcher_urge();
+    surveyor_urge_limits();
     return true;
 }
 

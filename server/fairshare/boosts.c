@@ -189,7 +189,7 @@ bool show_boost_form(struct ctx *c, struct request *r)
 {
     json_t *groups;
 
-    if (!db_rows(c, "SELECT name, name = ? AS is_chosen FROM team WHERE gid NOTNULL AND " MAY_ASK " ORDER BY name",
+    if (!db_rows(c, "SELECT name, name = ? AS is_chosen FROM team WHERE " MAY_ASK " ORDER BY name",
                  IN(input_bytes(r, "group").data), &groups))
         return false;
     j_set(r->view, "groups", groups);

@@ -96,7 +96,7 @@ static bool check_settings(struct ctx *c)
     if (text_equal(given->algorithm, "off") || (*given->algorithm && *given->half_life))
         return recover(c).code;
     return reword(c,
-                  "Slurm's settings cannot be read: %s Install Slurm's commands beside the agent, or copy "
+                  "Slurm's settings cannot be read: %s If Slurm is up, install its commands beside the agent, or copy "
                   "[fairshare] algorithm and half_life from slurm.conf into gatehouse.conf.",
                   c->error.message);
 }

@@ -76,7 +76,7 @@ bool standing_above(struct ctx *c, const char *group, json_t **accounts)
 {
     return db_rows(c,
                    WITH_ABOVE "SELECT name, cluster_share, coalesce(normalized_usage, 0.0) AS used,"
-                              " normalized_usage > cluster_share AS is_over FROM above JOIN " OWN_ROW("name")
+                              " coalesce(normalized_usage > cluster_share, 0) AS is_over FROM above JOIN " OWN_ROW("name")
                    " WHERE name <> :group AND parent <> '' AND pool = name ORDER BY depth DESC",
                    IN(group), accounts);
 }
@@ -120,7 +120,7 @@ void standing_add_words(struct ctx *c, json_t *rows)
             j_set(row, text_format(c, "%s_text", *key),
                   json_is_number(value) ? percent_text(c, json_number_value(value)) : "");
             if (json_is_number(value))
-                j_set(row, text_format(c, "%s_percent", *key), round(10000 * json_number_value(value)) / 100);
+                j_set(row, text_format(c, "%s_percent", *key), round(1000 * json_number_value(value)) / 10);
         }
     }
 }
