@@ -205,8 +205,8 @@ static bool feed(struct ctx *c, void *state, struct bytes data)
     return reader->form == FORM_JSON ? feed_json(c, reader, data) : feed_text(c, reader, data);
 }
 
-struct share_reader *share_reader_new(struct ctx *c, bool (*each)(struct ctx *c, const struct share *share, void *state),
-                                      void *state)
+struct share_reader *share_reader_new(struct ctx *c,
+                                      bool (*each)(struct ctx *c, const struct share *share, void *state), void *state)
 {
     struct share_reader *reader = NEW(c, struct share_reader, 1);
 

@@ -21,8 +21,8 @@ MUST_USE bool slurm_stream_shares(struct ctx *c, const struct slurm *slurm, stru
 
 /* Reads that reply, in either form, one association at a time. `each` gets a context of its own. */
 struct share_reader;
-struct share_reader *share_reader_new(struct ctx *c, bool (*each)(struct ctx *c, const struct share *share, void *state),
-                                      void *state);
+struct share_reader *share_reader_new(struct ctx *c,
+                                      bool (*each)(struct ctx *c, const struct share *share, void *state), void *state);
 struct sink share_reader_sink(struct share_reader *reader);
 /* Fails unless the reply was whole. */
 MUST_USE bool share_reader_finish(struct ctx *c, const struct share_reader *reader);

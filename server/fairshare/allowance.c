@@ -61,7 +61,8 @@ bool allowance_sync(struct ctx *c, int64_t team_id)
     if (shares != j_int(present, "shares"))
         j_set(arguments, "shares", shares);
     /* Recorded first, so that raised shares are never taken for the base after a crash. */
-    if (!db_run(c, "REPLACE INTO raised_shares VALUES (?, ?, ?, ?)", IN(team_id, base, shares, j_int(present, "shares")))
+    if (!db_run(c, "REPLACE INTO raised_shares VALUES (?, ?, ?, ?)",
+                IN(team_id, base, shares, j_int(present, "shares")))
         || !agent_call(c, "allowance.set", arguments, NULL) || !tx_begin(c)
         || !tx_end(c, note_done(c, team_id, edits, shares != base)))
         return false;

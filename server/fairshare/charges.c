@@ -20,7 +20,8 @@ bool charges_refresh(struct ctx *c)
 {
     json_t *weights = j_object(c), *factors = j_object(c);
 
-    return mirror_read(c, &(struct slurm_read){OBJECT(c, {"what", J("partitions")}), "partitions", note_weights, weights})
+    return mirror_read(c,
+                       &(struct slurm_read){OBJECT(c, {"what", J("partitions")}), "partitions", note_weights, weights})
         && db_run(c, "REPLACE INTO billing_weight SELECT key, value FROM json_each(?)", IN(j_dump(c, weights)))
         && mirror_read(c, &(struct slurm_read){OBJECT(c, {"what", J("qos")}), "qos", note_factor, factors})
         && db_run(c, "REPLACE INTO usage_factor SELECT key, value FROM json_each(?)", IN(j_dump(c, factors)));

@@ -83,9 +83,9 @@ json_t *outlook_forecast(struct ctx *c, const struct outlook *o)
     return OBJECT(c, {"is_over", J(is_over)}, {"rate", J(o->group.rate)}, {"others_rate", J(without.rate)},
                   {"recovers_if_stopped_at", J(is_over ? recovery(c, o, stopped, without) : NULL)},
                   {"recovers_if_continuing_at", J(is_over ? recovery(c, o, o->group, o->cluster) : NULL)},
-                  {"exceeds_if_continuing_at",
-                   J(!is_over && is_rising ? time_after(c, o, seconds_until_part(o->decay, o->group, o->cluster, o->share))
-                                           : NULL)},
+                  {"exceeds_if_continuing_at", J(!is_over && is_rising ? time_after(
+                                                     c, o, seconds_until_part(o->decay, o->group, o->cluster, o->share))
+                                                                       : NULL)},
                   {"resets_at", J(o->reset_at ? clock_rfc3339(c, o->reset_at) : NULL)}, {"points", J(points)});
 }
 
@@ -103,10 +103,10 @@ json_t *outlook_budgets(struct ctx *c, const struct outlook *o)
         struct pace pace = {number(budget, "used_seconds"), rate ? number(o->own, rate) : 0};
         double limit = number(budget, "limit_minutes") * MINUTE, left = seconds_until_usage(o->decay, pace, limit);
 
-        j_push(budgets, OBJECT(c, {"tres", J(tres)}, {"limit_hours", J(limit / HOUR)},
-                               {"used_hours", J(pace.usage / HOUR)}, {"is_spent", J((bool)(left == 0))},
-                               {"rate", rate ? J(pace.rate) : json_null()},
-                               {"runs_out_at", J(left > 0 ? time_after(c, o, left) : NULL)}));
+        j_push(budgets,
+               OBJECT(c, {"tres", J(tres)}, {"limit_hours", J(limit / HOUR)}, {"used_hours", J(pace.usage / HOUR)},
+                      {"is_spent", J((bool)(left == 0))}, {"rate", rate ? J(pace.rate) : json_null()},
+                      {"runs_out_at", J(left > 0 ? time_after(c, o, left) : NULL)}));
     }
     return budgets;
 }

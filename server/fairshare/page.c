@@ -5,7 +5,10 @@
 #include "server/fairshare/standing.h"
 #include "server/groups/groups.h"
 
-#define SHARE_SERIES {"Share", "cluster_share_percent", CHART_GREY, .is_dashed = true}
+#define SHARE_SERIES                                                                                                   \
+    {                                                                                                                  \
+        "Share", "cluster_share_percent", CHART_GREY, .is_dashed = true                                                \
+    }
 
 static json_t *list_of(struct ctx *c, json_t *item)
 {
@@ -99,10 +102,10 @@ static void show_history(struct ctx *c, struct request *r, json_t *days)
             j_set(r->view, "has_samples", YES);
     if (json_array_size(days) > 1)
         j_set(r->view, "history_chart",
-              chart_draw(c, &(struct chart){"Recent use against the share, by day", CHART_LINES, .unit = "%",
-                                            .rows = days, .x_key = "day_at", .x_title = "Day", .axis = CHART_DAYS,
-                                            .series = SERIES({"Recent use", "used_percent", 1, .is_filled = true},
-                                                             SHARE_SERIES)}));
+              chart_draw(c, &(struct chart){
+                                "Recent use against the share, by day", CHART_LINES, .unit = "%", .rows = days,
+                                .x_key = "day_at", .x_title = "Day", .axis = CHART_DAYS,
+                                .series = SERIES({"Recent use", "used_percent", 1, .is_filled = true}, SHARE_SERIES)}));
 }
 
 static void show_forecast(struct ctx *c, struct request *r, const json_t *forecast)

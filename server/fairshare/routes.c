@@ -26,7 +26,8 @@ static bool try_job(struct ctx *c, struct request *r, const struct outlook *outl
     int64_t hours = 0;
 
     if (!input_within(r, "gpus", 0, MOST_GPUS, &job.resources.gpus)
-        || !input_within(r, "cpus", 1, MOST_CPUS, &job.resources.cpus) || !input_within(r, "hours", 1, MOST_HOURS, &hours)
+        || !input_within(r, "cpus", 1, MOST_CPUS, &job.resources.cpus)
+        || !input_within(r, "hours", 1, MOST_HOURS, &hours)
         || !input_line(r, "partition", OPTIONAL, 100, &job.partition))
         return false;
     job.seconds = hours * HOUR;

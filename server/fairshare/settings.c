@@ -70,8 +70,8 @@ json_t *settings_from_config(struct ctx *c)
 
     return OBJECT(c, {"algorithm", J(*given->algorithm ? given->algorithm : "fair_tree")},
                   {"half_life_seconds", J(half_life_seconds)}, {"calc_period_seconds", J(5 * MINUTE)},
-                  {"reset_period", J(*given->reset_period ? given->reset_period : "none")},
-                  {"dampening", J(dampening)}, {"billing", J("sum")}, {"source", J("config")});
+                  {"reset_period", J(*given->reset_period ? given->reset_period : "none")}, {"dampening", J(dampening)},
+                  {"billing", J("sum")}, {"source", J("config")});
 }
 
 static bool check_agrees(struct ctx *c, const json_t *of_slurm, const char *given, const char *key, const char *name)

@@ -30,22 +30,22 @@ bool standing_reading(struct ctx *c, struct reading *reading)
 
 bool standing_of_groups(struct ctx *c, const char *only, json_t **groups)
 {
-    return db_rows(
-        c,
-        "SELECT * FROM (SELECT name, team.id IN " MY_TEAMS " AS is_mine, :admin OR team.id IN " MY_TEAMS " AS can_open,"
-        " own.parent, nullif(own.pool, name) AS shares_of, iif(own.shares >= 0, own.shares, NULL) AS shares,"
-        " own.normalized_shares, own.raw_usage, own.normalized_usage, own.effective_usage, own.factor,"
-        " iif(own.level < 1e300, own.level, NULL) AS level, own.cluster_share,"
-        " iif(pool.id, " POOL_USED ", NULL) AS used,"
-        " CASE WHEN own.cluster_share ISNULL THEN 'unknown'"
-        " WHEN (SELECT settings_json ->> 'algorithm' FROM mirror.share_reading) = 'off' THEN 'off'"
-        " WHEN " POOL_USED " > own.cluster_share THEN 'over' WHEN " POOL_USED " > 0 THEN 'under'"
-        " ELSE 'unused' END AS standing,"
-        " iif(own.best_factor NOTNULL, rank() OVER (ORDER BY own.best_factor DESC), NULL) AS rank,"
-        " count(own.best_factor) OVER () AS ranked_groups"
-        " FROM team LEFT JOIN " OWN_ROW("name") " LEFT JOIN " POOL_ROW
-        ") WHERE ? IN ('', name) ORDER BY rank NULLS LAST, name",
-        IN(only), groups);
+    return db_rows(c,
+                   "SELECT * FROM (SELECT name, team.id IN " MY_TEAMS " AS is_mine, :admin OR team.id IN " MY_TEAMS
+                   " AS can_open,"
+                   " own.parent, nullif(own.pool, name) AS shares_of, iif(own.shares >= 0, own.shares, NULL) AS shares,"
+                   " own.normalized_shares, own.raw_usage, own.normalized_usage, own.effective_usage, own.factor,"
+                   " iif(own.level < 1e300, own.level, NULL) AS level, own.cluster_share,"
+                   " iif(pool.id, " POOL_USED ", NULL) AS used,"
+                   " CASE WHEN own.cluster_share ISNULL THEN 'unknown'"
+                   " WHEN (SELECT settings_json ->> 'algorithm' FROM mirror.share_reading) = 'off' THEN 'off'"
+                   " WHEN " POOL_USED " > own.cluster_share THEN 'over' WHEN " POOL_USED " > 0 THEN 'under'"
+                   " ELSE 'unused' END AS standing,"
+                   " iif(own.best_factor NOTNULL, rank() OVER (ORDER BY own.best_factor DESC), NULL) AS rank,"
+                   " count(own.best_factor) OVER () AS ranked_groups"
+                   " FROM team LEFT JOIN " OWN_ROW("name") " LEFT JOIN " POOL_ROW
+                                                           ") WHERE ? IN ('', name) ORDER BY rank NULLS LAST, name",
+                   IN(only), groups);
 }
 
 /* Someone with an association for each partition has their usage added up, and their best factor. */
@@ -76,8 +76,8 @@ bool standing_above(struct ctx *c, const char *group, json_t **accounts)
 {
     return db_rows(c,
                    WITH_ABOVE "SELECT name, cluster_share, coalesce(normalized_usage, 0.0) AS used,"
-                              " coalesce(normalized_usage > cluster_share, 0) AS is_over FROM above JOIN " OWN_ROW("name")
-                   " WHERE name <> :group AND parent <> '' AND pool = name ORDER BY depth DESC",
+                              " coalesce(normalized_usage > cluster_share, 0) AS is_over FROM above JOIN " OWN_ROW(
+                                  "name") " WHERE name <> :group AND parent <> '' AND pool = name ORDER BY depth DESC",
                    IN(group), accounts);
 }
 

@@ -50,14 +50,15 @@ static bool work_out_accounts(struct ctx *c, const json_t *settings)
 
 static bool roll_into_day(struct ctx *c)
 {
-    return db_run(c,
-                  "INSERT INTO share_day (account, day_at, cluster_share, used, readings)"
-                  " SELECT own.account, :now / 86400 * 86400, own.cluster_share, coalesce(pool.normalized_usage, 0), 1"
-                  " FROM share AS own JOIN share AS pool ON pool.account = own.pool AND pool.username = ''"
-                  " WHERE own.username = '' AND own.parent <> '' AND own.cluster_share NOTNULL"
-                  " ON CONFLICT DO UPDATE SET readings = readings + 1, used = used + (excluded.used - used) / (readings + 1),"
-                  " cluster_share = cluster_share + (excluded.cluster_share - cluster_share) / (readings + 1)",
-                  IN())
+    return db_run(
+               c,
+               "INSERT INTO share_day (account, day_at, cluster_share, used, readings)"
+               " SELECT own.account, :now / 86400 * 86400, own.cluster_share, coalesce(pool.normalized_usage, 0), 1"
+               " FROM share AS own JOIN share AS pool ON pool.account = own.pool AND pool.username = ''"
+               " WHERE own.username = '' AND own.parent <> '' AND own.cluster_share NOTNULL"
+               " ON CONFLICT DO UPDATE SET readings = readings + 1, used = used + (excluded.used - used) / (readings + 1),"
+               " cluster_share = cluster_share + (excluded.cluster_share - cluster_share) / (readings + 1)",
+               IN())
         && db_run(c, "DELETE FROM share_day WHERE day_at < :now - ?", IN((HISTORY_DAYS + 1) * DAY));
 }
 
@@ -74,10 +75,11 @@ static bool replace(struct ctx *c, const json_t *settings, const struct share *s
             return false;
     return work_out_accounts(c, settings) && charges_add_rates(c, settings)
         && (text_equal(j_text(settings, "algorithm"), "off") || roll_into_day(c))
-        && db_run(c,
-                  "UPDATE share_reading SET settings_json = ?, read_at = :now, error = NULL, usage_at = iif(" TOTAL_USAGE
-                  " = ? AND usage_at <= :now, max(usage_at, :now - ?), :now)",
-                  IN(j_dump(c, settings), usage_before, j_int(settings, "calc_period_seconds")));
+        && db_run(
+               c,
+               "UPDATE share_reading SET settings_json = ?, read_at = :now, error = NULL, usage_at = iif(" TOTAL_USAGE
+               " = ? AND usage_at <= :now, max(usage_at, :now - ?), :now)",
+               IN(j_dump(c, settings), usage_before, j_int(settings, "calc_period_seconds")));
 }
 
 bool shares_store(struct ctx *c, const json_t *settings, const struct share *shares, size_t count)

@@ -98,7 +98,10 @@ def test_under_fair_tree_every_figure_is_sshares(sandbox, tree, alice):
     assert nested["raw_usage"] > 0 and groups["safety"]["effective_usage"] > 0
     department_share = float(slurms[tree.department, ""]["NormShares"])
     assert nested["cluster_share"] == pytest.approx(department_share * nested["normalized_shares"], abs=1e-5)
-    assert (pooled["shares_of"], pooled["cluster_share"]) == (tree.department, pytest.approx(department_share, abs=1e-5))
+    assert (pooled["shares_of"], pooled["cluster_share"]) == (
+        tree.department,
+        pytest.approx(department_share, abs=1e-5),
+    )
 
     siblings = sorted(["vision", "safety", tree.new.group], key=lambda name: -float(slurms[name, ""]["LevelFS"]))
     ranks = [groups[name]["rank"] for name in siblings]

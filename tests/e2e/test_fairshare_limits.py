@@ -45,7 +45,9 @@ def edit(lead, **fields):
 
 
 def boost(lead, hours, **fields):
-    made = lead.api.post("/requests", 201, kind="boost", group=lead.group, until=in_hours(hours), reason="Sample", **fields)
+    made = lead.api.post(
+        "/requests", 201, kind="boost", group=lead.group, until=in_hours(hours), reason="Sample", **fields
+    )
     lead.sandbox.admin.api.post(f"/requests/{made['id']}/approve")
     lead.api.await_state(f"/requests/{made['id']}", "applied")
     return made["id"]
@@ -142,7 +144,9 @@ def test_a_boost_that_falls_due_while_the_portal_and_the_database_are_down_ends_
     with sandbox.without("slurmdbd"):
         with sandbox.without("portal", "kill"):
             sandbox.move_clock(HOUR)
-        wait_for(lambda: any(task["kind"] == "sync_allowance" and task["cause"] for task in admin.api.get("/tasks")["items"]))
+        wait_for(
+            lambda: any(task["kind"] == "sync_allowance" and task["cause"] for task in admin.api.get("/tasks")["items"])
+        )
     await_shares(lead, 70)
 
 

@@ -27,7 +27,8 @@ static bool read_shares(struct bytes reply, json_t **lines)
     struct sink sink = share_reader_sink(reader);
 
     for (size_t done = 0; done < reply.size; done += 7)
-        if (!sink.write(c, sink.state, (struct bytes){reply.data + done, done + 7 > reply.size ? reply.size - done : 7}))
+        if (!sink.write(c, sink.state,
+                        (struct bytes){reply.data + done, done + 7 > reply.size ? reply.size - done : 7}))
             return false;
     return share_reader_finish(c, reader);
 }
@@ -98,10 +99,11 @@ static const char *settings_in(json_t *config)
 
 static void settings_are_read_from_scontrol_and_from_rest(void **state)
 {
-    static const char printed[] = "FairShareDampeningFactor = 3\nPriorityDecayHalfLife   = 1-02:03:00\n"
-                                  "PriorityCalcPeriod      = 00:05:00\nPriorityFlags           = NO_FAIR_TREE,MAX_TRES\n"
-                                  "PriorityType            = priority/multifactor\nPriorityUsageResetPeriod = MONTHLY\n"
-                                  "PriorityWeightFairShare = 10\n";
+    static const char printed[] =
+        "FairShareDampeningFactor = 3\nPriorityDecayHalfLife   = 1-02:03:00\n"
+        "PriorityCalcPeriod      = 00:05:00\nPriorityFlags           = NO_FAIR_TREE,MAX_TRES\n"
+        "PriorityType            = priority/multifactor\nPriorityUsageResetPeriod = MONTHLY\n"
+        "PriorityWeightFairShare = 10\n";
     json_t *rest, *settings;
 
     assert_string_equal(settings_in(slurm_config_from_text(c, printed)), "classic 93780 300 monthly 3 max");
@@ -124,7 +126,8 @@ static void a_job_is_charged_by_its_partitions_weights(void **state)
     struct tres job = {.cpus = 16, .nodes = 2, .memory_bytes = INT64_C(64) << 30, .gpus = 4};
     json_t *types;
 
-    assert_true(j_parse(c, bytes_of("[{\"type\": \"a100\", \"total\": 24}, {\"type\": \"h100\", \"total\": 8}]"), &types));
+    assert_true(
+        j_parse(c, bytes_of("[{\"type\": \"a100\", \"total\": 24}, {\"type\": \"h100\", \"total\": 8}]"), &types));
     assert_near(slurm_billing_rate(c, "", "sum", job, types), 16);
     assert_near(slurm_billing_rate(c, "CPU=0.5,Mem=0.25G,GRES/gpu=3,Node=1", "sum", job, types), 8 + 16 + 12 + 2);
     assert_near(slurm_billing_rate(c, "CPU=0.5,Mem=0.25G,GRES/gpu=3", "max", job, types), 16);
@@ -173,8 +176,10 @@ static void a_budget_runs_out_only_if_use_outruns_decay(void **state)
 
 static void usage_is_cleared_at_the_start_of_the_next_period(void **state)
 {
-    static const char *const cases[][2] = {{"daily", "2030-05-16"},     {"weekly", "2030-05-19"},
-                                           {"monthly", "2030-06-01"},   {"quarterly", "2030-07-01"},
+    static const char *const cases[][2] = {{"daily", "2030-05-16"},
+                                           {"weekly", "2030-05-19"},
+                                           {"monthly", "2030-06-01"},
+                                           {"quarterly", "2030-07-01"},
                                            {"yearly", "2031-01-01"}};
     int64_t wednesday;
 
