@@ -172,6 +172,7 @@ def test_a_cluster_with_fair_share_turned_off_says_so(sandbox, alice, admin, lin
         assert "turned off" in refused["error"]["message"]
 
 
+@pytest.mark.slow
 def test_doctor_checks_the_settings_that_stand_in_for_slurms(sandbox):
     def verdict(*lines):
         config = "\n".join([sandbox.run("cat", "/etc/gatehouse/gatehouse.conf"), "[fairshare]", *lines, ""])
