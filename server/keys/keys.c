@@ -1,12 +1,21 @@
 #include "server/keys/keys.h"
 
 #include "agent/client.h"
+#include "base/clock.h"
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/http/site.h"
+#include "server/http/throttle.h"
 #include "server/people/people.h"
 
 enum { MAX_KEYS = 20 };
+
+static const struct throttle additions = {"keys added by", 100, HOUR};
+
+bool keys_count_addition(struct ctx *c)
+{
+    return throttle_spend(c, &additions, c->actor.name);
+}
 
 bool input_key(struct request *r, struct public_key *key)
 {

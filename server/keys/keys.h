@@ -12,6 +12,8 @@ int64_t keys_login_port(void);
 /* Reads the field "key" or the upload "file", and blames "key". */
 MUST_USE bool input_key(struct request *r, struct public_key *key);
 
+/* Limits how often the actor adds a key, since each sends a mail. */
+MUST_USE bool keys_count_addition(struct ctx *c);
 /* Stores a key; `expires_at` may be 0. If its owner has an account, a task publishes it and they are emailed.
  * A key that they have already is E_CONFLICT. */
 MUST_USE bool keys_add(struct ctx *c, int64_t person_id, const struct public_key *key, int64_t expires_at, int64_t *id);

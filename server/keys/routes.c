@@ -1,11 +1,10 @@
 #include "server/keys/keys.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "db/db.h"
 #include "server/feature.h"
 #include "server/http/site.h"
-#include "server/http/throttle.h"
+#include "server/keys/github.h"
 #include "server/people/people.h"
 
 #include <glob.h>
@@ -13,8 +12,6 @@
 #define SELECT_MY_KEYS                                                                                                 \
     "SELECT id, type, bits, fingerprint, comment, created_at, expires_at, expires_at <= :now AS is_expired"            \
     " FROM ssh_key WHERE person_id = :me"
-
-static const struct throttle additions = {"keys added by", 100, HOUR};
 
 static struct {
     const char *host, *alias, *host_keys;
@@ -26,6 +23,7 @@ static const struct setting settings[] = {
     {"ssh", "port", setting_count, &ssh.port, "22"},
     {"ssh", "alias", setting_text, &ssh.alias, "cluster"},
     {"ssh", "host_keys", setting_path, &ssh.host_keys, "/etc/ssh/ssh_host_*_key.pub"},
+    {"github", "url", setting_url, &github_url, "https://github.com"},
     {0},
 };
 
@@ -41,6 +39,7 @@ static bool list_keys(struct ctx *c, struct request *r)
             IN(publish_keys_task.name), &progress))
         return false;
     json_object_update(r->view, progress);
+    j_set(r->view, "has_github", (bool)*github_url);
     return reply_whole_list(r, keys);
 }
 
@@ -52,7 +51,7 @@ static bool add_key(struct ctx *c, struct request *r)
     json_t *added;
 
     return people_me_on_cluster(c, &me) && input_key(r, &key) && input_future(r, "expires_at", &expires_at)
-        && throttle_spend(c, &additions, me.username) && keys_add(c, me.id, &key, expires_at, &id)
+        && keys_count_addition(c) && keys_add(c, me.id, &key, expires_at, &id)
         && db_row(c, SELECT_MY_KEYS " AND id = ?", IN(id), &added)
         && reply_created(r, added, "/keys", "The key is added.");
 }
@@ -119,6 +118,9 @@ static const struct route routes[] = {
     {GET, "/connect", SIGNED_IN, show_connect, "keys/connect", .menu = "Connect"},
     {GET, "/keys", SIGNED_IN, list_keys, "keys/index", .menu = "SSH keys"},
     {POST, "/keys", SIGNED_IN, add_key, .form = "/keys", .scope = SCOPE_KEYS, .pool = HASHES,
+     .needs_recent_sign_in = true},
+    {GET, "/keys/github", SIGNED_IN, show_github_keys, "keys/github", .form = "/keys", .pool = WAITS, .writes = true},
+    {POST, "/keys/import", SIGNED_IN, import_keys, .form = "/keys/github", .scope = SCOPE_KEYS, .pool = HASHES,
      .needs_recent_sign_in = true},
     {DELETE, "/keys/:id", SIGNED_IN, remove_key, .scope = SCOPE_KEYS},
     {0},

@@ -15,6 +15,8 @@ static bool forget_expired(struct ctx *c, void *state)
 {
     return db_run(c, "DELETE FROM session WHERE created_at < :now - ?", IN(site.lifetime_seconds))
         && db_run(c, "DELETE FROM challenge WHERE expires_at < :now", IN())
+        && db_run(c, "DELETE FROM sso_trip WHERE expires_at < :now", IN())
+        && db_run(c, "DELETE FROM sso_stranger WHERE expires_at < :now", IN())
         && db_run(c, "DELETE FROM link WHERE expires_at < :now", IN())
         && db_run(c, "DELETE FROM throttle WHERE ends_at < :now", IN());
 }

@@ -1,0 +1,100 @@
+#include "server/sso/identities.h"
+
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/http/site.h"
+#include "server/http/visitor.h"
+#include "server/sso/provider.h"
+
+static const char *plain_claim(const json_t *claims, const char *name)
+{
+    const char *text = json_string_value(json_object_get(claims, name)); /* a name may hold dots */
+
+    return text && strlen(text) <= 255 && !text_has_control(text, "") ? text : "";
+}
+
+struct identity identity_from(struct ctx *c, const json_t *claims)
+{
+    const char *email = plain_claim(claims, "email"), *login = plain_claim(claims, "preferred_username");
+    const json_t *verified = j_get(claims, "email_verified");
+
+    return (struct identity){
+        .subject = j_text(claims, "sub"),
+        .label = *email                      ? email
+               : *login                      ? login
+               : *plain_claim(claims, "sub") ? j_text(claims, "sub")
+                                             : "(no name)",
+        .full_name = plain_claim(claims, "name"),
+        .email = email,
+        .username = *sso.username_claim ? plain_claim(claims, sso.username_claim) : "",
+        .is_email_verified = *email && (json_is_true(verified) || text_equal(json_string_value(verified), "true")),
+    };
+}
+
+bool identity_owner(struct ctx *c, const char *subject, int64_t *person_id)
+{
+    *person_id = 0;
+    return db_one(c,
+                  "SELECT person_id FROM sso_identity JOIN person ON person.id = person_id"
+                  " WHERE issuer = ? AND subject = ? AND " PERSON_IS_CURRENT,
+                  IN(sign_in_rules.sso_issuer, subject), OUT(person_id))
+        || recover_from(c, E_NOT_FOUND);
+}
+
+/* Someone who has a password proves it before a link is made. If the email and the username point at two people,
+ * neither is taken. */
+static bool adopt(struct ctx *c, const struct identity *identity, int64_t *person_id)
+{
+    const char *email = sso.links_by_email && identity->is_email_verified ? identity->email : NULL;
+
+    *person_id = 0;
+    if (!db_one(c,
+                "SELECT id FROM (SELECT id, password_hash FROM person WHERE " PERSON_IS_CURRENT
+                " AND (email = ? OR (username = ? AND home IS NOT NULL)) GROUP BY '' HAVING count(*) = 1)"
+                " WHERE password_hash IS NULL AND id NOT IN (SELECT person_id FROM sso_identity WHERE issuer = ?)",
+                IN(email, identity->username, sign_in_rules.sso_issuer), OUT(person_id)))
+        return recover_from(c, E_NOT_FOUND);
+    return visitor_check_standing(c, *person_id) && identity_link(c, identity, *person_id);
+}
+
+bool identity_adopt(struct ctx *c, const struct identity *identity, int64_t *person_id)
+{
+    return tx_begin(c) && tx_end(c, adopt(c, identity, person_id));
+}
+
+bool identity_link(struct ctx *c, const struct identity *identity, int64_t person_id)
+{
+    struct person person;
+
+    return people_get(c, person_id, &person)
+        && db_run(c,
+                  "DELETE FROM sso_identity WHERE issuer = ? AND subject = ?"
+                  " AND NOT EXISTS (SELECT 1 FROM person WHERE id = person_id AND " PERSON_IS_CURRENT ")",
+                  IN(sign_in_rules.sso_issuer, identity->subject))
+        && (db_run(c,
+                   "INSERT INTO sso_identity (issuer, subject, person_id, label, created_at) VALUES (?, ?, ?, ?, :now)",
+                   IN(sign_in_rules.sso_issuer, identity->subject, person_id, identity->label))
+            || (c->error.code == E_CONFLICT
+                && reword(c, "%s or %s is linked already. Unlink that first, on the Account page.", person.username,
+                          identity->label)))
+        && audit(c, "sso.linked", person.username, identity->subject)
+        && people_mail(c, person_id, "Single sign-on was linked",
+                       text_format(c,
+                                   "%s can now sign in with %s, as %s.\n\n"
+                                   "If that was not you, unlink it and tell an admin:\n%s",
+                                   person.username, sign_in_rules.sso_name, identity->label, site_link(c, "/account")));
+}
+
+bool identity_unlink(struct ctx *c, const struct person *person)
+{
+    const char *subject, *label;
+
+    return (db_one(c, "DELETE FROM sso_identity WHERE issuer = ? AND person_id = ? RETURNING subject, label",
+                   IN(sign_in_rules.sso_issuer, person->id), OUT(&subject, &label))
+            || not_found(c, "Nothing is linked to this account."))
+        && audit(c, "sso.unlinked", person->username, subject)
+        && people_mail(c, person->id, "Single sign-on was unlinked",
+                       text_format(c,
+                                   "%s is no longer linked to %s at %s.\n\nIf you did not expect this, tell an admin.",
+                                   person->username, label, sign_in_rules.sso_name));
+}

@@ -1,0 +1,113 @@
+/* The way to the provider and back. It starts from a link, since the pages' policy lets no form lead to another site;
+ * and it returns by GET, since only that brings SameSite=Lax cookies along. */
+#include "server/sso/handlers.h"
+
+#include "base/clock.h"
+#include "base/crypto.h"
+#include "base/log.h"
+#include "db/db.h"
+#include "server/http/site.h"
+#include "server/http/throttle.h"
+#include "server/http/visitor.h"
+#include "server/sign_in/sign_in.h"
+#include "server/sso/id_token.h"
+#include "server/sso/provider.h"
+
+#define TRIP_SECONDS (15 * MINUTE)
+
+static const struct throttle trips_from = {"sso from", 300, 15 * MINUTE};
+
+static bool set_out(struct ctx *c, struct request *r, int64_t prover_id)
+{
+    struct trip trip = {secret_new(c), secret_new(c), secret_new(c), prover_id, sign_in_next_page(r)};
+    const char *mark = visitor_mark(r, "sso"), *url;
+
+    mark = mark ? mark : secret_new(c); /* another tab may be on its way too */
+    visitor_set_mark(r, "sso", mark, TRIP_SECONDS);
+    return throttle_spend(c, &trips_from, throttle_address(c)) && provider_sign_in_address(c, &trip, &url)
+        && db_run(c,
+                  "INSERT INTO sso_trip (state_hash, browser_hash, nonce, verifier, prover_id, next, expires_at)"
+                  " VALUES (?, ?, ?, ?, nullif(?, 0), ?, :now + ?)",
+                  IN(secret_hash(c, trip.state), secret_hash(c, mark), trip.nonce, trip.verifier, prover_id, trip.next,
+                     TRIP_SECONDS))
+        && reply_done(r, url, NULL);
+}
+
+bool start_sso(struct ctx *c, struct request *r)
+{
+    return provider_is_set(c) && set_out(c, r, 0);
+}
+
+bool confirm_by_sso(struct ctx *c, struct request *r)
+{
+    return provider_is_set(c) && (visitor_is_recent(r) ? show_page(c, r) : set_out(c, r, c->actor.id));
+}
+
+static bool take_trip(struct ctx *c, struct request *r, struct trip *trip)
+{
+    return db_one(c,
+                  "DELETE FROM sso_trip WHERE state_hash = ? AND browser_hash = ? AND expires_at > :now"
+                  " RETURNING nonce, verifier, prover_id, next",
+                  IN(secret_hash(c, input_bytes(r, "state").data), secret_hash(c, or_empty(visitor_mark(r, "sso")))),
+                  OUT(&trip->nonce, &trip->verifier, &trip->prover_id, &trip->next))
+        || (recover_from(c, E_NOT_FOUND)
+            && fail(c, E_FORBIDDEN, "This sign-in has expired, was used, or began in another browser. Start again."));
+}
+
+static bool read_answer(struct ctx *c, struct request *r, const struct trip *trip, json_t **claims)
+{
+    const char *error = input_bytes(r, "error").data, *issuer = input_bytes(r, "iss").data, *code;
+
+    if (*issuer && !text_equal(issuer, sign_in_rules.sso_issuer)) /* RFC 9207 */
+        return fail(c, E_FORBIDDEN, "This answer is from another issuer than the site's provider.");
+    if (*error)
+        return fail(c, E_FORBIDDEN, "The provider did not sign you in (%s).", provider_error_code(error));
+    if (!input_verbatim(r, "code", 8192, &code))
+        return false;
+    if (provider_identify(c, trip, code, claims))
+        return true;
+    log_warning("Single sign-on: %s", c->error.message);
+    return false;
+}
+
+/* When they last gave the provider a credential. If it does not say, that is taken to be now. */
+static int64_t proved_at(const json_t *claims)
+{
+    const json_t *claim = j_get(claims, "auth_time");
+    double time = json_number_value(claim);
+    int64_t now = clock_now();
+
+    return !json_is_number(claim) || time > (double)(now - SSO_SKEW_SECONDS) ? now : time > 0 ? (int64_t)time : 0;
+}
+
+static bool finish_proof(struct ctx *c, struct request *r, const struct trip *trip, int64_t owner_id, int64_t time)
+{
+    if (c->actor.id != trip->prover_id || owner_id != trip->prover_id)
+        return fail(c, E_FORBIDDEN, "That is not the identity that is linked to the account in this browser.");
+    if (clock_now() - time >= site.recent_seconds)
+        return fail(c, E_FORBIDDEN, "The provider did not ask who you are. Sign out there, and try again.");
+    return session_note_proof(c, r) && reply_done(r, "/sso/confirm", NULL);
+}
+
+bool finish_sso(struct ctx *c, struct request *r)
+{
+    struct trip trip = {0};
+    int64_t owner_id;
+    json_t *claims;
+
+    if (!provider_is_set(c) || !take_trip(c, r, &trip) || !read_answer(c, r, &trip, &claims))
+        return false;
+
+    struct identity identity = identity_from(c, claims);
+    if (!identity_owner(c, identity.subject, &owner_id))
+        return false;
+    if (trip.prover_id)
+        return finish_proof(c, r, &trip, owner_id, proved_at(claims));
+    if (c->actor.id && owner_id && owner_id != c->actor.id)
+        return fail(c, E_CONFLICT, "%s is linked to another account here. Sign out first to use that one.",
+                    identity.label);
+    if (!c->actor.id && !owner_id && !identity_adopt(c, &identity, &owner_id))
+        return false;
+    return owner_id ? sign_in_admit(c, r, &(struct arrival){owner_id, "sso", proved_at(claims), trip.next})
+                    : receive_stranger(c, r, &identity);
+}
