@@ -18,12 +18,17 @@ static struct {
     int64_t port;
 } ssh;
 
+static bool setting_url_or_off(struct ctx *c, const char *value, void *target)
+{
+    return setting_url(c, text_equal(value, "off") ? "" : value, target) || reword(c, "%s, or be off", c->error.message);
+}
+
 static const struct setting settings[] = {
     {"ssh", "host", setting_text, &ssh.host, ""},
     {"ssh", "port", setting_count, &ssh.port, "22"},
     {"ssh", "alias", setting_text, &ssh.alias, "cluster"},
     {"ssh", "host_keys", setting_path, &ssh.host_keys, "/etc/ssh/ssh_host_*_key.pub"},
-    {"github", "url", setting_url, &github_url, "https://github.com"},
+    {"github", "url", setting_url_or_off, &github_url, "https://github.com"},
     {0},
 };
 

@@ -45,7 +45,7 @@ def github():
 
 @pytest.fixture(scope="module")
 def portal(github, tmp_path_factory):
-    with PeopledPortal(tmp_path_factory.mktemp("github")).running(github_url=github.url) as portal:
+    with PeopledPortal(tmp_path_factory.mktemp("github")).running(f"[github]\nurl = {github.url}\n") as portal:
         yield portal
 
 

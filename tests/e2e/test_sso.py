@@ -153,10 +153,7 @@ FAULTS = {
         lambda header, claims, key: f"{encoded(header | {'alg': 'none'})}.{encoded(claims)}.AAAA",
         "its algorithm",
     ),
-    "hmac by the public key": (
-        lambda header, claims, key: signed(header | {"alg": "HS256"}, claims, jwk.import_key(key.as_pem(), "oct")),
-        "its algorithm",
-    ),
+    "hmac": (lambda header, claims, key: signed(header | {"alg": "HS256"}, claims, new_key("oct")), "its algorithm"),
     "not a token": (lambda header, claims, key: "nonsense", "not a JWT"),
 }
 
@@ -318,10 +315,9 @@ def test_a_site_can_match_by_username_and_use_other_kinds_of_client(provider, tm
 
 def test_doctor_names_what_is_wrong_with_the_provider(provider, tmp_path):
     def verdict(section):
-        portal.config.write_text(f"{base}[agent]\nsocket = {tmp_path}/no-agent\n[github]\nurl =\n{section}")
-        lines = [*portal.run("doctor").stdout.splitlines(), ""]
-        [at] = [number for number, line in enumerate(lines) if "Single sign-on" in line]
-        return "ok" if lines[at].startswith("ok") else lines[at + 1]
+        portal.config.write_text(f"{base}[github]\nurl = off\n{section}")
+        done = portal.run("doctor", "sign-on")
+        return "ok" if done.returncode == 0 else done.stdout
 
     portal = portal_of(provider, tmp_path)
     base = portal.config.read_text()

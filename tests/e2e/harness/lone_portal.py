@@ -41,8 +41,10 @@ class LonePortal:
 
     @contextlib.contextmanager
     def serving(self, extra_config="", smtp_port=None):
-        """It is pointed at no agent, and at no mail server but the test's own."""
+        """It is pointed at no agent, and at no GitHub or mail server but the test's own."""
         text = self.config.read_text().replace("127.0.0.1:25\n", f"127.0.0.1:{smtp_port or free_port()}\n")
+        if "[github]" not in text + extra_config:
+            text += "[github]\nurl = off\n"
         if "[agent]" not in text:
             self.config.write_text(f"{text}[agent]\nsocket = {self.folder}/no-agent\n{extra_config}")
         log = self.folder / "log"

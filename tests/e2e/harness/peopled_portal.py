@@ -75,8 +75,8 @@ class PeopledPortal(LonePortal):
         self.config.write_text(f"{text}[testing]\nclock_file = {folder}/clock\n")
 
     @contextlib.contextmanager
-    def running(self, config="", github_url=""):
-        with self.serving(f"[github]\nurl = {github_url}\n{config}"):
+    def running(self, config=""):
+        with self.serving(config):
             yield self
         assert not re.findall(r"^\S+ error .*", (self.folder / "log").read_text(), re.M)
 
