@@ -2,6 +2,8 @@
 
 #include "base/ctx.h"
 
+/* Opens "ADDRESS:PORT". The flags are those of socket(). */
+MUST_USE bool listen_on(struct ctx *c, const char *place, int flags, int *listener);
 /* Opens the configured address. */
 MUST_USE bool http_listen(struct ctx *c, int *listener);
 /* Serves until SIGTERM or SIGINT, then finishes the requests in progress. `connect` gives c->db a new connection. */

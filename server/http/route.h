@@ -23,6 +23,7 @@ enum scope {
     SCOPE_REQUESTS,
     SCOPE_STORAGE,
     SCOPE_ACCOUNT,
+    SCOPE_SERVICES,
     SCOPE_ADMIN,
     SCOPE_COUNT
 };
@@ -101,6 +102,12 @@ struct bytes input_bytes(struct request *r, const char *name);
 struct bytes input_body(struct request *r);
 /* NULL if absent. */
 const char *input_header(struct request *r, const char *name);
+
+/* True in a browser, and for a token with this scope. */
+bool request_has_scope(const struct request *r, enum scope scope);
+/* Names the sign-in or token that the request came with, and gives no access: the start of its row's `hash`. */
+enum { CREDENTIAL_NAME_BYTES = 16 };
+const char *request_credential_name(struct request *r);
 
 /* Each of these is true. A browser is sent on to `location` and shown the notice there. */
 bool reply_value(struct request *r, json_t *value);

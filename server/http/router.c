@@ -17,6 +17,7 @@ static const struct {
     [SCOPE_REQUESTS] = {"requests", "Make, answer and withdraw requests"},
     [SCOPE_STORAGE] = {"storage", "Manage your shared folders and models"},
     [SCOPE_ACCOUNT] = {"account", "Change your notifications, and revoke tokens"},
+    [SCOPE_SERVICES] = {"services", "Call your own services, and those opened to your groups"},
     [SCOPE_ADMIN] = {"admin", "Use your rights as an admin"},
 };
 

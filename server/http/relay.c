@@ -1,0 +1,110 @@
+#include "server/http/relay.h"
+
+#include "base/clock.h"
+#include "server/http/conduit.h"
+#include "server/http/listener.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum { TURN_MS = 200, RECHECK_MS = 2000, ACCEPTS_PER_TURN = 64, SHARES = 4 };
+
+static const struct relay_policy *policy;
+static int listener;
+static struct conduit **conduits;
+static struct pollfd *watched; /* two for each conduit, then the listener */
+static size_t count, capacity;
+static int64_t rechecked_ms, accepts_again_ms;
+
+bool relay_open(struct ctx *c, const char *address, int64_t max_connections, const struct relay_policy *chosen)
+{
+    policy = chosen;
+    capacity = (size_t)max_connections;
+    conduits = NEW(c, struct conduit *, capacity);
+    watched = NEW(c, struct pollfd, 2 * capacity + 1);
+    return listen_on(c, address, SOCK_NONBLOCK, &listener);
+}
+
+static bool has_room_for(int64_t person_id)
+{
+    size_t own = 0;
+
+    for (size_t i = 0; i < count; i++)
+        own += conduits[i]->up.to >= 0 && conduits[i]->passage.person_id == person_id;
+    return own * SHARES < capacity;
+}
+
+static void accept_clients(struct ctx *c)
+{
+    for (int i = 0; i < ACCEPTS_PER_TURN && count < capacity; i++) {
+        int client = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (client < 0) {
+            if (errno == EMFILE || errno == ENFILE)
+                accepts_again_ms = clock_monotonic_ms() + TURN_MS;
+            return;
+        }
+
+        struct conduit *conduit = conduits[count++] = malloc(sizeof *conduit);
+        if (!conduit)
+            abort();
+        *conduit = (struct conduit){.policy = policy, .has_room_for = has_room_for};
+        conduit_begin(conduit, client, c->db);
+    }
+}
+
+static bool is_still_allowed(struct ctx *c, const struct conduit *conduit)
+{
+    struct ctx step = ctx_child(c);
+    bool is_allowed = conduit->up.to < 0 || policy->recheck(&step, &conduit->passage);
+
+    ctx_close(&step);
+    return is_allowed;
+}
+
+static void serve(struct conduit *conduit, const struct pollfd *entries, int64_t now_ms)
+{
+    /* While its upload is held back nothing reads from a client, so its going would not be seen otherwise. */
+    if (conduit->up.is_blocked && (entries[0].revents & (POLLRDHUP | POLLHUP | POLLERR)))
+        conduit->stage = CLOSED;
+    else if (entries[0].revents || entries[1].revents)
+        conduit_advance(conduit);
+    if (conduit->deadline_ms && now_ms > conduit->deadline_ms)
+        conduit_time_out(conduit);
+}
+
+void relay_turn(struct ctx *c)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++)
+        conduit_watch(conduits[i], watched + 2 * i);
+
+    struct pollfd *entrance = &watched[2 * count];
+    *entrance = (struct pollfd){count < capacity && clock_monotonic_ms() >= accepts_again_ms ? listener : -1, POLLIN};
+    if (poll(watched, 2 * count + 1, TURN_MS) < 0)
+        return;
+
+    int64_t now_ms = clock_monotonic_ms();
+    bool is_recheck_due = now_ms - rechecked_ms >= RECHECK_MS;
+    if (is_recheck_due)
+        rechecked_ms = now_ms;
+    for (size_t i = 0; i < count; i++) {
+        if (is_recheck_due && !is_still_allowed(c, conduits[i]))
+            conduits[i]->stage = CLOSED;
+        else
+            serve(conduits[i], watched + 2 * i, now_ms);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (conduits[i]->stage == CLOSED) {
+            conduit_end(conduits[i]);
+            free(conduits[i]);
+        } else {
+            conduits[kept++] = conduits[i];
+        }
+    }
+    count = kept;
+    if (entrance->revents)
+        accept_clients(c);
+}

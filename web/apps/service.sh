@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+#APP title = My own service
+#APP summary = A command that serves HTTP, such as a model server.
+#APP takes_command = yes
+#APP is_service = yes
+#APP usage = curl -H "Authorization: Bearer $APP_SECRET" ADDRESS/
+
+export VLLM_API_KEY=$APP_SECRET
+eval "$APP_COMMAND"

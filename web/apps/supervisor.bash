@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# Runs app_main on a free port, and keeps a report for the portal: "NODE PORT WORK CONNECTIONS".
+# The port is reported only while every socket that listens on it is this user's, so the secret goes to nobody else.
+set +eu
+
+# For app_main, which runs in a subshell.
+app_is_ready() { kill -USR1 $$; }
+app_is_busy() { kill -USR2 $$; }
+
+app_activate() {
+    local name=${APP_ENVIRONMENT/#\~/$HOME}
+    if [[ -f $name/bin/activate && ! -d $name/conda-meta ]]; then
+        # shellcheck source=/dev/null
+        source "$name/bin/activate"
+    elif [[ $(type -t conda) ]]; then
+        eval "$(conda shell.bash hook)" && conda activate "$name"
+    elif [[ -d $name/bin ]]; then
+        PATH=$(cd "$name" && pwd)/bin:$PATH
+    else
+        echo "The environment $name is not a folder, and conda is not on PATH." >&2
+        return 1
+    fi
+}
+
+# Sets app_holder to nobody, me or other, and counts the connections.
+app_look_at_port() {
+    read -r app_holder app_connections < <(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
+        awk -v port="$(printf ':%04X$' "$PORT")" -v me="$UID" '
+            $2 ~ port && $4 == "0A" { if ($8 == me) mine = 1; else other = 1 }
+            $2 ~ port && $4 == "01" { count++ }
+            END { print (other ? "other" : mine ? "me" : "nobody"), count + 0 }')
+}
+
+# The processor time, in hundredths of a second, of the processes that carry this job's id and of their descendants.
+app_processor_time() {
+    cat /proc/[0-9]*/stat 2>/dev/null | awk -v top=$$ \
+        -v marked="$(grep -slzx "SLURM_JOB_ID=$SLURM_JOB_ID" /proc/[0-9]*/environ | cut -d/ -f3 | xargs)" '
+        { pid = $1; sub(/.*\) /, ""); parent[pid] = $2; time[pid] = $12 + $13 + $14 + $15 }
+        END {
+            for (i = split(marked " " top, list); i; i--) ours[list[i]] = 1
+            for (pid in time) {
+                for (up = pid; (up in parent) && !(up in ours);) up = parent[up]
+                if ((up in ours) && pid != top) sum += time[pid]
+            }
+            printf "%.0f\n", sum
+        }'
+}
+
+# A login on the node counts too, for desktop VS Code.
+app_measure_work() {
+    local now change
+    now=$(app_processor_time)
+    change=$((now - app_time))
+    if ((${change#-} > APP_BUSY_PERCENT * (SECONDS - app_measured))) || pgrep -u "$UID" '^sshd' &>/dev/null; then
+        app_work=$((app_work + 1))
+    fi
+    app_time=$now app_measured=$SECONDS
+}
+
+app_report() {
+    local line="$SLURMD_NODENAME $app_ready_port $app_work $app_connections"
+    [[ $line == "$app_reported" ]] && return
+    echo "$line" >"$APP_REPORT.new" && mv -f "$APP_REPORT.new" "$APP_REPORT" && app_reported=$line
+}
+
+# Returns if another user takes the port. Otherwise the job ends when app_main does.
+app_run() {
+    app_is_told=yes
+    [[ -z $APP_SAYS_READY ]] || app_is_told=
+    set -m
+    app_main </dev/null &
+    app_pid=$!
+    set +m
+    while kill -0 "$app_pid" 2>/dev/null; do
+        app_look_at_port
+        if [[ $app_holder == other ]]; then
+            echo "Another user's program listens on port $PORT." >&2
+            kill -KILL -- "-$app_pid"
+            return
+        fi
+        [[ $app_holder == me && $app_is_told ]] && app_ready_port=$PORT
+        ((SECONDS - app_measured < 20)) || app_measure_work
+        app_report
+        if ((app_ready_port || SECONDS > 60)); then sleep 1; else sleep 0.25; fi
+    done
+    app_look_at_port
+    [[ $app_holder == other ]] && return
+    wait "$app_pid"
+    exit
+}
+
+[[ -z $APP_ENVIRONMENT ]] || app_activate || exit 125
+PATH=$PATH:$HOME/.local/bin
+if [[ $APP_PROGRAM ]] && ! command -v "$APP_PROGRAM" >/dev/null; then
+    echo "$APP_PROGRAM is not on PATH ($PATH)." >&2
+    exit 127
+fi
+
+APP_TMP=$(mktemp -d /tmp/app.XXXXXX) || exit
+read -r app_first app_last PORT <<<"$APP_PORTS"
+export APP_TMP PORT
+app_ready_port=0 app_work=0 app_time=0 app_measured=$SECONDS app_reported=
+trap 'rm -rf "$APP_TMP" "$APP_REPORT"' EXIT
+trap 'app_is_told=yes' USR1
+trap 'app_work=$((app_work + 1))' USR2
+
+for _ in {1..100}; do
+    app_look_at_port
+    [[ $app_holder != nobody ]] || app_run
+    ((app_ready_port)) && exit 1 # the portal already sends to that port
+    PORT=$((app_first + (RANDOM * 32768 + RANDOM) % (app_last - app_first + 1)))
+done
+echo "No port from $app_first to $app_last is free." >&2
+exit 124
