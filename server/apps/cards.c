@@ -15,10 +15,11 @@ enum { ENDED_CARDS = 5 };
 #define SELECT_CARDS                                                                                                   \
     "SELECT app.id, kind, app.name, owner.username AS user, (SELECT name FROM team WHERE id = team_id) AS 'group',"    \
     " CAST(app.job_id AS TEXT) AS job_id, " APP_STATE " AS state, is_shared, owner.id = :me AS is_mine,"               \
-    " " APP_IS_USABLE " AS can_open, coalesce(gpus, 0) AS gpus, coalesce(node_count, 1) AS node_count, app.created_at," \
+    " " APP_IS_USABLE                                                                                                  \
+    " AS can_open, coalesce(gpus, 0) AS gpus, coalesce(node_count, 1) AS node_count, app.created_at,"                  \
     " iif(job.state = 'RUNNING', max(started_at + limit_seconds - :now, 0), NULL) AS seconds_left,"                    \
     " warned_at + ? AS idle_stop_at, coalesce(app.ended_at, iif(is_over, job.ended_at, NULL)) AS ended_at,"            \
-    " app.label, coalesce(end_cause, problem) AS explanation, iif(job.state = 'FAILED', exit_code, NULL) AS exit_code"     \
+    " app.label, coalesce(end_cause, problem) AS explanation, iif(job.state = 'FAILED', exit_code, NULL) AS exit_code" \
     " FROM" APP_AND_JOB " WHERE " APP_IS_VISIBLE
 
 static const char *explain_exit(struct ctx *c, const struct app_kind *kind, int64_t code)
@@ -121,9 +122,11 @@ bool apps_add_tunnel(struct ctx *c, json_t *card)
 
     const char *login = text_format(c, "%s@%s", user, keys_login_host(c));
     const char *place = text_format(c, "%s:%" PRId64, node, port);
-    const char *command = text_format(c, "ssh -N -p %" PRId64 " -L %" PRId64 ":%s %s", keys_login_port(), port, place, login);
-    const char *config = text_format(c, "Host app-%" PRId64 "\n    HostName %s\n    User %s\n    ProxyJump %s:%" PRId64 "\n",
-                                     id, node, user, login, keys_login_port());
+    const char *command =
+        text_format(c, "ssh -N -p %" PRId64 " -L %" PRId64 ":%s %s", keys_login_port(), port, place, login);
+    const char *config =
+        text_format(c, "Host app-%" PRId64 "\n    HostName %s\n    User %s\n    ProxyJump %s:%" PRId64 "\n", id, node,
+                    user, login, keys_login_port());
     j_set(card, "tunnel",
           OBJECT(c, {"node", J(node)}, {"port", J(port)}, {"secret", J(secret)}, {"command", J(command)},
                  {"url", J(text_format(c, "http://localhost:%" PRId64, port))}, {"ssh_config", J(config)},

@@ -22,12 +22,15 @@ static bool check_wildcard(struct ctx *c)
         return true;
 
     const char *url = app_origin(c, "doctor");
-    return (fetch(c, &(struct fetch){.url = url, .timeout_seconds = TIMEOUT_SECONDS, .direct = true, .sink = sink_into(&body)},
+    return (fetch(c,
+                  &(struct fetch){
+                      .url = url, .timeout_seconds = TIMEOUT_SECONDS, .direct = true, .sink = sink_into(&body)},
                   &status)
             && ((status == 404 && text_starts(body.data, "There is no such app"))
                 || fail(c, E_UNAVAILABLE, "Something else answers at %s, with status %d.", url, status)))
-        || reword(c, "%s See that the portal runs, that DNS and the certificate cover %s, and that the front proxy passes "
-                     "those names to %s.",
+        || reword(c,
+                  "%s See that the portal runs, that DNS and the certificate cover %s, and that the front proxy passes "
+                  "those names to %s.",
                   c->error.message, app_config.url, app_config.listen);
 }
 

@@ -37,7 +37,8 @@ static bool end_row(struct ctx *c, int64_t id, const char *cause)
                 IN(cause, id), OUT(&id)))
         return recover_from(c, E_NOT_FOUND);
     return db_run(c, "DELETE FROM app_pass WHERE app_id = ?", IN(id))
-        && (!cause || (task_add(c, &stop_app_task, id) && audit(c, "app.stopped", text_format(c, "app %" PRId64, id), cause)));
+        && (!cause
+            || (task_add(c, &stop_app_task, id) && audit(c, "app.stopped", text_format(c, "app %" PRId64, id), cause)));
 }
 
 bool apps_end(struct ctx *c, int64_t id, const char *cause)

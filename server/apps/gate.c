@@ -44,8 +44,9 @@ static bool take_link(struct ctx *c, const struct visit *visit)
 
     if (!pass_redeem(c, visit->request->target + strlen(APP_LINK_PATH), visit->passage, &pass, &next))
         return false;
-    head_add(c, visit->answer, "set-cookie",
-             text_format(c, "%s=%s; Path=/; HttpOnly; SameSite=Lax%s", cookie_name(), pass, is_https() ? "; Secure" : ""));
+    head_add(
+        c, visit->answer, "set-cookie",
+        text_format(c, "%s=%s; Path=/; HttpOnly; SameSite=Lax%s", cookie_name(), pass, is_https() ? "; Secure" : ""));
     return redirect(c, visit->answer, text_format(c, "%s%s", visit->origin, next));
 }
 
@@ -108,7 +109,11 @@ static bool recheck(struct ctx *c, const struct passage *passage)
 }
 
 static const struct relay_policy policy = {
-    admit, recheck, app_filter_reply, traffic_count_connection, traffic_note_use,
+    admit,
+    recheck,
+    app_filter_reply,
+    traffic_count_connection,
+    traffic_note_use,
     "The app did not answer. It may be restarting, or may listen only on its node's loopback address."};
 
 bool gate_open(struct ctx *c)

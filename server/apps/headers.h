@@ -12,6 +12,7 @@ bool app_is_navigation(const struct head *request);
 MUST_USE bool app_check_origin(struct ctx *c, const struct head *request, const char *origin);
 
 /* Takes out every credential of the portal's, and puts in the app's secret. `cookie` is as in struct app_kind. */
-void app_filter_request(struct ctx *c, struct head *request, const char *origin, const char *secret, const char *cookie);
+void app_filter_request(struct ctx *c, struct head *request, const char *origin, const char *secret,
+                        const char *cookie);
 /* Keeps the reply from reaching beyond the app's own host, or from steering the proxy in front. */
 void app_filter_reply(struct ctx *c, struct head *reply);

@@ -53,7 +53,13 @@ bool app_kind_parse(struct ctx *c, const char *name, const char *text, struct ap
     char **lines = text_split(c, text_unix_lines(c, text), '\n');
     bool has_command = false;
 
-    *kind = (struct app_kind){text_from(c, name, strlen(name) - strlen(ENDING)), "", "", "", "", "", "",
+    *kind = (struct app_kind){text_from(c, name, strlen(name) - strlen(ENDING)),
+                              "",
+                              "",
+                              "",
+                              "",
+                              "",
+                              "",
                               .busy_percent = DEFAULT_BUSY_PERCENT};
     if (!text_only(kind->name, LOWER DIGITS "-", MAX_NAME_BYTES) || *name == '-')
         return fail(c, E_INVALID, "%s: a name is at most %d small letters, digits and hyphens", name, MAX_NAME_BYTES);

@@ -55,14 +55,16 @@ static bool read_form(struct ctx *c, struct request *r, struct launch *launch)
 
     if (!input_line(r, "kind", REQUIRED, 100, &kind))
         return false;
-    *launch = (struct launch){app_kind_named(kind), .minutes = DEFAULT_MINUTES, .cpus = DEFAULT_CPUS, .nodes = 1,
-                              .is_shared = input_flag(r, "shared"), .once = key ? key : input_bytes(r, "once").data};
+    *launch = (struct launch){
+        app_kind_named(kind), .minutes = DEFAULT_MINUTES,           .cpus = DEFAULT_CPUS,
+        .nodes = 1,           .is_shared = input_flag(r, "shared"), .once = key ? key : input_bytes(r, "once").data};
     return (launch->kind || fail_field(c, "kind", "There is no kind of app called %s here.", kind))
-        && input_amount(r, "gpus", "GPUs", 0, &launch->gpus) && input_amount(r, "minutes", "Minutes", 1, &launch->minutes)
+        && input_amount(r, "gpus", "GPUs", 0, &launch->gpus)
+        && input_amount(r, "minutes", "Minutes", 1, &launch->minutes)
         && input_amount(r, "cpus", "CPUs", 1, &launch->cpus) && input_amount(r, "nodes", "Nodes", 1, &launch->nodes)
-        && input_amount(r, "memory_gib", "Memory", 0, &launch->memory_gib) && input_word(r, "gpu_type", &launch->gpu_type)
-        && input_word(r, "partition", &launch->partition) && input_line(r, "name", OPTIONAL, 60, &launch->name)
-        && input_line(r, "group", OPTIONAL, 100, &launch->group)
+        && input_amount(r, "memory_gib", "Memory", 0, &launch->memory_gib)
+        && input_word(r, "gpu_type", &launch->gpu_type) && input_word(r, "partition", &launch->partition)
+        && input_line(r, "name", OPTIONAL, 60, &launch->name) && input_line(r, "group", OPTIONAL, 100, &launch->group)
         && input_line(r, "environment", OPTIONAL, 1000, &launch->environment)
         && input_line(r, "folder", OPTIONAL, 1000, &launch->directory)
         && input_lines(r, "command", launch->kind->takes_command ? REQUIRED : OPTIONAL, 8000, &launch->command)
@@ -87,7 +89,8 @@ static bool choose_team(struct ctx *c, struct launch *launch, int64_t *team_id)
                   " AND gid IS NOT NULL AND lower(?) IN ('', name) ORDER BY member.id",
                   IN(launch->group), OUT(team_id, &launch->group))
         || (recover_from(c, E_NOT_FOUND)
-            && fail_field(c, "group", "You are not in %s%s.", *launch->group ? "the group " : "any group", launch->group));
+            && fail_field(c, "group", "You are not in %s%s.", *launch->group ? "the group " : "any group",
+                          launch->group));
 }
 
 static bool insert(struct ctx *c, struct launch *launch, int64_t team_id, const char *key)
@@ -100,22 +103,25 @@ static bool insert(struct ctx *c, struct launch *launch, int64_t team_id, const 
                   OUT(&live))
         && (live < app_config.max_per_person
             || fail(c, E_CONFLICT, "You have as many apps as one person may (%" PRId64 "). Stop one first.", live))
-        && db_one(c,
-                  "INSERT INTO app (person_id, team_id, once_key, kind, name, label, folder, secret, link_key, is_shared,"
-                  " created_at) VALUES (:me, ?, ?, ?, ?, ?, ?, ?, ?, ?, :now) RETURNING id",
-                  IN(team_id, key, launch->kind->name, *launch->name ? launch->name : launch->kind->title, launch->label,
-                     launch->folder, launch->secret, secret_new(c), launch->is_shared),
-                  OUT(&launch->id));
+        && db_one(
+               c,
+               "INSERT INTO app (person_id, team_id, once_key, kind, name, label, folder, secret, link_key, is_shared,"
+               " created_at) VALUES (:me, ?, ?, ?, ?, ?, ?, ?, ?, ?, :now) RETURNING id",
+               IN(team_id, key, launch->kind->name, *launch->name ? launch->name : launch->kind->title, launch->label,
+                  launch->folder, launch->secret, secret_new(c), launch->is_shared),
+               OUT(&launch->id));
 }
 
 /* The same form, sent twice, finds its row. */
 static bool claim_row(struct ctx *c, struct launch *launch, bool *is_new)
 {
-    const char *key = secret_hash(c, *launch->once ? text_format(c, "%s %s", launch->kind->name, launch->once) : secret_new(c));
+    const char *key =
+        secret_hash(c, *launch->once ? text_format(c, "%s %s", launch->kind->name, launch->once) : secret_new(c));
     int64_t team_id;
 
     *is_new = !db_one(c, "SELECT id FROM app WHERE person_id = :me AND once_key = ?", IN(key), OUT(&launch->id));
-    return !*is_new || (recover_from(c, E_NOT_FOUND) && choose_team(c, launch, &team_id) && insert(c, launch, team_id, key));
+    return !*is_new
+        || (recover_from(c, E_NOT_FOUND) && choose_team(c, launch, &team_id) && insert(c, launch, team_id, key));
 }
 
 static const char *write_script(struct ctx *c, const struct launch *launch)
@@ -125,8 +131,8 @@ static const char *write_script(struct ctx *c, const struct launch *launch)
 
     buffer_format(&script, "#!/bin/bash\n%s#SBATCH --job-name=%s --no-requeue --time=%" PRId64 "\n",
                   launch->kind->directives, launch->label, launch->minutes);
-    buffer_format(&script, "#SBATCH --nodes=%" PRId64 " --ntasks-per-node=1 --cpus-per-task=%" PRId64 "\n", launch->nodes,
-                  launch->cpus);
+    buffer_format(&script, "#SBATCH --nodes=%" PRId64 " --ntasks-per-node=1 --cpus-per-task=%" PRId64 "\n",
+                  launch->nodes, launch->cpus);
     buffer_add(&script, directives_write(c, "output", text_format(c, "%s/%s.log", launch->folder, launch->label)));
     if (launch->gpus)
         buffer_format(&script, "#SBATCH --gpus-per-node=%s%s%" PRId64 "\n", launch->gpu_type,

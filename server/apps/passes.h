@@ -12,7 +12,8 @@ MUST_USE bool pass_link(struct ctx *c, int64_t app_id, const char *credential, c
 /* Each takes a passage with its target, and adds the person and the credential. A refusal is E_UNAUTHENTICATED. */
 
 /* `code` is what follows APP_LINK_PATH. */
-MUST_USE bool pass_redeem(struct ctx *c, const char *code, struct passage *passage, const char **pass, const char **next);
+MUST_USE bool pass_redeem(struct ctx *c, const char *code, struct passage *passage, const char **pass,
+                          const char **next);
 MUST_USE bool pass_identify(struct ctx *c, const char *pass, struct passage *passage);
 /* An API token, which needs the scope "jobs", or for a service "services". */
 MUST_USE bool pass_identify_token(struct ctx *c, const char *token, bool is_service, struct passage *passage);

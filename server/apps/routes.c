@@ -123,7 +123,8 @@ static bool show_app(struct ctx *c, struct request *r)
     if (!r->is_api && j_bool(card, "is_mine"))
         show_log(c, r, card);
 
-    bool may_open = request_has_scope(r, SCOPE_JOBS) || (j_bool(card, "is_service") && request_has_scope(r, SCOPE_SERVICES));
+    bool may_open =
+        request_has_scope(r, SCOPE_JOBS) || (j_bool(card, "is_service") && request_has_scope(r, SCOPE_SERVICES));
     if (r->is_api && may_open && j_bool(card, "can_open")
         && !pass_link(c, j_int(card, "id"), request_credential_name(r), "", &url))
         return false;
@@ -163,7 +164,8 @@ static bool stop_app(struct ctx *c, struct request *r)
 {
     json_t *card;
 
-    return (find_own_live(c, r, &card) ? apps_end(c, j_int(card, "id"), "You stopped it.") : recover_from(c, E_CONFLICT))
+    return (find_own_live(c, r, &card) ? apps_end(c, j_int(card, "id"), "You stopped it.")
+                                       : recover_from(c, E_CONFLICT))
         && reply_card(c, r, "/apps", "The app is stopped.");
 }
 

@@ -110,6 +110,5 @@ bool app_node_address(struct ctx *c, const char *node, const char **address)
         freeaddrinfo(found);
     }
     *address = text;
-    return !error
-        || fail(c, E_UNAVAILABLE, "The portal cannot find the address of %s: %s.", name, gai_strerror(error));
+    return !error || fail(c, E_UNAVAILABLE, "The portal cannot find the address of %s: %s.", name, gai_strerror(error));
 }

@@ -15,8 +15,8 @@
 #define APP_TEAM_HAS(person) "EXISTS (SELECT 1 FROM member WHERE team_id = app.team_id AND person_id = " person ")"
 
 /* The owner must be active and in the job's group, and so must anyone else. */
-#define APP_IS_USABLE                                                                                                  \
-    "(owner.state = 'active' AND " APP_TEAM_HAS("owner.id") " AND (owner.id = :me OR (app.is_shared AND "              \
-    APP_TEAM_HAS(":me") " AND (SELECT state FROM person WHERE id = :me) = 'active')))"
+#define APP_IS_USABLE                                                                                                   \
+    "(owner.state = 'active' AND " APP_TEAM_HAS("owner.id") " AND (owner.id = :me OR (app.is_shared AND " APP_TEAM_HAS( \
+        ":me") " AND (SELECT state FROM person WHERE id = :me) = 'active')))"
 
 #define APP_IS_VISIBLE "(owner.id = :me OR (app.ended_at IS NULL AND " APP_IS_USABLE "))"

@@ -117,7 +117,8 @@ static bool follow_running(struct ctx *c, const json_t *app)
     bool has_turn = (rounds + id) % (is_ready ? READY_ROUNDS : STARTING_ROUNDS) == 0;
 
     if (j_bool(app, "is_new_run"))
-        return db_run(c, "UPDATE app SET run_started_at = ?, port = NULL, used_at = :now, warned_at = NULL WHERE id = ?",
+        return db_run(c,
+                      "UPDATE app SET run_started_at = ?, port = NULL, used_at = :now, warned_at = NULL WHERE id = ?",
                       IN(j_int(app, "start"), id));
     if ((has_turn || is_idle || j_bool(app, "is_warned")) && traffic_take_use(id))
         return note_use(c, id);
@@ -164,16 +165,17 @@ static bool watch(struct ctx *c, void *state)
     size_t i;
 
     rounds++;
-    if (!db_rows(c,
-                 "SELECT app.id, person_id, owner.username, app.name, app.folder || '/' || app.label || '.report' AS path,"
-                 " work, problem, nodes, " APP_STATE " AS state, job.id IS NOT NULL AS has_job, started_at AS start,"
-                 " run_started_at IS NOT started_at AS is_new_run, started_at > :now - ? AS is_young,"
-                 " app.created_at < :now - ? AS is_overdue, warned_at IS NOT NULL AS is_warned,"
-                 " :now >= iif(warned_at IS NULL, used_at + ?, warned_at + ?) AS is_due"
-                 " FROM" APP_AND_JOB " WHERE app.id IN (SELECT id FROM app INDEXED BY app_live WHERE ended_at IS NULL)",
-                 IN(EAGER_SECONDS, UNSEEN_JOB_SECONDS, app_config.idle_seconds - app_config.warning_seconds,
-                    app_config.warning_seconds),
-                 &apps))
+    if (!db_rows(
+            c,
+            "SELECT app.id, person_id, owner.username, app.name, app.folder || '/' || app.label || '.report' AS path,"
+            " work, problem, nodes, " APP_STATE " AS state, job.id IS NOT NULL AS has_job, started_at AS start,"
+            " run_started_at IS NOT started_at AS is_new_run, started_at > :now - ? AS is_young,"
+            " app.created_at < :now - ? AS is_overdue, warned_at IS NOT NULL AS is_warned,"
+            " :now >= iif(warned_at IS NULL, used_at + ?, warned_at + ?) AS is_due"
+            " FROM" APP_AND_JOB " WHERE app.id IN (SELECT id FROM app INDEXED BY app_live WHERE ended_at IS NULL)",
+            IN(EAGER_SECONDS, UNSEEN_JOB_SECONDS, app_config.idle_seconds - app_config.warning_seconds,
+               app_config.warning_seconds),
+            &apps))
         return false;
     json_array_foreach (apps, i, app) {
         struct ctx step = ctx_child(c);

@@ -5,111 +5,12 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <strings.h>
 #include <unistd.h>
 
 #define HOP_BY_HOP "connection keep-alive proxy- te trailer upgrade"
 
-enum { HEAD_MS = 20000, CONNECT_MS = 10000, LINGER_MS = 5000, KEEPALIVE_SECONDS = 60 };
-enum { MAX_HEAD_BYTES = 32 * 1024, SOCKET_BUFFER_BYTES = 256 * 1024, HEARTBEAT_BYTES = 64 };
-enum { MAX_INTERIM_REPLIES = 4, PARTS_PER_TURN = 8 };
-
-enum progress { WAITING, DONE, SOURCE_ENDED, SINK_ENDED, BROKEN };
-
-/* Bytes are only looked at here. They leave their socket once the other has accepted them. */
-static char window[64 * 1024];
-
-static void tune(int socket)
-{
-    static const int options[][3] = {
-        {IPPROTO_TCP, TCP_NODELAY, 1},
-        {SOL_SOCKET, SO_KEEPALIVE, 1},
-        {IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS},
-        {SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER_BYTES},
-        {SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER_BYTES},
-    };
-
-    for (size_t i = 0; i < COUNT(options); i++)
-        setsockopt(socket, options[i][0], options[i][1], &options[i][2], sizeof(int));
-}
-
-/* 0 bytes and WAITING, or SOURCE_ENDED, when there are none. */
-static enum progress peek(int socket, size_t *size)
-{
-    ssize_t count = recv(socket, window, sizeof window, MSG_PEEK);
-
-    *size = count > 0 ? (size_t)count : 0;
-    return count > 0 ? DONE : count < 0 && errno == EAGAIN ? WAITING : SOURCE_ENDED;
-}
-
-static void consume(int socket, size_t size)
-{
-    (void)recv(socket, window, size, MSG_TRUNC);
-}
-
-static enum progress put(struct flow *flow, const char *data, size_t *size)
-{
-    ssize_t count = send(flow->to, data, *size, MSG_NOSIGNAL);
-
-    if (count < 0 && errno != EAGAIN)
-        return SINK_ENDED;
-    flow->is_blocked = count < (ssize_t)*size;
-    *size = count > 0 ? (size_t)count : 0;
-    return flow->is_blocked ? WAITING : DONE;
-}
-
-static enum progress send_head(struct flow *flow)
-{
-    size_t size = flow->head.size;
-    enum progress progress = size ? put(flow, flow->head.data, &size) : DONE;
-
-    if (size && progress != SINK_ENDED)
-        flow->head = (struct bytes){flow->head.data + size, flow->head.size - size};
-    return progress;
-}
-
-/* What comes after the end of the body is thrown away. Adds to `*moved` what it passed on. */
-static enum progress pass(struct flow *flow, size_t *moved)
-{
-    enum progress progress = send_head(flow);
-    size_t size;
-
-    flow->is_blocked = progress == WAITING;
-    for (int i = 0; i < PARTS_PER_TURN && progress == DONE && (progress = peek(flow->from, &size)) == DONE; i++) {
-        struct body trial = flow->body;
-
-        if (flow->body.state != BODY_OVER) {
-            if (!body_follow(&trial, window, &size))
-                return BROKEN;
-            if ((progress = put(flow, window, &size)) == SINK_ENDED || !body_follow(&flow->body, window, &size))
-                return SINK_ENDED;
-            *moved += size;
-        }
-        if (size)
-            consume(flow->from, size);
-    }
-    return progress;
-}
-
-/* Takes from the socket no more than the head. */
-static enum progress read_head(struct buffer *head, int socket)
-{
-    size_t size, taken = 0;
-    enum progress progress = peek(socket, &size);
-
-    if (progress != DONE)
-        return progress;
-    for (progress = WAITING; taken < size && progress == WAITING;) {
-        buffer_add_char(head, window[taken++]);
-        if (head->size >= 4 && memcmp(head->data + head->size - 4, "\r\n\r\n", 4) == 0)
-            progress = DONE;
-        else if (head->size >= MAX_HEAD_BYTES)
-            progress = BROKEN;
-    }
-    consume(socket, taken);
-    return progress;
-}
+enum { HEAD_MS = 20000, CONNECT_MS = 10000, LINGER_MS = 5000, HEARTBEAT_BYTES = 64, MAX_INTERIM_REPLIES = 4 };
 
 static void leave_target(struct conduit *conduit)
 {
@@ -175,7 +76,7 @@ static bool connect_target(struct conduit *conduit)
     if (target >= 0) {
         conduit->up.to = conduit->down.from = target;
         conduit->policy->count(conduit->passage.target_id, 1);
-        tune(target);
+        flow_tune(target);
     }
     bool ok = target >= 0 && (connect(target, address->ai_addr, address->ai_addrlen) == 0 || errno == EINPROGRESS);
     freeaddrinfo(address);
@@ -253,7 +154,7 @@ static bool take_reply(struct conduit *conduit)
 
 static void await_request(struct conduit *conduit)
 {
-    enum progress progress = read_head(&conduit->incoming, conduit->up.from);
+    enum progress progress = flow_read_head(&conduit->incoming, conduit->up.from);
 
     if (progress == SOURCE_ENDED)
         conduit->stage = CLOSED;
@@ -265,10 +166,10 @@ static void await_request(struct conduit *conduit)
 
 static void await_reply(struct conduit *conduit)
 {
-    enum progress progress = send_head(&conduit->down);
+    enum progress progress = flow_send_head(&conduit->down);
 
     if (progress == DONE)
-        progress = read_head(&conduit->incoming, conduit->down.from);
+        progress = flow_read_head(&conduit->incoming, conduit->down.from);
     if (progress == SINK_ENDED)
         conduit->stage = CLOSED;
     else if (progress == SOURCE_ENDED)
@@ -282,7 +183,7 @@ static void await_reply(struct conduit *conduit)
 static void move_up(struct conduit *conduit)
 {
     size_t moved = 0;
-    enum progress progress = pass(&conduit->up, &moved);
+    enum progress progress = flow_pass(&conduit->up, &moved);
 
     if (moved > HEARTBEAT_BYTES && conduit->up.body.state == BODY_ENDLESS)
         conduit->policy->note_message(conduit->passage.target_id);
@@ -309,7 +210,8 @@ static void linger(struct conduit *conduit)
 static void move_down(struct conduit *conduit)
 {
     size_t moved = 0;
-    enum progress progress = conduit->stage == ANSWERING ? send_head(&conduit->down) : pass(&conduit->down, &moved);
+    enum progress progress =
+        conduit->stage == ANSWERING ? flow_send_head(&conduit->down) : flow_pass(&conduit->down, &moved);
 
     if (progress == SINK_ENDED)
         conduit->stage = CLOSED;
@@ -345,7 +247,7 @@ void conduit_watch(const struct conduit *conduit, struct pollfd *entries)
 
 void conduit_begin(struct conduit *conduit, int client, struct db *db)
 {
-    tune(client);
+    flow_tune(client);
     conduit->memory.db = db;
     conduit->incoming = buffer_new(&conduit->memory);
     conduit->up = (struct flow){client, -1};

@@ -1,17 +1,10 @@
 /* One connection of the relay. Private to server/http/. */
 #pragma once
 
+#include "server/http/flow.h"
 #include "server/http/relay.h"
 
 #include <poll.h>
-
-/* One direction. */
-struct flow {
-    int from, to;
-    struct bytes head; /* to be sent before anything else */
-    struct body body;
-    bool is_blocked; /* `to` takes no more for now */
-};
 
 struct conduit {
     enum { READING_REQUEST, READING_REPLY, PASSING, ANSWERING, LINGERING, CLOSED } stage;

@@ -61,8 +61,8 @@ bool head_read_reply(struct ctx *c, struct bytes text, struct head *head)
     if (!read_lines(c, text, head, &line))
         return false;
     head->version = strsep(&line, " ");
-    if (!*head->version || !text_has_word(VERSIONS, head->version) || !text_to_int(or_empty(strsep(&line, " ")), &status)
-        || status < 100 || status > 599)
+    if (!*head->version || !text_has_word(VERSIONS, head->version)
+        || !text_to_int(or_empty(strsep(&line, " ")), &status) || status < 100 || status > 599)
         return fail(c, E_MALFORMED, "The first line of the reply is not HTTP/1.");
     head->status = (int)status;
     head->reason = or_empty(line);

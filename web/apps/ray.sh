@@ -25,7 +25,8 @@ megabytes=${SLURM_MEM_PER_NODE:-$((cpus * ${SLURM_MEM_PER_CPU:-1000}))}
 options=(--block --num-cpus "$cpus" --num-gpus "${SLURM_GPUS_ON_NODE:-0}" --memory $((megabytes * 600000))
     --object-store-memory $((megabytes * 300000)) --dashboard-agent-listen-port 0 --min-worker-port 0 --max-worker-port 0)
 
-ray start --head --port 0 --ray-client-server-port 0 --temp-dir "$APP_TMP" --disable-usage-stats \
+client_port=$(app_spare_port) || exit
+ray start --head --port 0 --ray-client-server-port "$client_port" --temp-dir "$APP_TMP" --disable-usage-stats \
     --include-dashboard true --dashboard-host "$APP_HOST" --dashboard-port "$PORT" "${options[@]}" &
 head=$!
 await() { until "$@"; do kill -0 "$head" 2>/dev/null && sleep 1 || exit 1; done; }

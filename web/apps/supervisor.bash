@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2317 # some functions are for app_main alone
 # Runs app_main on a free port, and keeps a report for the portal: "NODE PORT WORK CONNECTIONS".
 # The port is reported only while every socket that listens on it is this user's, so the secret goes to nobody else.
 set +eu
@@ -23,12 +23,24 @@ app_activate() {
 }
 
 # Sets app_holder to nobody, me or other, and counts the connections.
-app_look_at_port() {
+app_look_at() {
     read -r app_holder app_connections < <(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
-        awk -v port="$(printf ':%04X$' "$PORT")" -v me="$UID" '
+        awk -v port="$(printf ':%04X$' "$1")" -v me="$UID" '
             $2 ~ port && $4 == "0A" { if ($8 == me) mine = 1; else other = 1 }
             $2 ~ port && $4 == "01" { count++ }
             END { print (other ? "other" : mine ? "me" : "nobody"), count + 0 }')
+}
+
+# Prints a free port of the range, other than PORT.
+app_spare_port() {
+    local port
+    for _ in {1..100}; do
+        port=$((app_first + (RANDOM * 32768 + RANDOM) % (app_last - app_first + 1)))
+        app_look_at "$port"
+        [[ $app_holder == nobody && $port != "$PORT" ]] && echo "$port" && return
+    done
+    echo "No port from $app_first to $app_last is free." >&2
+    return 124
 }
 
 # The processor time, in hundredths of a second, of the processes that carry this job's id and of their descendants.
@@ -72,7 +84,7 @@ app_run() {
     app_pid=$!
     set +m
     while kill -0 "$app_pid" 2>/dev/null; do
-        app_look_at_port
+        app_look_at "$PORT"
         if [[ $app_holder == other ]]; then
             echo "Another user's program listens on port $PORT." >&2
             kill -KILL -- "-$app_pid"
@@ -83,12 +95,16 @@ app_run() {
         app_report
         if ((app_ready_port || SECONDS > 60)); then sleep 1; else sleep 0.25; fi
     done
-    app_look_at_port
+    app_look_at "$PORT"
     [[ $app_holder == other ]] && return
     wait "$app_pid"
     exit
 }
 
+if [[ -z $APP_SECRET ]]; then
+    echo "This script is an app's, and has no secret when it is sent as a job. Start it from the Apps page." >&2
+    exit 1
+fi
 [[ -z $APP_ENVIRONMENT ]] || app_activate || exit 125
 PATH=$PATH:$HOME/.local/bin
 if [[ $APP_PROGRAM ]] && ! command -v "$APP_PROGRAM" >/dev/null; then
@@ -104,11 +120,10 @@ trap 'rm -rf "$APP_TMP" "$APP_REPORT"' EXIT
 trap 'app_is_told=yes' USR1
 trap 'app_work=$((app_work + 1))' USR2
 
-for _ in {1..100}; do
-    app_look_at_port
+for _ in {1..5}; do
+    app_look_at "$PORT"
     [[ $app_holder != nobody ]] || app_run
     ((app_ready_port)) && exit 1 # the portal already sends to that port
-    PORT=$((app_first + (RANDOM * 32768 + RANDOM) % (app_last - app_first + 1)))
+    PORT=$(app_spare_port) || exit
 done
-echo "No port from $app_first to $app_last is free." >&2
 exit 124

@@ -1,0 +1,34 @@
+from access_table import ACTIVE, OK, ON_CLUSTER, OWNER_ONLY
+
+GROUP_ALONE = [401, 403, OK, OK, OK, 404, 404]
+OWNER_OF_SHARED = [401, 403, OK, 403, 403, 404, 404]
+SERVICE = {"kind": "service", "cpus": 1}
+
+
+def start(owner, name, **fields):
+    return f"/apps/{owner.api.post('/apps', 201, name=name, **SERVICE, **fields)['id']}"
+
+
+def plant(world, tenant):
+    tenant.own_app = start(tenant.owner, tenant.secret, command="true")
+
+
+def shared_app(world):
+    """Started only now, and stopped by the last row, so that it holds no node for long."""
+    if not hasattr(world, "shared_app"):
+        world.shared_app = start(world.owner, world.home.marker, command="sleep 300", shared=True)
+    return world.shared_app
+
+
+ROWS = [
+    ("GET /apps/new", ON_CLUSTER, lambda world: ("/apps/new", {"kind": "jupyter"})),
+    ("GET /apps/kinds", ACTIVE),
+    ("POST /apps", ON_CLUSTER, lambda world: ("/apps", SERVICE | {"command": "true"})),
+    ("GET /apps/:id", OWNER_ONLY, lambda world: (world.home.own_app, {})),
+    ("GET /apps/:id", GROUP_ALONE, lambda world: (shared_app(world), {})),
+    ("GET /apps", ACTIVE),
+    ("GET /apps/:id/open", OWNER_ONLY, lambda world: (f"{world.home.own_app}/open", {})),
+    ("POST /apps/:id/keep", OWNER_OF_SHARED, lambda world: (f"{shared_app(world)}/keep", {})),
+    ("POST /apps/:id/share", OWNER_OF_SHARED, lambda world: (f"{shared_app(world)}/share", {"shared": "yes"})),
+    ("DELETE /apps/:id", OWNER_ONLY, lambda world: (shared_app(world), {})),
+]
