@@ -1,3 +1,12 @@
-#include "agent/daemon/verb.h"
+/* Verbs for suspending people and ending groups, and for finding out why someone cannot log in. */
+#include "agent/daemon/stay/verbs.h"
 
-const struct module stay_module = {0};
+static const struct verb verbs[] = {
+    {"user.block", block_user, "blocks"},
+    {"group.block", block_group, "blocks"},
+    {"user.cancel_jobs", cancel_jobs_of},
+    {"user.check_login", check_login},
+    {0},
+};
+
+const struct module stay_module = {verbs};

@@ -3,9 +3,10 @@
 #include "agent/client.h"
 #include "base/clock.h"
 #include "db/db.h"
-#include "server/groups/groups.h"
+#include "server/groups/members.h"
 #include "server/http/site.h"
 #include "server/keys/keys.h"
+#include "server/stay/stay.h"
 #include "server/storage/storage.h"
 
 enum { STEPS_BEFORE_USER = 2 };
@@ -26,7 +27,8 @@ bool access_open(struct ctx *c, const json_t *application, struct request_row *r
     json_t *details =
         OBJECT(c, {"username", J(person.username)}, {"affiliation", J(j_text(application, "affiliation"))},
                {"group", J(j_text(application, "group"))}, {"is_new_group", J(j_bool(application, "is_new_group"))},
-               {"key_fingerprint", J(j_text(application, "key_fingerprint"))});
+               {"key_fingerprint", J(j_text(application, "key_fingerprint"))},
+               {"invited_by", J(j_text(application, "invited_by"))});
     struct public_key key;
     int64_t key_id;
 
@@ -42,6 +44,18 @@ bool access_open(struct ctx *c, const json_t *application, struct request_row *r
         && requests_open(c, request);
 }
 
+static bool is_for_leads(const struct request_row *request)
+{
+    return !groups_policy.new_people_need_admin && !j_bool(request->details, "is_new_group");
+}
+
+/* An invitation is a lead's approval, given beforehand. */
+static bool opened(struct ctx *c, const struct request_row *request, bool *is_approved)
+{
+    *is_approved = is_for_leads(request) && j_text(request->details, "invited_by");
+    return true;
+}
+
 static bool show(struct ctx *c, struct request *r, const struct request_row *request)
 {
     json_t *groups;
@@ -52,13 +66,15 @@ static bool show(struct ctx *c, struct request *r, const struct request_row *req
     return true;
 }
 
-/* The approver may put the person in another group than the one that they asked for. */
+/* An admin may put the person in another group than the one that they asked for. */
 static bool settle_group(struct ctx *c, struct request *r, struct request_row *request)
 {
-    const char *other;
+    const char *other = "";
 
-    if (!input_line(r, "group", OPTIONAL, 100, &other))
+    if (r && !input_line(r, "group", OPTIONAL, 100, &other))
         return false;
+    if (*other && !c->actor.is_admin)
+        return fail(c, E_FORBIDDEN, "Only an admin can put someone in another group than they asked for.");
     if (*other) {
         j_set(request->details, "group", text_lower(c, other));
         j_set(request->details, "is_new_group", NO);
@@ -76,13 +92,17 @@ static bool settle_group(struct ctx *c, struct request *r, struct request_row *r
 static bool approved(struct ctx *c, struct request *r, struct request_row *request)
 {
     struct person person;
+    int64_t ends_at = 0;
 
-    if (!people_get(c, request->person_id, &person) || !settle_group(c, r, request))
+    if (!people_get(c, request->person_id, &person) || !settle_group(c, r, request)
+        || (r && !input_future(r, "until", &ends_at)))
+        return false;
+    if (!c->actor.is_admin && !groups_check_is_open(c, request->team_id))
         return false;
     request->summary = summarise(c, person.full_name, request->details);
     return groups_add_member(c, request->team_id, person.id,
                              j_bool(request->details, "is_new_group") ? "lead" : "member")
-        && people_set_state(c, person.id, "provisioning");
+        && people_set_state(c, person.id, "provisioning") && (!ends_at || stay_set_account_end(c, person.id, ends_at));
 }
 
 static bool is_revocable(const struct request_row *request)
@@ -95,6 +115,7 @@ static bool revoked(struct ctx *c, const struct request_row *request)
     return db_run(c, "DELETE FROM member WHERE person_id = ?", IN(request->person_id))
         && db_run(c, "DELETE FROM team WHERE id = ? AND gid IS NULL AND id NOT IN (SELECT team_id FROM member)",
                   IN(request->team_id))
+        && db_run(c, "DELETE FROM term WHERE person_id = ?", IN(request->person_id))
         && people_set_state(c, request->person_id, "applicant");
 }
 
@@ -167,5 +188,5 @@ static const struct request_step steps[] = {
 };
 
 const struct request_kind access_kind = {
-    "access",          steps, .show = show, .approved = approved, .is_revocable = is_revocable, .revoked = revoked,
+    "access", steps, .opened = opened, .is_for_leads = is_for_leads, .show = show, .approved = approved, .is_revocable = is_revocable, .revoked = revoked,
     .applied = applied};

@@ -1,4 +1,5 @@
-/* The request for an account. Its details are username, affiliation, group, is_new_group and key_fingerprint. */
+/* The request for an account. Its details are username, affiliation, group, is_new_group, key_fingerprint and
+ * invited_by. */
 #pragma once
 
 #include "server/people/people.h"

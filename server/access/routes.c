@@ -7,7 +7,7 @@
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/feature.h"
-#include "server/groups/groups.h"
+#include "server/groups/invitations.h"
 #include "server/http/password.h"
 #include "server/http/site.h"
 #include "server/http/throttle.h"
@@ -41,11 +41,12 @@ static bool show_form(struct ctx *c, struct request *r)
         && reply_value(r, OBJECT(c, {"groups", J(groups)}, {"policy", J(policy)}));
 }
 
-static bool input_person(struct ctx *c, struct request *r, json_t **application)
+/* With a NULL `email`, that too is read. */
+static bool input_person(struct ctx *c, struct request *r, const char *email, json_t **application)
 {
-    const char *full_name, *email, *username;
+    const char *full_name, *username;
 
-    if (!input_line(r, "full_name", REQUIRED, 100, &full_name) || !input_email(r, "email", &email)
+    if (!input_line(r, "full_name", REQUIRED, 100, &full_name) || (!email && !input_email(r, "email", &email))
         || !input_new_name(r, "username", &username))
         return false;
     *application = OBJECT(c, {"full_name", J(full_name)}, {"email", J(email)}, {"username", J(username)});
@@ -71,14 +72,16 @@ static bool input_group(struct ctx *c, struct request *r, json_t *application)
                  : input_new_name(r, "new_group", &new_name);
 }
 
-static bool input_application(struct ctx *c, struct request *r, json_t **application)
+/* An invitation, if there is one, settles the address and the group. */
+static bool input_application(struct ctx *c, struct request *r, const struct invitation *invitation,
+                              json_t **application)
 {
     const char *password, *hash, *affiliation, *purpose;
     struct public_key key;
 
-    if (!input_person(c, r, application) || !input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password)
+    if (!input_person(c, r, invitation ? invitation->email : NULL, application) || !input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password)
         || !input_line(r, "affiliation", REQUIRED, 200, &affiliation)
-        || !input_lines(r, "purpose", REQUIRED, 4000, &purpose) || !input_group(c, r, *application)
+        || !input_lines(r, "purpose", REQUIRED, 4000, &purpose) || !(invitation || input_group(c, r, *application))
         || !input_key(r, &key) || !(input_flag(r, "policy") || fail_field(c, "policy", "Accept the policy to apply."))
         || !password_hash(c, password, &hash))
         return false;
@@ -87,6 +90,10 @@ static bool input_application(struct ctx *c, struct request *r, json_t **applica
     j_set(*application, "purpose", purpose);
     j_set(*application, "key", text_format(c, "%s %s %s", key.type, key.blob, key.comment));
     j_set(*application, "key_fingerprint", key.fingerprint);
+    if (invitation) {
+        j_set(*application, "group", invitation->group);
+        j_set(*application, "invited_by", invitation->inviter);
+    }
     return true;
 }
 
@@ -127,7 +134,7 @@ static bool apply(struct ctx *c, struct request *r)
     json_t *application;
 
     act_as_applicant(c);
-    return throttle_spend(c, &tries_from, throttle_address(c)) && input_application(c, r, &application) && tx_begin(c)
+    return throttle_spend(c, &tries_from, throttle_address(c)) && input_application(c, r, NULL, &application) && tx_begin(c)
         && tx_end(c, throttle_spend(c, &applications_from, throttle_address(c))
                          && throttle_spend(c, &applications_for, j_text(application, "email"))
                          && mail_confirmation(c, application))
@@ -150,7 +157,37 @@ static bool confirm(struct ctx *c, struct request *r)
     act_as_applicant(c);
     return tx_begin(c) && tx_end(c, link_use(c, r, "/apply/confirm", &link) && access_open(c, link.data, &request))
         && reply_done(r, text_format(c, "/sign-in?next=%s", requests_path(c, &request)),
-                      "Your address is confirmed and the admins have your request. Sign in to follow it.");
+                      "Your address is confirmed and your request has been sent. Sign in to follow it.");
+}
+
+static bool show_invitation(struct ctx *c, struct request *r)
+{
+    struct invitation invitation;
+    bool is_known, can_accept;
+
+    return invitation_from_link(c, r, &invitation) && people_is_email_held(c, invitation.email, &is_known)
+        && db_one(c, "SELECT count(*) FROM person WHERE id = :me AND state = 'active' AND home IS NOT NULL", IN(),
+                  OUT(&can_accept))
+        && reply_value(r, OBJECT(c, {"invitation", J(invitation_value(c, &invitation))}, {"is_known", J(is_known)},
+                                 {"can_accept", J(can_accept)}, {"policy", J(policy)},
+                                 {"needs_admin", J(groups_policy.new_people_need_admin)}));
+}
+
+/* The link came by email, so the address needs no other confirmation. */
+static bool apply_by_invitation(struct ctx *c, struct request *r)
+{
+    struct invitation invitation;
+    struct request_row request;
+    json_t *application;
+
+    act_as_applicant(c);
+    return throttle_spend(c, &tries_from, throttle_address(c)) && invitation_from_link(c, r, &invitation)
+        && input_application(c, r, &invitation, &application) && tx_begin(c)
+        && tx_end(c, invitation_use(c, &invitation) && access_open(c, application, &request))
+        && reply_done(r, text_format(c, "/sign-in?next=%s", requests_path(c, &request)),
+                      text_equal(request.state, "pending")
+                          ? "The admins have your request. Sign in to follow it."
+                          : "Your account is being made. Sign in to follow it.");
 }
 
 static bool check_email_is_free(struct ctx *c, const char *email)
@@ -167,7 +204,7 @@ static bool add_user(struct ctx *c, struct request *r)
     struct request_row request;
     json_t *application;
 
-    return input_person(c, r, &application) && check_email_is_free(c, j_text(application, "email"))
+    return input_person(c, r, NULL, &application) && check_email_is_free(c, j_text(application, "email"))
         && input_group(c, r, application) && tx_begin(c)
         && tx_end(c, access_open(c, application, &request) && requests_approve(c, r, &request, ""))
         && reply_created(r,
@@ -182,6 +219,8 @@ static const struct route routes[] = {
     {GET, "/apply/sent", PUBLIC, show_page, "access/sent", .is_page_only = true},
     {GET, "/apply/confirm", PUBLIC, show_confirmation, "access/confirm", .is_page_only = true},
     {POST, "/apply/confirm", PUBLIC, confirm, .form = "/apply/confirm", .is_page_only = true},
+    {GET, "/invitation", PUBLIC, show_invitation, "access/invitation", .is_page_only = true},
+    {POST, "/invitation", PUBLIC, apply_by_invitation, .form = "/invitation", .pool = WAITS, .is_page_only = true},
     {GET, "/add-user", ADMIN, show_form, "access/add-user", .is_page_only = true},
     {POST, "/users", ADMIN, add_user, .form = "/add-user", .scope = SCOPE_ADMIN, .pool = WAITS},
     {0},

@@ -5,6 +5,7 @@
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/people/people.h"
+#include "server/stay/stay.h"
 
 bool groups_named(struct ctx *c, const char *name, int64_t *id)
 {
@@ -21,6 +22,33 @@ bool groups_on_offer(struct ctx *c, const char *chosen, json_t **groups)
 {
     return db_rows(c, "SELECT name, name = ? AS is_chosen FROM team WHERE gid IS NOT NULL ORDER BY name", IN(chosen),
                    groups);
+}
+
+bool groups_check_is_open(struct ctx *c, int64_t id)
+{
+    const char *name;
+    bool is_made, is_ended;
+
+    return db_one(c, "SELECT name, gid IS NOT NULL, " TEAM_IS_ENDED " FROM team WHERE id = ?", IN(id),
+                  OUT(&name, &is_made, &is_ended))
+        && (is_made || fail(c, E_CONFLICT, "The group %s is still being set up.", name))
+        && (!is_ended || fail(c, E_CONFLICT, "The group %s has ended. Nobody can join until it is renewed.", name));
+}
+
+bool groups_mail_leads(struct ctx *c, int64_t id, const char *subject, const char *text)
+{
+    json_t *leads, *lead;
+    size_t i;
+
+    if (!db_column(c,
+                   "SELECT person_id FROM member JOIN person ON person.id = person_id"
+                   " WHERE team_id = ? AND role <> 'member' AND state = 'active'",
+                   IN(id), &leads))
+        return false;
+    json_array_foreach (leads, i, lead)
+        if (json_integer_value(lead) != c->actor.id && !people_mail(c, json_integer_value(lead), subject, text))
+            return false;
+    return json_array_size(leads) || people_mail_admins(c, subject, text);
 }
 
 bool groups_check_name_is_free(struct ctx *c, const char *name)
@@ -86,7 +114,8 @@ bool groups_ensure_member(struct ctx *c, int64_t id, int64_t person_id)
 
     return name_of(c, id, &name) && people_get(c, person_id, &person)
         && (person.home || fail(c, E_UNAVAILABLE, "The account of %s is still being made.", person.username))
-        && agent_call(c, "member.ensure", OBJECT(c, {"user", J(person.username)}, {"group", J(name)}), NULL);
+        && agent_call(c, "member.ensure", OBJECT(c, {"user", J(person.username)}, {"group", J(name)}), NULL)
+        && stay_block_again(c, person_id);
 }
 
 static bool sync_group(struct ctx *c, int64_t id)

@@ -4,14 +4,21 @@
 #include "db/task.h"
 #include "server/http/route.h"
 
-/* SQL: the ids of the actor's groups, and of those that they lead. */
+/* SQL: the ids of the actor's groups, and of those in which they may act as a lead, which a deputy may too. */
 #define MY_TEAMS "(SELECT team_id FROM member WHERE person_id = :me)"
-#define TEAMS_I_LEAD "(SELECT team_id FROM member WHERE person_id = :me AND role = 'lead')"
+#define TEAMS_I_LEAD "(SELECT team_id FROM member WHERE person_id = :me AND role <> 'member')"
+/* SQL, about a row of `team`. */
+#define TEAM_IS_ENDED "EXISTS (SELECT 1 FROM term WHERE term.team_id = team.id AND is_over)"
 
 /* Fails with E_NOT_FOUND. */
 MUST_USE bool groups_named(struct ctx *c, const char *name, int64_t *id);
 /* For a form: the groups that exist on the cluster, each with `name` and `is_chosen`. */
 MUST_USE bool groups_on_offer(struct ctx *c, const char *chosen, json_t **groups);
+
+/* Fails with E_CONFLICT unless the group is set up and has not ended. */
+MUST_USE bool groups_check_is_open(struct ctx *c, int64_t id);
+/* Mails its active leads and deputies but not the actor; or if it has none, the admins. */
+MUST_USE bool groups_mail_leads(struct ctx *c, int64_t id, const char *subject, const char *text);
 
 /* These change only the database. Call them in a transaction. */
 MUST_USE bool groups_add(struct ctx *c, const char *name, int64_t *id);

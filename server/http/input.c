@@ -136,9 +136,12 @@ bool input_list(struct request *r, const char *name, json_t **values)
         else if (json_array_extend(*values, field->json) != 0)
             return complain(r, name, "must be a list");
     }
-    json_array_foreach (*values, i, item)
-        if (!json_is_string(item))
+    json_array_foreach (*values, i, item) {
+        if (json_is_integer(item)) /* an id */
+            json_array_set_new(*values, i, j_new_text(j_dump(r->c, item)));
+        else if (!json_is_string(item))
             return complain(r, name, "must be a list of strings");
+    }
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/people/people.h"
 
 #define JOINED "You have joined that request, and will hear by email."
 
@@ -139,12 +140,14 @@ static bool read_request(struct ctx *c, struct request *r, struct request_row *r
 
 bool models_ask_for_update(struct ctx *c, const struct model *model, struct request_row *request)
 {
+    bool may_approve;
+
     *request = (struct request_row){
         .kind = &model_request, .person_id = c->actor.id, .reason = "Update to the newest revision on the Hub."};
     return plan_request(c, &(struct wish){model->repo, ""}, request) && check_not_asked_for(c, request->details)
-        && tx_begin(c)
+        && people_may_decide_for(c, c->actor.id, &may_approve) && tx_begin(c)
         && tx_end(c, requests_open(c, request)
-                         && (!c->actor.is_admin || !text_equal(request->state, "pending")
+                         && (!may_approve || !text_equal(request->state, "pending")
                              || requests_approve(c, NULL, request, "")));
 }
 

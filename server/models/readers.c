@@ -80,7 +80,8 @@ bool models_apply_readers(struct ctx *c, int64_t id, int64_t newcomer_id)
     return models_get(c, id, &model)
         && (!model.is_restricted
             || (db_column(c,
-                          "SELECT username FROM person WHERE home IS NOT NULL AND (id = ? OR id IN"
+                          "SELECT username FROM person WHERE home IS NOT NULL"
+                          " AND state NOT IN ('suspended', 'closed') AND (id = ? OR id IN"
                           " (SELECT person_id FROM model_reader WHERE model_id = ? AND allowed_at IS NOT NULL))",
                           IN(newcomer_id, id), &users)
                 && models_call(c, "models.set_readers", &model, OBJECT(c, {"users", J(users)}), NULL)));

@@ -36,6 +36,22 @@ bool people_me_on_cluster(struct ctx *c, struct person *person)
                     person->username));
 }
 
+bool people_may_decide_for(struct ctx *c, int64_t person_id, bool *may)
+{
+    return db_one(c,
+                  "SELECT ? <> :me OR (:admin AND NOT EXISTS"
+                  " (SELECT 1 FROM person WHERE is_admin AND state = 'active' AND id <> :me))",
+                  IN(person_id), OUT(may));
+}
+
+bool people_check_may_decide_for(struct ctx *c, int64_t person_id)
+{
+    bool may;
+
+    return people_may_decide_for(c, person_id, &may)
+        && (may || fail(c, E_FORBIDDEN, "You cannot decide this for yourself. Someone else has to."));
+}
+
 bool people_is_username_held(struct ctx *c, const char *username, bool *is_held)
 {
     return db_one(

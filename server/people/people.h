@@ -19,6 +19,11 @@ MUST_USE bool people_named(struct ctx *c, const char *username, struct person *p
 /* The actor. Fails with E_FORBIDDEN unless they have an account on the cluster, which a site's first admin has not. */
 MUST_USE bool people_me_on_cluster(struct ctx *c, struct person *person);
 
+/* Whether the actor may decide something in this person's favour. Nobody but a site's only admin does so for
+ * themselves. The second fails with E_FORBIDDEN if not. */
+MUST_USE bool people_may_decide_for(struct ctx *c, int64_t person_id, bool *may);
+MUST_USE bool people_check_may_decide_for(struct ctx *c, int64_t person_id);
+
 /* Whether a new person could have this username or email. A former applicant with nothing open holds neither. */
 MUST_USE bool people_is_username_held(struct ctx *c, const char *username, bool *is_held);
 MUST_USE bool people_is_email_held(struct ctx *c, const char *email, bool *is_held);

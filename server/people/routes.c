@@ -1,34 +1,81 @@
+#include "base/clock.h"
 #include "db/db.h"
 #include "server/feature.h"
 #include "server/people/people.h"
 
+enum { MAX_IDLE_DAYS = 36500 };
+
+/* Their last use of the portal, or their last job. The second reads one entry of the index job_by_user. */
+#define LAST_ACTIVE                                                                                                    \
+    "nullif(max(coalesce((SELECT seen_at FROM activity WHERE person_id = person.id), 0), coalesce((SELECT"             \
+    " submitted_at FROM mirror.job WHERE job.username = person.username AND person.uid IS NOT NULL"                    \
+    " AND (NOT is_array OR array_row = job.id) ORDER BY position DESC LIMIT 1), 0)), 0)"
 #define SELECT_USERS                                                                                                   \
     "SELECT person.id AS cursor, username, full_name, email, state, is_admin, uid, home, person.created_at,"           \
     " (SELECT json_group_array(name) FROM member JOIN team ON team.id = team_id WHERE person_id = person.id)"          \
-    " AS groups_json FROM person WHERE " PERSON_IS_CURRENT " AND (:admin OR person.id = :me)"
+    " AS groups_json, (SELECT ends_at FROM term WHERE person_id = person.id) AS ends_at, " LAST_ACTIVE                 \
+    " AS last_active_at FROM person WHERE " PERSON_IS_CURRENT " AND (:admin OR person.id = :me)"
+
+static int64_t idle_seconds;
 
 static bool list_users(struct ctx *c, struct request *r)
 {
-    const char *search;
-    int64_t before;
+    int64_t before, idle_days = idle_seconds / DAY;
+    const char *search, *show;
     json_t *rows;
 
-    return input_line(r, "search", OPTIONAL, 100, &search) && input_cursor(r, &before)
-        && db_rows(
-               c,
-               SELECT_USERS
-               " AND cursor < ? AND instr(lower(username || ' ' || full_name || ' ' || email), lower(?))" LIST_ORDER,
-               IN(before, search), &rows)
+    if (!input_line(r, "search", OPTIONAL, 100, &search) || !input_line(r, "show", OPTIONAL, 20, &show)
+        || !input_int(r, "idle_days", &idle_days) || !input_cursor(r, &before))
+        return false;
+    if (*show && !text_has_word("idle ending suspended closed admins", show))
+        return fail_field(c, "show", "Show must be idle, ending, suspended, closed or admins.");
+    if (idle_days > MAX_IDLE_DAYS)
+        return fail_field(c, "idle_days", "Idle days may be at most %d.", MAX_IDLE_DAYS);
+    j_set(r->view, "idle_days", text_format(c, "%" PRId64, idle_days));
+    return db_rows(c,
+                   SELECT_USERS
+                   " AND cursor < ? AND instr(lower(username || ' ' || full_name || ' ' || email), lower(?))"
+                   " AND CASE :show WHEN '' THEN true WHEN 'admins' THEN is_admin"
+                   " WHEN 'ending' THEN ends_at < :now + 30 * 86400 WHEN 'idle' THEN state = 'active'"
+                   " AND coalesce(last_active_at, person.created_at) < :now - ? * 86400 ELSE state = :show END" LIST_ORDER,
+                   IN(before, search, show, idle_days), &rows)
         && reply_list(r, rows);
+}
+
+/* The work that a change of state sets off, for as long as it is not done. */
+static bool add_progress(struct ctx *c, struct request *r, int64_t id, json_t *user)
+{
+    json_t *tasks;
+
+    if (!db_rows(c,
+                 "SELECT kind, state, error FROM task WHERE subject_id = ?"
+                 " AND kind IN ('block_person', 'revoke_keys', 'publish_keys')",
+                 IN(id), &tasks))
+        return false;
+    j_set(user, "is_syncing", (bool)json_array_size(tasks));
+    j_set(r->view, "tasks", c->actor.is_admin ? tasks : NULL);
+    return true;
 }
 
 static bool show_user(struct ctx *c, struct request *r)
 {
-    json_t *user;
+    json_t *user, *suspension = NULL;
 
-    return (db_row(c, SELECT_USERS " AND username = ?", IN(path_text(r, "name")), &user)
-            || not_found(c, "There is no such person."))
-        && json_object_del(user, "cursor") == 0 && reply_value(r, user);
+    if (!db_row(c, SELECT_USERS " AND username = ?", IN(path_text(r, "name")), &user))
+        return not_found(c, "There is no such person.");
+
+    int64_t id = j_int(user, "cursor");
+    if (!db_row(c,
+                "SELECT reason, (SELECT username FROM person WHERE id = actor_id) AS 'by', created_at FROM suspension"
+                " WHERE person_id = ?",
+                IN(id), &suspension)
+        && !recover_from(c, E_NOT_FOUND))
+        return false;
+    json_object_del(user, "cursor");
+    j_set(user, "suspension", suspension);
+    j_set(r->view, "is_mine", (bool)(id == c->actor.id));
+    j_set(r->view, "last_day", j_text(user, "ends_at") ? text_from(c, j_text(user, "ends_at"), strlen("2030-12-31")) : NULL);
+    return add_progress(c, r, id, user) && reply_value(r, user);
 }
 
 static const struct route routes[] = {
@@ -37,4 +84,6 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct feature people_feature = {.routes = routes};
+static const struct setting settings[] = {{"people", "idle_after", setting_duration, &idle_seconds, "90d"}, {0}};
+
+const struct feature people_feature = {settings, routes};

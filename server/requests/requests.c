@@ -3,6 +3,7 @@
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/feature.h"
+#include "server/groups/groups.h"
 #include "server/http/site.h"
 #include "server/people/people.h"
 
@@ -34,6 +35,11 @@ bool requests_get(struct ctx *c, int64_t id, struct request_row *request)
         && ((request->kind = requests_kind_named(kind))
             || fail(c, E_INTERNAL, "No feature knows requests of the kind %s.", kind))
         && j_parse(c, bytes_of(details), &request->details);
+}
+
+bool requests_is_for_leads(const struct request_row *request)
+{
+    return request->team_id && request->kind->is_for_leads && request->kind->is_for_leads(request);
 }
 
 char *requests_path(struct ctx *c, const struct request_row *request)
@@ -85,11 +91,18 @@ static bool approve_by_policy(struct ctx *c, struct request_row *request)
     return ok;
 }
 
-static bool tell_admins(struct ctx *c, const struct request_row *request)
+static bool mail_deciders(struct ctx *c, const struct request_row *request, const char *subject, const char *text)
 {
-    return c->actor.is_admin
-        || people_mail_admins(c, text_format(c, "New request: %s", request->summary),
-                              letter(c, request, "A request is waiting in the inbox.", request->reason));
+    return requests_is_for_leads(request) ? groups_mail_leads(c, request->team_id, subject, text)
+                                          : people_mail_admins(c, subject, text);
+}
+
+/* An admin who makes a request for someone else goes on to approve it. */
+static bool tell_deciders(struct ctx *c, const struct request_row *request)
+{
+    return (c->actor.is_admin && c->actor.id != request->person_id)
+        || mail_deciders(c, request, text_format(c, "New request: %s", request->summary),
+                         letter(c, request, "A request is waiting for a decision.", request->reason));
 }
 
 bool requests_open(struct ctx *c, struct request_row *request)
@@ -104,13 +117,13 @@ bool requests_open(struct ctx *c, struct request_row *request)
                      j_dump(c, request->details)),
                   OUT(&request->id))
         && record(c, request, "opened") && (!request->kind->opened || request->kind->opened(c, request, &is_approved))
-        && (is_approved ? approve_by_policy(c, request) : tell_admins(c, request));
+        && (is_approved ? approve_by_policy(c, request) : tell_deciders(c, request));
 }
 
 bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment)
 {
     /* The kind writes when the effect is real, so a bare approval needs no mail of its own. */
-    return decide(c, request, "pending", "approved", comment)
+    return people_check_may_decide_for(c, request->person_id) && decide(c, request, "pending", "approved", comment)
         && (!request->kind->approved || request->kind->approved(c, r, request))
         && db_run(c, "UPDATE request SET team_id = nullif(?, 0), summary = ?, details = ? WHERE id = ?",
                   IN(request->team_id, request->summary, j_dump(c, request->details), request->id))
@@ -150,7 +163,7 @@ bool requests_comment(struct ctx *c, const struct request_row *request, const ch
 
     return add_comment(c, request, text) && record(c, request, "commented")
         && (c->actor.id == request->person_id
-                ? people_mail_admins(c, text_format(c, "New comment: %s", request->summary), message)
+                ? mail_deciders(c, request, text_format(c, "New comment: %s", request->summary), message)
                 : people_mail(c, request->person_id, "A question about your request", message));
 }
 

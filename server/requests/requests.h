@@ -39,6 +39,8 @@ struct request_kind {
     bool (*read)(struct ctx *c, struct request *r, struct request_row *request);
     /* Checks what another request might have changed since `read`, and says whether site policy approves it now. */
     bool (*opened)(struct ctx *c, const struct request_row *request, bool *is_approved);
+    /* Whether the leads of its group may decide it, as well as the admins. */
+    bool (*is_for_leads)(const struct request_row *request);
     /* Adds to r->view what the kind's template needs. */
     bool (*show)(struct ctx *c, struct request *r, const struct request_row *request);
     /* Records the decision in the kind's own rows. It may read the approver's input (`r` is NULL when policy decides),
@@ -69,8 +71,9 @@ const struct request_kind *requests_kind_named(const char *name);
 
 /* Call each in a transaction. */
 
-/* Adds a pending request, sets its id, and tells the admins, unless the actor is one or policy approves it. */
+/* Adds a pending request, sets its id, and tells those who decide it, unless policy approves it. */
 MUST_USE bool requests_open(struct ctx *c, struct request_row *request);
+/* Nobody but a site's only admin approves their own. Who else may decide is for the caller to check. */
 MUST_USE bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment);
 MUST_USE bool requests_reject(struct ctx *c, struct request_row *request, const char *comment);
 MUST_USE bool requests_withdraw(struct ctx *c, struct request_row *request);
@@ -79,6 +82,7 @@ MUST_USE bool requests_comment(struct ctx *c, const struct request_row *request,
 
 /* Whoever may see it or not. */
 MUST_USE bool requests_get(struct ctx *c, int64_t id, struct request_row *request);
+bool requests_is_for_leads(const struct request_row *request);
 char *requests_path(struct ctx *c, const struct request_row *request);
 
 extern const struct task_kind apply_request_task;

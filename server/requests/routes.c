@@ -3,21 +3,9 @@
 #include "base/clock.h"
 #include "db/db.h"
 #include "server/feature.h"
-#include "server/groups/groups.h"
 #include "server/http/throttle.h"
-
-enum { MAX_COMMENT_CHARACTERS = 4000 };
-
-/* The one rule for who sees a request. */
-#define VISIBLE "(:admin OR request.person_id = :me OR request.team_id IN " TEAMS_I_LEAD ")"
-#define IS_OPEN "request.state IN ('pending', 'approved', 'failed')"
-#define SELECT_REQUESTS(columns)                                                                                       \
-    "SELECT request.id, request.kind, request.state, summary, person.username AS user, team.name AS 'group',"          \
-    " request.created_at, decided_at, " columns " FROM request JOIN person ON person.id = request.person_id"           \
-    " LEFT JOIN team ON team.id = request.team_id WHERE " VISIBLE
-#define LIST_REQUESTS                                                                                                  \
-    SELECT_REQUESTS("request.id AS cursor, (SELECT comment.person_id <> request.person_id FROM comment"                \
-                    " WHERE request_id = request.id ORDER BY comment.id DESC LIMIT 1) AS is_awaiting_answer")
+#include "server/people/people.h"
+#include "server/requests/lists.h"
 
 static const struct throttle comments = {"comments by", 30, HOUR}, new_requests = {"requests by", 60, HOUR};
 
@@ -26,36 +14,25 @@ static bool find_visible(struct ctx *c, struct request *r, struct request_row *r
     int64_t id;
 
     return path_int(r, "id", &id)
-        && (db_one(c, "SELECT 1 FROM request WHERE id = ? AND " VISIBLE, IN(id), OUT())
+        && (db_one(c, "SELECT 1 FROM request WHERE id = ? AND " REQUEST_IS_VISIBLE, IN(id), OUT())
             || not_found(c, "There is no such request."))
         && requests_get(c, id, request);
 }
 
-static bool list_requests(struct ctx *c, struct request *r)
+/* For a request that the actor can see: whoever is neither an admin nor its owner leads its group. */
+static bool is_decider(const struct ctx *c, const struct request_row *request)
 {
-    const char *state;
-    int64_t before;
-    json_t *rows;
-
-    return input_line(r, "state", OPTIONAL, 20, &state) && input_cursor(r, &before)
-        && db_rows(c, LIST_REQUESTS " AND :state IN ('', request.state) AND cursor < ?" LIST_ORDER, IN(state, before),
-                   &rows)
-        && reply_list(r, rows);
+    return c->actor.is_admin || (request->person_id != c->actor.id && requests_is_for_leads(request));
 }
 
-static bool show_inbox(struct ctx *c, struct request *r)
+/* Once a request has failed, what becomes of it is for admins. */
+static bool find_to_decide(struct ctx *c, struct request *r, struct request_row *request)
 {
-    int64_t before;
-    json_t *rows;
-
-    return input_cursor(r, &before)
-        && db_rows(c, LIST_REQUESTS " AND " IS_OPEN " AND cursor < ?" LIST_ORDER, IN(before), &rows)
-        && reply_list(r, rows);
-}
-
-static bool count_waiting(struct ctx *c, int64_t *count)
-{
-    return db_one(c, "SELECT count(*) FROM request WHERE state IN ('pending', 'failed')", IN(), OUT(count));
+    return find_visible(c, r, request)
+        && ((is_decider(c, request) && (c->actor.is_admin || !text_equal(request->state, "failed")))
+            || fail(c, E_FORBIDDEN,
+                    request->person_id == c->actor.id ? "You cannot decide your own request."
+                                                      : "Only an admin can decide this request."));
 }
 
 static json_t *describe_steps(struct ctx *c, const struct request_row *request, const char *error)
@@ -81,8 +58,10 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
 {
     json_t *value, *thread;
     const char *error = NULL;
+    bool may_approve;
 
-    if (!db_row(c,
+    if (!people_may_decide_for(c, request->person_id, &may_approve)
+        || !db_row(c,
                 SELECT_REQUESTS("reason, details AS details_json, person.full_name, person.email,"
                                 " coalesce((SELECT username FROM person WHERE id = decider_id),"
                                 " iif(decided_at, 'site policy', NULL)) AS decided_by") " AND request.id = ?",
@@ -103,9 +82,10 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
     bool is_revocable =
         text_equal(request->state, "failed") && request->kind->is_revocable && request->kind->is_revocable(request);
     j_set(r->view, "is_mine", is_mine);
-    j_set(r->view, "can_comment", (bool)(is_mine || c->actor.is_admin));
-    j_set(r->view, "can_approve", (bool)(c->actor.is_admin && is_pending));
-    j_set(r->view, "can_reject", (bool)(c->actor.is_admin && (is_pending || is_revocable)));
+    j_set(r->view, "can_comment", (bool)(is_mine || is_decider(c, request)));
+    j_set(r->view, "is_for_leads", requests_is_for_leads(request));
+    j_set(r->view, "can_approve", (bool)(is_decider(c, request) && is_pending && may_approve));
+    j_set(r->view, "can_reject", (bool)(is_pending ? is_decider(c, request) : c->actor.is_admin && is_revocable));
     j_set(r->view, "can_retry", (bool)(c->actor.is_admin && error));
     j_set(r->view, "can_withdraw", (bool)(is_mine && is_pending));
     return reply_value(r, value);
@@ -132,8 +112,9 @@ bool requests_create(struct ctx *c, struct request *r, const struct request_kind
         && input_lines(r, "reason", REQUIRED, MAX_COMMENT_CHARACTERS, &request.reason) && kind->read(c, r, &request)
         && tx_begin(c) && tx_end(c, requests_open(c, &request)) && describe(c, r, &request)
         && reply_created(r, r->value, requests_path(c, &request),
-                         text_equal(request.state, "pending") ? "Your request is with the admins."
-                                                              : "Approved at once, by site policy.");
+                         !text_equal(request.state, "pending") ? "Approved at once, by site policy."
+                         : requests_is_for_leads(&request) ? "Your request is with the group's leads."
+                         : "Your request is with the admins.");
 }
 
 static bool create_request(struct ctx *c, struct request *r)
@@ -153,7 +134,7 @@ static bool approve(struct ctx *c, struct request *r)
     const char *comment;
 
     return input_lines(r, "comment", OPTIONAL, MAX_COMMENT_CHARACTERS, &comment) && tx_begin(c)
-        && tx_end(c, find_visible(c, r, &request) && requests_approve(c, r, &request, comment))
+        && tx_end(c, find_to_decide(c, r, &request) && requests_approve(c, r, &request, comment))
         && reply_changed(c, r, &request, "Approved.");
 }
 
@@ -163,7 +144,7 @@ static bool reject(struct ctx *c, struct request *r)
     const char *comment;
 
     return input_lines(r, "comment", OPTIONAL, MAX_COMMENT_CHARACTERS, &comment) && tx_begin(c)
-        && tx_end(c, find_visible(c, r, &request) && requests_reject(c, &request, comment))
+        && tx_end(c, find_to_decide(c, r, &request) && requests_reject(c, &request, comment))
         && reply_changed(c, r, &request, "Rejected. They have been told by email.");
 }
 
@@ -190,7 +171,8 @@ static bool comment(struct ctx *c, struct request *r)
 
     return find_visible(c, r, &request)
         && (c->actor.is_admin
-            || (require_owner(c, &request, "Only admins, and whoever made a request, can write on it.")
+            || ((is_decider(c, &request)
+                 || require_owner(c, &request, "Only whoever made a request, and those who decide it, can write on it."))
                 && throttle_spend(c, &comments, c->actor.name)))
         && input_lines(r, "comment", REQUIRED, MAX_COMMENT_CHARACTERS, &text) && tx_begin(c)
         && tx_end(c, requests_comment(c, &request, text)) && reply_changed(c, r, &request, "Your message is sent.");
@@ -217,13 +199,15 @@ static bool retry(struct ctx *c, struct request *r)
 
 static const struct route routes[] = {
     {GET, "/inbox", ADMIN, show_inbox, "requests/inbox", .menu = "Inbox", .badge = count_waiting},
+    {POST, "/inbox/approve", ADMIN, approve_several, .form = "/inbox", .scope = SCOPE_ADMIN},
+    {POST, "/inbox/reject", ADMIN, reject_several, .form = "/inbox", .scope = SCOPE_ADMIN},
     {GET, "/requests", APPLICANT, list_requests, "requests/index", .menu = "Requests"},
     {POST, "/requests", SIGNED_IN, create_request, .scope = SCOPE_REQUESTS, .pool = WAITS},
     {GET, "/requests/:id", APPLICANT, show_request, "requests/show"},
     {POST, "/requests/:id/comments", APPLICANT, comment, .form = "/requests/:id", .scope = SCOPE_REQUESTS},
     {POST, "/requests/:id/withdraw", APPLICANT, withdraw, .form = "/requests/:id", .scope = SCOPE_REQUESTS},
-    {POST, "/requests/:id/approve", ADMIN, approve, .form = "/requests/:id", .scope = SCOPE_ADMIN},
-    {POST, "/requests/:id/reject", ADMIN, reject, .form = "/requests/:id", .scope = SCOPE_ADMIN},
+    {POST, "/requests/:id/approve", SIGNED_IN, approve, .form = "/requests/:id", .scope = SCOPE_REQUESTS},
+    {POST, "/requests/:id/reject", SIGNED_IN, reject, .form = "/requests/:id", .scope = SCOPE_REQUESTS},
     {POST, "/requests/:id/retry", ADMIN, retry, .form = "/requests/:id", .scope = SCOPE_ADMIN},
     {0},
 };

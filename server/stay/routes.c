@@ -1,3 +1,146 @@
+#include "db/db.h"
 #include "server/feature.h"
+#include "server/groups/members.h"
+#include "server/stay/handlers.h"
+#include "server/stay/states.h"
+#include "server/stay/stay.h"
+#include "server/stay/terms.h"
 
-const struct feature stay_feature = {0};
+enum { MAX_REASON_CHARACTERS = 1000 };
+
+static bool find_person(struct ctx *c, struct request *r, struct person *person)
+{
+    return people_named(c, path_text(r, "name"), person);
+}
+
+static bool input_reason(struct request *r, const char **reason)
+{
+    return input_lines(r, "reason", OPTIONAL, MAX_REASON_CHARACTERS, reason);
+}
+
+static bool reply_changed(struct request *r, const struct person *person, const char *notice)
+{
+    return reply_done(r, text_format(r->c, "/users/%s", person->username), notice);
+}
+
+static bool suspend(struct ctx *c, struct request *r)
+{
+    struct person person;
+    const char *reason;
+
+    return input_reason(r, &reason) && tx_begin(c)
+        && tx_end(c, find_person(c, r, &person) && stay_suspend(c, &person, reason, input_flag(r, "cancel_jobs")))
+        && reply_changed(r, &person, "The account is suspended. A shell that is already open stays open.");
+}
+
+static bool resume(struct ctx *c, struct request *r)
+{
+    struct person person;
+    const char *reason;
+
+    return input_reason(r, &reason) && tx_begin(c)
+        && tx_end(c, find_person(c, r, &person) && stay_resume(c, &person, reason))
+        && reply_changed(r, &person, "The account is open again.");
+}
+
+/* A group is listed while it has no other lead, also once the account has been closed and has left it. */
+static bool show_handover(struct ctx *c, struct request *r)
+{
+    json_t *spaces, *groups;
+    struct person person;
+
+    return find_person(c, r, &person)
+        && db_rows(c,
+                   "SELECT id, kind, name, path, owner_id IS :person AS is_owner, iif(read_at, used_bytes, NULL)"
+                   " AS used_bytes, iif(read_at, used_files, NULL) AS used_files FROM space WHERE owner_id = :person"
+                   " OR id IN (SELECT space_id FROM space_member WHERE person_id = :person AND access = 'write')"
+                   " ORDER BY kind <> 'home', is_owner DESC, name",
+                   IN(person.id), &spaces)
+        && db_column(c,
+                     "SELECT name FROM team WHERE id IN (SELECT team_id FROM member WHERE person_id = :person"
+                     " AND role = 'lead' UNION SELECT team_id FROM member_change WHERE person_id = :person)"
+                     " AND id NOT IN (SELECT team_id FROM member WHERE role = 'lead' AND person_id <> :person)"
+                     " ORDER BY name",
+                     IN(person.id), &groups)
+        && reply_value(r, OBJECT(c, {"username", J(person.username)}, {"state", J(person.state)},
+                                 {"spaces", J(spaces)}, {"groups", J(groups)}));
+}
+
+static bool close_account(struct ctx *c, struct request *r)
+{
+    struct person person;
+    const char *reason;
+
+    return input_reason(r, &reason) && tx_begin(c)
+        && tx_end(c, find_person(c, r, &person) && stay_close(c, &person, reason)) && show_handover(c, r)
+        && reply_done(r, text_format(c, "/users/%s/handover", person.username),
+                      "The account is closed. No file was deleted.");
+}
+
+static const char *end_notice(struct ctx *c, int64_t ends_at)
+{
+    return ends_at ? text_format(c, "The last day is now %s.", term_day(c, ends_at)) : "There is no end date now.";
+}
+
+static bool set_account_end(struct ctx *c, struct request *r)
+{
+    struct person person;
+    int64_t ends_at;
+
+    return find_person(c, r, &person) && input_future(r, "until", &ends_at) && tx_begin(c)
+        && tx_end(c, people_check_may_decide_for(c, person.id) && stay_set_account_end(c, person.id, ends_at))
+        && reply_changed(r, &person, end_notice(c, ends_at));
+}
+
+static bool set_group_end(struct ctx *c, struct request *r)
+{
+    struct group group;
+    int64_t ends_at;
+
+    return members_find_group(c, path_text(r, "name"), &group) && input_future(r, "until", &ends_at) && tx_begin(c)
+        && tx_end(c, stay_set_group_end(c, group.id, ends_at))
+        && reply_done(r, text_format(c, "/groups/%s", group.name), end_notice(c, ends_at));
+}
+
+static bool make_admin(struct ctx *c, struct request *r)
+{
+    struct person person;
+
+    return tx_begin(c) && tx_end(c, find_person(c, r, &person) && stay_set_admin(c, &person, true))
+        && reply_changed(r, &person, text_format(c, "%s is an admin.", person.username));
+}
+
+static bool unmake_admin(struct ctx *c, struct request *r)
+{
+    struct person person;
+
+    return tx_begin(c) && tx_end(c, find_person(c, r, &person) && stay_set_admin(c, &person, false))
+        && reply_changed(r, &person, text_format(c, "%s is not an admin.", person.username));
+}
+
+#define ON_USER_PAGE .form = "/users/:name", .scope = SCOPE_ADMIN
+
+static const struct route routes[] = {
+    {POST, "/users/:name/suspend", ADMIN, suspend, ON_USER_PAGE},
+    {POST, "/users/:name/resume", ADMIN, resume, ON_USER_PAGE},
+    {GET, "/users/:name/handover", ADMIN, show_handover, "stay/handover"},
+    {POST, "/users/:name/close", ADMIN, close_account, .form = "/users/:name/handover", .scope = SCOPE_ADMIN},
+    {POST, "/users/:name/end-date", ADMIN, set_account_end, ON_USER_PAGE},
+    {POST, "/users/:name/admin", ADMIN, make_admin, ON_USER_PAGE, .pool = HASHES, .needs_recent_sign_in = true},
+    {DELETE, "/users/:name/admin", ADMIN, unmake_admin, ON_USER_PAGE},
+    {POST, "/groups/:name/end-date", ADMIN, set_group_end, .form = "/groups/:name", .scope = SCOPE_ADMIN},
+    {GET, "/renew", SIGNED_IN, show_renewal_form, "stay/renew", .is_page_only = true},
+    {POST, "/renew", SIGNED_IN, ask_to_renew, .form = "/renew", .is_page_only = true},
+    {GET, "/login-check", APPLICANT, show_login_check, "stay/login-check", .pool = WAITS},
+    {POST, "/login-check/publish", SIGNED_IN, publish_again, .scope = SCOPE_KEYS},
+    {GET, "/announcements", ADMIN, list_announcements, "stay/announcements"},
+    {POST, "/announcements", ADMIN, announce, .form = "/announcements", .scope = SCOPE_ADMIN},
+    {0},
+};
+
+const struct feature stay_feature = {
+    .routes = routes,
+    .tasks = TASKS(&block_person_task, &block_group_task, &announce_task),
+    .request_kinds = REQUEST_KINDS(&renewal_kind),
+    .workers = WORKERS(&terms_timekeeper),
+};

@@ -1,0 +1,155 @@
+#include "server/requests/lists.h"
+
+#include "base/clock.h"
+#include "db/db.h"
+#include "server/feature.h"
+#include "server/requests/requests.h"
+
+enum { MAX_SELECTED = 100 };
+#define OVERDUE_SECONDS (3 * DAY)
+
+#define LIST_REQUESTS                                                                                                  \
+    SELECT_REQUESTS("request.id AS cursor, max(:now - request.created_at, 0) AS age_seconds,"                          \
+                    " (SELECT comment.person_id <> request.person_id FROM comment"                                     \
+                    " WHERE request_id = request.id ORDER BY comment.id DESC LIMIT 1) AS is_awaiting_answer")          \
+    " AND ? IN ('', request.state) AND ? IN ('', request.kind) AND lower(?) IN ('', team.name)"                        \
+    " AND instr(lower(summary || ' ' || person.username || ' ' || person.full_name), lower(?)) AND cursor < ?"
+
+struct filters {
+    const char *state, *kind, *group, *search;
+    int64_t before;
+};
+#define IN_FILTERS(f) IN((f).state, (f).kind, (f).group, (f).search, (f).before)
+
+static json_t *choice(struct ctx *c, const char *name, const char *chosen)
+{
+    return OBJECT(c, {"name", J(name)}, {"is_chosen", J(text_equal(name, chosen))});
+}
+
+static bool input_filters(struct ctx *c, struct request *r, const char *states, struct filters *filters)
+{
+    json_t *kinds = j_array(c), *choices = j_array(c);
+
+    if (!input_line(r, "state", OPTIONAL, 20, &filters->state) || !input_line(r, "kind", OPTIONAL, 30, &filters->kind)
+        || !input_line(r, "group", OPTIONAL, 100, &filters->group)
+        || !input_line(r, "search", OPTIONAL, 100, &filters->search) || !input_cursor(r, &filters->before))
+        return false;
+    for (const struct feature *const *feature = features; *feature; feature++)
+        for (const struct request_kind *const *kind = (*feature)->request_kinds; kind && *kind; kind++)
+            j_push(kinds, choice(c, (*kind)->name, filters->kind));
+    for (char **state = text_split(c, states, ' '); *state; state++)
+        j_push(choices, choice(c, *state, filters->state));
+    j_set(r->view, "kinds", kinds);
+    j_set(r->view, "states", choices);
+    j_set(r->view, "is_filtered", (bool)(*filters->state || *filters->kind || *filters->group || *filters->search));
+    return true;
+}
+
+bool list_requests(struct ctx *c, struct request *r)
+{
+    struct filters filters;
+    json_t *rows;
+
+    return input_filters(c, r, "pending approved applied failed rejected withdrawn", &filters)
+        && db_rows(c, LIST_REQUESTS LIST_ORDER, IN_FILTERS(filters), &rows) && reply_list(r, rows);
+}
+
+/* Coarse, so that the page seldom changes under whoever is ticking its boxes. */
+static void add_age(struct ctx *c, json_t *row)
+{
+    int64_t seconds = j_int(row, "age_seconds");
+
+    j_set(row, "age",
+          seconds < HOUR      ? "Under an hour"
+          : seconds < 2 * DAY ? text_format(c, "%" PRId64 " h", seconds / HOUR)
+                              : text_format(c, "%" PRId64 " days", seconds / DAY));
+    j_set(row, "is_overdue", (bool)(seconds >= OVERDUE_SECONDS));
+}
+
+bool show_inbox(struct ctx *c, struct request *r)
+{
+    struct filters filters;
+    json_t *rows, *row;
+    size_t i;
+
+    if (!input_filters(c, r, "pending approved failed", &filters)
+        || !db_rows(c, LIST_REQUESTS " AND request.state IN ('pending', 'approved', 'failed')" LIST_ORDER,
+                    IN_FILTERS(filters), &rows))
+        return false;
+    if (!r->is_api)
+        json_array_foreach (rows, i, row)
+            add_age(c, row);
+    return reply_list(r, rows);
+}
+
+bool count_waiting(struct ctx *c, int64_t *count)
+{
+    return db_one(c, "SELECT count(*) FROM request WHERE state IN ('pending', 'failed')", IN(), OUT(count));
+}
+
+/* Each is approved as it was asked: the form's other fields are the inbox's filters. */
+static bool decide_one(struct ctx *c, int64_t id, bool approves, const char *comment)
+{
+    struct request_row request;
+
+    return (requests_get(c, id, &request) || not_found(c, "There is no such request."))
+        && (approves ? requests_approve(c, NULL, &request, comment) : requests_reject(c, &request, comment));
+}
+
+static bool input_ids(struct ctx *c, struct request *r, int64_t **ids, size_t *count)
+{
+    json_t *texts;
+
+    if (!input_list(r, "ids", &texts))
+        return false;
+    *count = json_array_size(texts);
+    if (*count < 1 || *count > MAX_SELECTED)
+        return fail_field(c, "ids", "Choose from 1 to %d requests.", MAX_SELECTED);
+    *ids = NEW(c, int64_t, *count);
+    for (size_t i = 0; i < *count; i++)
+        if (!text_to_int(json_string_value(json_array_get(texts, i)), &(*ids)[i]))
+            return fail_field(c, "ids", "Each of the ids must be the number of a request.");
+    return true;
+}
+
+/* One that cannot be decided is passed over, with its cause, and holds up no other. */
+static bool decide_several(struct ctx *c, struct request *r, bool approves)
+{
+    json_t *decided = j_array(c), *refused = j_array(c);
+    struct buffer outcome = buffer_new(c);
+    const char *comment;
+    int64_t *ids;
+    size_t count;
+
+    if (!input_ids(c, r, &ids, &count) || !input_lines(r, "comment", OPTIONAL, MAX_COMMENT_CHARACTERS, &comment))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (tx_begin(c) && tx_end(c, decide_one(c, ids[i], approves, comment))) {
+            j_push(decided, ids[i]);
+            continue;
+        }
+        if (c->error.code == E_INTERNAL)
+            return false;
+
+        const char *cause = recover(c).message;
+        j_push(refused, OBJECT(c, {"id", J(ids[i])}, {"message", J(cause)}));
+        buffer_format(&outcome, " Not request %" PRId64 ": %s", ids[i], cause);
+    }
+
+    const char *notice = text_format(c, "%s %zu of %zu.%s", approves ? "Approved" : "Rejected",
+                                     json_array_size(decided), count, outcome.data);
+    if (json_array_size(refused) && !r->is_api)
+        return fail(c, E_CONFLICT, "%s", notice);
+    return reply_value(r, OBJECT(c, {"decided", J(decided)}, {"refused", J(refused)}))
+        && reply_done(r, "/inbox", notice);
+}
+
+bool approve_several(struct ctx *c, struct request *r)
+{
+    return decide_several(c, r, true);
+}
+
+bool reject_several(struct ctx *c, struct request *r)
+{
+    return decide_several(c, r, false);
+}

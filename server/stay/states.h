@@ -1,0 +1,14 @@
+/* Suspending, resuming and closing accounts, and naming admins. Call each in a transaction.
+ * None of them leaves the site without an active admin. */
+#pragma once
+
+#include "server/people/people.h"
+
+/* With no actor, it is because the account's end date has come. Suspending again changes the reason. */
+MUST_USE bool stay_suspend(struct ctx *c, const struct person *person, const char *reason, bool cancels_running_jobs);
+/* A closed account comes back in no group. */
+MUST_USE bool stay_resume(struct ctx *c, const struct person *person, const char *reason);
+/* Suspends it, cancels its jobs, takes it out of its groups and revokes its tokens. No file is touched. */
+MUST_USE bool stay_close(struct ctx *c, const struct person *person, const char *reason);
+
+MUST_USE bool stay_set_admin(struct ctx *c, const struct person *person, bool is_admin);
