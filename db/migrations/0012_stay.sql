@@ -60,7 +60,7 @@ CREATE TRIGGER token_was_used AFTER UPDATE OF used_at ON token WHEN new.used_at 
 END;
 
 -- An admin's email to everyone, or to a group.
-CREATE TABLE announcement (
+CREATE TABLE mailing (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     author_id INTEGER NOT NULL REFERENCES person,
     team_id INTEGER REFERENCES team ON DELETE CASCADE, -- NULL: everyone

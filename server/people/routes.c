@@ -48,8 +48,8 @@ static bool add_progress(struct ctx *c, struct request *r, int64_t id, json_t *u
     json_t *tasks;
 
     if (!db_rows(c,
-                 "SELECT kind, state, error FROM task WHERE subject_id = ?"
-                 " AND kind IN ('block_person', 'revoke_keys', 'publish_keys')",
+                 "SELECT kind, max(error) AS error FROM task WHERE subject_id = ?"
+                 " AND kind IN ('block_person', 'revoke_keys', 'publish_keys') GROUP BY kind = 'block_person'",
                  IN(id), &tasks))
         return false;
     j_set(user, "is_syncing", (bool)json_array_size(tasks));

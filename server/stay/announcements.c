@@ -21,7 +21,7 @@ static bool queue_batch(struct ctx *c, int64_t id)
 
     if (!db_one(c,
                 "SELECT team_id, last_person_id, subject, text || char(10, 10) || full_name || ', ' || email"
-                " FROM announcement JOIN person ON person.id = author_id WHERE announcement.id = ?",
+                " FROM mailing JOIN person ON person.id = author_id WHERE mailing.id = ?",
                 IN(id), OUT(&team_id, &last_id, &subject, &text)))
         return recover_from(c, E_NOT_FOUND);
     if (!db_column(c, "SELECT id" RECIPIENTS " AND id > ? ORDER BY id LIMIT ?", IN(team_id, last_id, BATCH), &people))
@@ -29,7 +29,7 @@ static bool queue_batch(struct ctx *c, int64_t id)
     json_array_foreach (people, i, person)
         if (!people_mail(c, last_id = json_integer_value(person), subject, text))
             return false;
-    return db_run(c, "UPDATE announcement SET last_person_id = ? WHERE id = ?", IN(last_id, id))
+    return db_run(c, "UPDATE mailing SET last_person_id = ? WHERE id = ?", IN(last_id, id))
         && (json_array_size(people) < BATCH || task_add_at(c, &announce_task, id, clock_now() + 1));
 }
 
@@ -48,8 +48,8 @@ bool list_announcements(struct ctx *c, struct request *r)
 
     if (!input_cursor(r, &before) || !groups_on_offer(c, input_bytes(r, "group").data, &groups)
         || !db_rows(c,
-                    "SELECT announcement.id AS cursor, announcement.id, username AS author, team.name AS 'group',"
-                    " subject, text, recipient_count, announcement.created_at FROM announcement"
+                    "SELECT mailing.id AS cursor, mailing.id, username AS author, team.name AS 'group',"
+                    " subject, text, recipient_count, mailing.created_at FROM mailing"
                     " JOIN person ON person.id = author_id LEFT JOIN team ON team.id = team_id"
                     " WHERE cursor < ?" LIST_ORDER,
                     IN(before), &rows))
@@ -64,14 +64,14 @@ static bool add(struct ctx *c, int64_t team_id, const char *subject, const char 
     bool is_repeat;
 
     return db_one(c,
-                  "SELECT count(*) FROM announcement WHERE coalesce(team_id, 0) = ? AND subject = ? AND text = ?"
+                  "SELECT count(*) FROM mailing WHERE coalesce(team_id, 0) = ? AND subject = ? AND text = ?"
                   " AND created_at > :now - 600",
                   IN(team_id, subject, text), OUT(&is_repeat))
         && (!is_repeat || fail(c, E_CONFLICT, "This very message was sent a moment ago, and was not sent again."))
         && db_one(c, "SELECT count(*)" RECIPIENTS, IN(team_id), OUT(&count))
         && (count || fail_field(c, "group", "That group has no active member."))
         && db_row(c,
-                  "INSERT INTO announcement (author_id, team_id, subject, text, recipient_count, created_at)"
+                  "INSERT INTO mailing (author_id, team_id, subject, text, recipient_count, created_at)"
                   " VALUES (:me, nullif(?, 0), ?, ?, ?, :now) RETURNING id, recipient_count",
                   IN(team_id, subject, text, count), made)
         && audit(c, "announcement.sent", subject, text_format(c, "to %" PRId64, count))

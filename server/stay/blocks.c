@@ -65,8 +65,8 @@ static bool report_failure(struct ctx *c, int64_t id, const char *cause)
 }
 
 const struct task_kind block_person_task = {
-    "block_person", "Block or allow someone's jobs", LANE_CLUSTER, .run = block_person, .failed = report_failure, .never_tires = true,
+    "block_person", "Block or allow someone's jobs", LANE_BLOCK, .run = block_person, .failed = report_failure, .never_tires = true,
 };
 const struct task_kind block_group_task = {
-    "block_group", "Block or allow a group's jobs", LANE_CLUSTER, .run = block_group, .failed = report_failure, .never_tires = true,
+    "block_group", "Block or allow a group's jobs", LANE_BLOCK, .run = block_group, .failed = report_failure, .never_tires = true,
 };

@@ -56,7 +56,7 @@ static bool enter_state(struct ctx *c, const struct person *person, const char *
 {
     return people_set_state(c, person->id, state)
         && (!person->home
-            || (task_add(c, &revoke_keys_task, person->id) && task_add(c, &publish_keys_task, person->id)
+            || (keys_republish(c, person->id)
                 && task_add(c, &block_person_task, person->id) && set_readers_later(c, person)));
 }
 

@@ -169,6 +169,13 @@ def test_a_gated_model_is_readable_only_after_acceptance_and_leave(sandbox, hub,
     assert not can_read(bob, entry)
     admin.api.post(f"{path}/readers", user="bob")
     wait_for(lambda: can_read(bob, entry))
+    admin.api.post("/users/bob/suspend")
+    try:
+        wait_for(lambda: not can_read(bob, entry))
+        assert can_read(alice, entry)
+    finally:
+        admin.api.post("/users/bob/resume")
+    wait_for(lambda: can_read(bob, entry))
     admin.api.delete(f"{path}/readers/bob")
     wait_for(lambda: not can_read(bob, entry))
 

@@ -4,6 +4,9 @@ from harness.sandbox import unique
 
 from access_table import ACTIVE, ADMINS, ANY_SIGN_IN, EVERYONE, GROUP, OK
 
+# The request is for an account, which a lead may see but not decide.
+DECIDERS = [401, 403, 403, 404, 403, 404, OK]
+
 
 def plant(world, tenant):
     tenant.request = f"/requests/{tenant.owner.api.get('/requests')['items'][0]['id']}"
@@ -58,6 +61,8 @@ ROWS = [
     ("POST /groups", ADMINS, lambda world: ("/groups", {"name": unique("lab"), "lead": world.spare.name})),
     ("GET /groups/:name", GROUP, lambda world: (f"/groups/{world.owner.group}", {})),
     ("GET /inbox", ADMINS),
+    ("POST /inbox/approve", ADMINS, lambda world: ("/inbox/approve", {"ids": [pending(world).split("/")[-1]]})),
+    ("POST /inbox/reject", ADMINS, lambda world: ("/inbox/reject", {"ids": [pending(world).split("/")[-1]]})),
     ("GET /requests", ANY_SIGN_IN),
     # Each kind's own route is tried with its feature.
     ("POST /requests", [401, 403, 422, 422, 422, 422, 422], lambda world: ("/requests", {"kind": "access"})),
@@ -73,8 +78,8 @@ ROWS = [
         [401, 404, 409, 404, 403, 404, 403],
         lambda world: (f"{world.home.request}/withdraw", {}),
     ),
-    ("POST /requests/:id/approve", ADMINS, lambda world: (f"{pending(world)}/approve", {})),
-    ("POST /requests/:id/reject", ADMINS, lambda world: (f"{pending(world)}/reject", {})),
+    ("POST /requests/:id/approve", DECIDERS, lambda world: (f"{pending(world)}/approve", {})),
+    ("POST /requests/:id/reject", DECIDERS, lambda world: (f"{pending(world)}/reject", {})),
     ("POST /requests/:id/retry", ADMINS, lambda world: (f"{failed(world)}/retry", {})),
     ("GET /tasks", ADMINS),
     ("POST /tasks/:id/retry", ADMINS, failed_task),
