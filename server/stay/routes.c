@@ -133,14 +133,14 @@ static const struct route routes[] = {
     {POST, "/renew", SIGNED_IN, ask_to_renew, .form = "/renew", .is_page_only = true},
     {GET, "/login-check", APPLICANT, show_login_check, "stay/login-check", .pool = WAITS},
     {POST, "/login-check/publish", SIGNED_IN, publish_again, .scope = SCOPE_KEYS},
-    {GET, "/announcements", ADMIN, list_announcements, "stay/announcements"},
-    {POST, "/announcements", ADMIN, announce, .form = "/announcements", .scope = SCOPE_ADMIN},
+    {GET, "/mailings", ADMIN, list_mailings, "stay/mailings"},
+    {POST, "/mailings", ADMIN, send_mailing, .form = "/mailings", .scope = SCOPE_ADMIN},
     {0},
 };
 
 const struct feature stay_feature = {
     .routes = routes,
-    .tasks = TASKS(&block_person_task, &block_group_task, &announce_task),
+    .tasks = TASKS(&block_person_task, &block_group_task, &mailing_task),
     .request_kinds = REQUEST_KINDS(&renewal_kind),
     .workers = WORKERS(&terms_timekeeper),
 };

@@ -109,9 +109,9 @@ def test_an_email_reaches_each_active_person_once_or_only_a_group(site):
 
     def send(**fields):
         subject = unique("Sample")
-        sent = admin.post("/announcements", 201, subject=subject, text="<b>Down</b> on Monday", **fields)
-        admin.post("/announcements", 409, subject=subject, text="<b>Down</b> on Monday", **fields)
-        wait_for(lambda: not site.sql("SELECT 1 FROM task WHERE kind = 'announce'"))
+        sent = admin.post("/mailings", 201, subject=subject, text="<b>Down</b> on Monday", **fields)
+        admin.post("/mailings", 409, subject=subject, text="<b>Down</b> on Monday", **fields)
+        wait_for(lambda: not site.sql("SELECT 1 FROM task WHERE kind = 'mailing'"))
         rows = site.sql("SELECT recipient, html FROM message WHERE instr(subject, ?) ORDER BY recipient", subject)
         assert len(rows) == sent["recipient_count"] and "<b>Down</b>" in html.unescape(rows[0][1])
         assert "<b>Down" not in rows[0][1]
@@ -119,7 +119,7 @@ def test_an_email_reaches_each_active_person_once_or_only_a_group(site):
 
     assert send(group=group) == [(member.email,)]
     assert send() == site.sql("SELECT email FROM person WHERE state = 'active' ORDER BY email COLLATE BINARY")
-    assert admin.post("/announcements", 422, subject="Two\nlines", text="Sample")["error"]["field"] == "subject"
+    assert admin.post("/mailings", 422, subject="Two\nlines", text="Sample")["error"]["field"] == "subject"
 
 
 def test_the_login_check_sees_expired_keys_and_a_full_home_and_says_what_it_could_not_check(site, key):

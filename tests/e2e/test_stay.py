@@ -7,6 +7,7 @@ from harness.jobs import cancelling
 from harness.mailbox import text_of
 from harness.paper_site import DAY, in_days
 from harness.sandbox import PASSWORD
+from harness.slack import Slack
 from harness.waiting import wait_for
 
 LIMITS = "format=Account,Partition,GrpJobs,GrpSubmitJobs,MaxJobs,MaxSubmitJobs,GrpTRES"
@@ -40,14 +41,15 @@ def findings(asker, **query):
     return {check["name"]: check for check in asker.api.get("/login-check", **query)["checks"]}
 
 
-def test_suspend_holds_everywhere_within_ten_seconds_and_resume_restores_it_all(sandbox, admin, person, key):
+def test_suspend_holds_everywhere_within_ten_seconds_and_resume_restores_it_all(sandbox, admin, person, visitor, key):
     user, account = f"user={person.name}", f"account={person.group}"
     sandbox.run("sacctmgr", "-Qi", "modify", "account", person.group, "set", "MaxJobs=9")
     sandbox.run("sacctmgr", "-Qi", "modify", "user", person.name, "set", "GrpJobs=7", "GrpTRES=gres/gpu=3")
     sandbox.run("sacctmgr", "-Qi", "add", "user", person.name, account, "partition=interactive", "MaxSubmitJobs=4")
     before = limits(sandbox, user)
     person.api.post("/keys", 201, key=key.public)
-    browser = person.visitor()
+    browser, slack = person.visitor(), Slack(sandbox)
+    member = slack.link(person)
     with cancelling(sandbox, person):
         running, held, waiting = start(person), start(person, "--hold"), start(person, "--begin=now+1hour")
         await_job(sandbox, person, running, "RUNNING")
@@ -62,7 +64,8 @@ def test_suspend_holds_everywhere_within_ten_seconds_and_resume_restores_it_all(
         print(f"Shut out after {(seconds := time.monotonic() - began):.1f} s")
         assert seconds < 10
 
-        assert not browser.post("/sign-in", username=person.name, password=PASSWORD).ok
+        assert "not linked to an active account" in slack.command(member)
+        assert not visitor.post("/sign-in", username=person.name, password=PASSWORD).ok
         sandbox.run("scontrol", "update", f"job={waiting}", "StartTime=now")
         await_job(sandbox, person, waiting, "PENDING Assoc")
         assert queue(sandbox, person)[running].startswith("RUNNING")
@@ -81,6 +84,7 @@ def test_suspend_holds_everywhere_within_ten_seconds_and_resume_restores_it_all(
         assert can_submit(person)
         assert person.can_log_in(key)
         assert browser.is_signed_in()
+        assert "not linked" not in slack.command(member)
         person.api.get("/jobs")
 
 

@@ -109,10 +109,10 @@ ROWS = [
         [401, 403, OK, 404, 404, 404, OK],
         lambda world: ("/login-check/publish", {"user": world.owner.name}),
     ),
-    ("GET /announcements", ADMINS),
+    ("GET /mailings", ADMINS),
     (
-        "POST /announcements",
+        "POST /mailings",
         ADMINS,
-        lambda world: ("/announcements", {"group": world.owner.group, "subject": unique("Sample"), "text": "Sample"}),
+        lambda world: ("/mailings", {"group": world.owner.group, "subject": unique("Sample"), "text": "Sample"}),
     ),
 ]

@@ -30,7 +30,7 @@ static bool queue_batch(struct ctx *c, int64_t id)
         if (!people_mail(c, last_id = json_integer_value(person), subject, text))
             return false;
     return db_run(c, "UPDATE mailing SET last_person_id = ? WHERE id = ?", IN(last_id, id))
-        && (json_array_size(people) < BATCH || task_add_at(c, &announce_task, id, clock_now() + 1));
+        && (json_array_size(people) < BATCH || task_add_at(c, &mailing_task, id, clock_now() + 1));
 }
 
 /* A batch at a time, so that someone's password link never waits behind thousands of these. */
@@ -39,9 +39,9 @@ static bool send_batch(struct ctx *c, int64_t id)
     return tx_begin(c) && tx_end(c, queue_batch(c, id));
 }
 
-const struct task_kind announce_task = {"announce", "Email people", LANE_MAIL, .run = send_batch};
+const struct task_kind mailing_task = {"mailing", "Email people", LANE_MAIL, .run = send_batch};
 
-bool list_announcements(struct ctx *c, struct request *r)
+bool list_mailings(struct ctx *c, struct request *r)
 {
     json_t *rows, *groups;
     int64_t before;
@@ -74,11 +74,11 @@ static bool add(struct ctx *c, int64_t team_id, const char *subject, const char 
                   "INSERT INTO mailing (author_id, team_id, subject, text, recipient_count, created_at)"
                   " VALUES (:me, nullif(?, 0), ?, ?, ?, :now) RETURNING id, recipient_count",
                   IN(team_id, subject, text, count), made)
-        && audit(c, "announcement.sent", subject, text_format(c, "to %" PRId64, count))
-        && task_add(c, &announce_task, j_int(*made, "id"));
+        && audit(c, "mailing.sent", subject, text_format(c, "to %" PRId64, count))
+        && task_add(c, &mailing_task, j_int(*made, "id"));
 }
 
-bool announce(struct ctx *c, struct request *r)
+bool send_mailing(struct ctx *c, struct request *r)
 {
     const char *group, *subject, *text;
     int64_t team_id = 0;
@@ -89,7 +89,7 @@ bool announce(struct ctx *c, struct request *r)
         && input_line(r, "subject", REQUIRED, MAX_SUBJECT_CHARACTERS, &subject)
         && input_lines(r, "text", REQUIRED, MAX_TEXT_CHARACTERS, &text) && tx_begin(c)
         && tx_end(c, add(c, team_id, subject, text, &made))
-        && reply_created(r, made, "/announcements",
+        && reply_created(r, made, "/mailings",
                          text_format(c, "It is on its way to %" PRId64 " %s.", j_int(made, "recipient_count"),
                                      j_int(made, "recipient_count") == 1 ? "person" : "people"));
 }
