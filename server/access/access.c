@@ -187,6 +187,12 @@ static const struct request_step steps[] = {
     {0},
 };
 
-const struct request_kind access_kind = {
-    "access", steps, .opened = opened, .is_for_leads = is_for_leads, .show = show, .approved = approved, .is_revocable = is_revocable, .revoked = revoked,
-    .applied = applied};
+const struct request_kind access_kind = {"access",
+                                         steps,
+                                         .opened = opened,
+                                         .is_for_leads = is_for_leads,
+                                         .show = show,
+                                         .approved = approved,
+                                         .is_revocable = is_revocable,
+                                         .revoked = revoked,
+                                         .applied = applied};

@@ -79,7 +79,8 @@ static bool input_application(struct ctx *c, struct request *r, const struct inv
     const char *password, *hash, *affiliation, *purpose;
     struct public_key key;
 
-    if (!input_person(c, r, invitation ? invitation->email : NULL, application) || !input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password)
+    if (!input_person(c, r, invitation ? invitation->email : NULL, application)
+        || !input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password)
         || !input_line(r, "affiliation", REQUIRED, 200, &affiliation)
         || !input_lines(r, "purpose", REQUIRED, 4000, &purpose) || !(invitation || input_group(c, r, *application))
         || !input_key(r, &key) || !(input_flag(r, "policy") || fail_field(c, "policy", "Accept the policy to apply."))
@@ -134,7 +135,8 @@ static bool apply(struct ctx *c, struct request *r)
     json_t *application;
 
     act_as_applicant(c);
-    return throttle_spend(c, &tries_from, throttle_address(c)) && input_application(c, r, NULL, &application) && tx_begin(c)
+    return throttle_spend(c, &tries_from, throttle_address(c)) && input_application(c, r, NULL, &application)
+        && tx_begin(c)
         && tx_end(c, throttle_spend(c, &applications_from, throttle_address(c))
                          && throttle_spend(c, &applications_for, j_text(application, "email"))
                          && mail_confirmation(c, application))
@@ -185,9 +187,8 @@ static bool apply_by_invitation(struct ctx *c, struct request *r)
         && input_application(c, r, &invitation, &application) && tx_begin(c)
         && tx_end(c, invitation_use(c, &invitation) && access_open(c, application, &request))
         && reply_done(r, text_format(c, "/sign-in?next=%s", requests_path(c, &request)),
-                      text_equal(request.state, "pending")
-                          ? "The admins have your request. Sign in to follow it."
-                          : "Your account is being made. Sign in to follow it.");
+                      text_equal(request.state, "pending") ? "The admins have your request. Sign in to follow it."
+                                                           : "Your account is being made. Sign in to follow it.");
 }
 
 static bool check_email_is_free(struct ctx *c, const char *email)

@@ -80,7 +80,8 @@ bool list_invitations(struct ctx *c, struct request *r)
 
     return db_rows(c,
                    "SELECT invitation.id, team.name AS 'group', inviter.username AS invited_by, invitation.email,"
-                   " invitation.expires_at FROM " OPEN_INVITATIONS " WHERE " INVITATION_IS_MINE " ORDER BY invitation.id",
+                   " invitation.expires_at FROM " OPEN_INVITATIONS " WHERE " INVITATION_IS_MINE
+                   " ORDER BY invitation.id",
                    IN(), &rows)
         && reply_whole_list(r, rows);
 }

@@ -77,7 +77,8 @@ bool invitations_send(struct ctx *c, const struct group *group, const json_t *ad
         const char *address = json_string_value(each);
         bool is_member;
 
-        if (!db_one(c, "SELECT count(*) FROM member JOIN person ON person.id = person_id WHERE team_id = ? AND email = ?",
+        if (!db_one(c,
+                    "SELECT count(*) FROM member JOIN person ON person.id = person_id WHERE team_id = ? AND email = ?",
                     IN(group->id, address), OUT(&is_member))
             || !(is_member || send_one(c, group, &me, address)))
             return false;

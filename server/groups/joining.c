@@ -59,5 +59,11 @@ static bool applied(struct ctx *c, const struct request_row *request)
 static const struct request_step steps[] = {{"Membership of the group, in Unix and in Slurm", make_member}, {0}};
 
 const struct request_kind join_kind = {
-    "join", steps, .read = read_request, .opened = opened, .is_for_leads = is_for_leads, .approved = approved, .applied = applied,
+    "join",
+    steps,
+    .read = read_request,
+    .opened = opened,
+    .is_for_leads = is_for_leads,
+    .approved = approved,
+    .applied = applied,
 };

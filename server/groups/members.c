@@ -28,8 +28,7 @@ bool members_find_managed(struct ctx *c, const char *name, struct group *group)
 
 static bool look_up(struct ctx *c, int64_t team_id, int64_t person_id, const char **name, bool *is_member)
 {
-    return db_one(c,
-                  "SELECT name, id IN (SELECT team_id FROM member WHERE person_id = ?) FROM team WHERE id = ?",
+    return db_one(c, "SELECT name, id IN (SELECT team_id FROM member WHERE person_id = ?) FROM team WHERE id = ?",
                   IN(person_id, team_id), OUT(name, is_member));
 }
 
@@ -208,5 +207,6 @@ static bool report_failure(struct ctx *c, int64_t id, const char *cause)
 }
 
 const struct task_kind sync_member_task = {
-    "sync_member", "Add or remove a member", LANE_CLUSTER, .run = sync_member, .failed = report_failure, .never_tires = true,
+    "sync_member",      "Add or remove a member", LANE_CLUSTER,
+    .run = sync_member, .failed = report_failure, .never_tires = true,
 };

@@ -8,7 +8,8 @@
 #define MAY_OPEN_TEAM "(:admin OR team.id IN " MY_TEAMS ")"
 #define STANDING                                                                                                       \
     "(gid IS NOT NULL AND NOT EXISTS (SELECT 1 FROM task WHERE kind = 'sync_group' AND subject_id = team.id))"         \
-    " AS is_ready, (SELECT ends_at FROM term WHERE team_id = team.id AND " MAY_OPEN_TEAM ") AS ends_at, " TEAM_IS_ENDED \
+    " AS is_ready, (SELECT ends_at FROM term WHERE team_id = team.id AND " MAY_OPEN_TEAM                               \
+    ") AS ends_at, " TEAM_IS_ENDED                                                                                     \
     " AS is_ended, (SELECT role FROM member WHERE team_id = team.id AND person_id = :me) AS my_role"
 
 /* What waits for the actor: invitations, and requests that they decide as a lead. */
@@ -27,10 +28,11 @@ static bool list_groups(struct ctx *c, struct request *r)
     struct person me;
 
     if (!people_get(c, c->actor.id, &me)
-        || !db_rows(c,
-                    "SELECT invitation.id, team.name AS 'group', inviter.full_name AS inviter_name FROM " OPEN_INVITATIONS
-                    " WHERE " INVITATION_IS_MINE " ORDER BY invitation.id",
-                    IN(), &invitations)
+        || !db_rows(
+            c,
+            "SELECT invitation.id, team.name AS 'group', inviter.full_name AS inviter_name FROM " OPEN_INVITATIONS
+            " WHERE " INVITATION_IS_MINE " ORDER BY invitation.id",
+            IN(), &invitations)
         || !db_rows(c,
                     "SELECT name, (SELECT count(*) FROM member WHERE team_id = team.id) AS member_count, " STANDING
                     ", " MAY_OPEN_TEAM " AS can_open, id IN (SELECT team_id FROM request WHERE person_id = :me"
@@ -53,11 +55,12 @@ static bool add_newcomers(struct ctx *c, struct request *r, const struct group *
                  "SELECT invitation.id, team.name AS 'group', inviter.username AS invited_by, invitation.email,"
                  " invitation.expires_at FROM " OPEN_INVITATIONS " WHERE team.id = ? ORDER BY invitation.email",
                  IN(group->id), &invitations)
-        || !db_rows(c,
-                    "SELECT request.id, full_name, username, reason, request.created_at, kind = 'access' AS is_new,"
-                    " (:admin OR kind = 'join' OR NOT ?) AS can_decide FROM request JOIN person ON person.id = person_id"
-                    " WHERE team_id = ? AND request.state = 'pending' AND kind IN ('join', 'access') ORDER BY request.id",
-                    IN(groups_policy.new_people_need_admin, group->id), &requests))
+        || !db_rows(
+            c,
+            "SELECT request.id, full_name, username, reason, request.created_at, kind = 'access' AS is_new,"
+            " (:admin OR kind = 'join' OR NOT ?) AS can_decide FROM request JOIN person ON person.id = person_id"
+            " WHERE team_id = ? AND request.state = 'pending' AND kind IN ('join', 'access') ORDER BY request.id",
+            IN(groups_policy.new_people_need_admin, group->id), &requests))
         return false;
     j_set(value, "invitations", invitations);
     j_set(r->view, "requests", requests);
@@ -82,7 +85,8 @@ static bool show_group(struct ctx *c, struct request *r)
         return false;
     j_set(value, "members", members);
     j_set(value, "is_syncing", is_syncing);
-    j_set(r->view, "last_day", j_text(value, "ends_at") ? text_from(c, j_text(value, "ends_at"), strlen("2030-12-31")) : NULL);
+    j_set(r->view, "last_day",
+          j_text(value, "ends_at") ? text_from(c, j_text(value, "ends_at"), strlen("2030-12-31")) : NULL);
     j_set(r->view, "can_manage", group.can_manage);
     j_set(r->view, "can_appoint", group.can_appoint);
     j_set(r->view, "needs_admin", groups_policy.new_people_need_admin);
@@ -107,7 +111,8 @@ static bool create_group(struct ctx *c, struct request *r)
     const char *name;
     int64_t id, ends_at;
 
-    return input_new_name(r, "name", &name) && input_lead(c, r, &lead) && input_future(r, "until", &ends_at) && tx_begin(c)
+    return input_new_name(r, "name", &name) && input_lead(c, r, &lead) && input_future(r, "until", &ends_at)
+        && tx_begin(c)
         && tx_end(c, groups_add(c, name, &id) && groups_add_member(c, id, lead.id, "lead")
                          && task_add(c, &sync_group_task, id) && (!ends_at || stay_set_group_end(c, id, ends_at)))
         && reply_created(r, OBJECT(c, {"name", J(name)}), text_format(c, "/groups/%s", name),

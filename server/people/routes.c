@@ -32,13 +32,14 @@ static bool list_users(struct ctx *c, struct request *r)
     if (idle_days > MAX_IDLE_DAYS)
         return fail_field(c, "idle_days", "Idle days may be at most %d.", MAX_IDLE_DAYS);
     j_set(r->view, "idle_days", text_format(c, "%" PRId64, idle_days));
-    return db_rows(c,
-                   SELECT_USERS
-                   " AND cursor < ? AND instr(lower(username || ' ' || full_name || ' ' || email), lower(?))"
-                   " AND CASE :show WHEN '' THEN true WHEN 'admins' THEN is_admin"
-                   " WHEN 'ending' THEN ends_at < :now + 30 * 86400 WHEN 'idle' THEN state = 'active'"
-                   " AND coalesce(last_active_at, person.created_at) < :now - ? * 86400 ELSE state = :show END" LIST_ORDER,
-                   IN(before, search, show, idle_days), &rows)
+    return db_rows(
+               c,
+               SELECT_USERS
+               " AND cursor < ? AND instr(lower(username || ' ' || full_name || ' ' || email), lower(?))"
+               " AND CASE :show WHEN '' THEN true WHEN 'admins' THEN is_admin"
+               " WHEN 'ending' THEN ends_at < :now + 30 * 86400 WHEN 'idle' THEN state = 'active'"
+               " AND coalesce(last_active_at, person.created_at) < :now - ? * 86400 ELSE state = :show END" LIST_ORDER,
+               IN(before, search, show, idle_days), &rows)
         && reply_list(r, rows);
 }
 
@@ -74,7 +75,8 @@ static bool show_user(struct ctx *c, struct request *r)
     json_object_del(user, "cursor");
     j_set(user, "suspension", suspension);
     j_set(r->view, "is_mine", (bool)(id == c->actor.id));
-    j_set(r->view, "last_day", j_text(user, "ends_at") ? text_from(c, j_text(user, "ends_at"), strlen("2030-12-31")) : NULL);
+    j_set(r->view, "last_day",
+          j_text(user, "ends_at") ? text_from(c, j_text(user, "ends_at"), strlen("2030-12-31")) : NULL);
     return add_progress(c, r, id, user) && reply_value(r, user);
 }
 

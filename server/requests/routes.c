@@ -62,10 +62,10 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
 
     if (!people_may_decide_for(c, request->person_id, &may_approve)
         || !db_row(c,
-                SELECT_REQUESTS("reason, details AS details_json, person.full_name, person.email,"
-                                " coalesce((SELECT username FROM person WHERE id = decider_id),"
-                                " iif(decided_at, 'site policy', NULL)) AS decided_by") " AND request.id = ?",
-                IN(request->id), &value)
+                   SELECT_REQUESTS("reason, details AS details_json, person.full_name, person.email,"
+                                   " coalesce((SELECT username FROM person WHERE id = decider_id),"
+                                   " iif(decided_at, 'site policy', NULL)) AS decided_by") " AND request.id = ?",
+                   IN(request->id), &value)
         || !db_rows(
             c,
             "SELECT username AS author, text, comment.created_at FROM comment JOIN person ON person.id = person_id"
@@ -113,8 +113,8 @@ bool requests_create(struct ctx *c, struct request *r, const struct request_kind
         && tx_begin(c) && tx_end(c, requests_open(c, &request)) && describe(c, r, &request)
         && reply_created(r, r->value, requests_path(c, &request),
                          !text_equal(request.state, "pending") ? "Approved at once, by site policy."
-                         : requests_is_for_leads(&request) ? "Your request is with the group's leads."
-                         : "Your request is with the admins.");
+                         : requests_is_for_leads(&request)     ? "Your request is with the group's leads."
+                                                               : "Your request is with the admins.");
 }
 
 static bool create_request(struct ctx *c, struct request *r)
@@ -172,7 +172,8 @@ static bool comment(struct ctx *c, struct request *r)
     return find_visible(c, r, &request)
         && (c->actor.is_admin
             || ((is_decider(c, &request)
-                 || require_owner(c, &request, "Only whoever made a request, and those who decide it, can write on it."))
+                 || require_owner(c, &request,
+                                  "Only whoever made a request, and those who decide it, can write on it."))
                 && throttle_spend(c, &comments, c->actor.name)))
         && input_lines(r, "comment", REQUIRED, MAX_COMMENT_CHARACTERS, &text) && tx_begin(c)
         && tx_end(c, requests_comment(c, &request, text)) && reply_changed(c, r, &request, "Your message is sent.");

@@ -38,14 +38,15 @@ static bool block_person(struct ctx *c, int64_t id)
     json_t *leaving;
 
     return people_get(c, id, &person)
-        && db_column(c,
-                     "SELECT name FROM member_change JOIN team ON team.id = team_id WHERE person_id = :person"
-                     " AND team_id NOT IN (SELECT team_id FROM member WHERE person_id = :person) AND " CHANGE_IS_SYNCING,
-                     IN(id), &leaving)
-        && agent_call(c, "user.block",
-                      OBJECT(c, {"user", J(person.username)}, {"is_blocked", J(is_shut_out(&person))},
-                             {"groups", J(leaving)}),
-                      NULL)
+        && db_column(
+               c,
+               "SELECT name FROM member_change JOIN team ON team.id = team_id WHERE person_id = :person"
+               " AND team_id NOT IN (SELECT team_id FROM member WHERE person_id = :person) AND " CHANGE_IS_SYNCING,
+               IN(id), &leaving)
+        && agent_call(
+               c, "user.block",
+               OBJECT(c, {"user", J(person.username)}, {"is_blocked", J(is_shut_out(&person))}, {"groups", J(leaving)}),
+               NULL)
         && cancel_jobs(c, &person);
 }
 
@@ -53,7 +54,8 @@ static bool block_group(struct ctx *c, int64_t id)
 {
     json_t *arguments;
 
-    if (!db_row(c, "SELECT name AS 'group', " TEAM_IS_ENDED " AS is_blocked FROM team WHERE id = ?", IN(id), &arguments))
+    if (!db_row(c, "SELECT name AS 'group', " TEAM_IS_ENDED " AS is_blocked FROM team WHERE id = ?", IN(id),
+                &arguments))
         return recover_from(c, E_NOT_FOUND);
     return agent_call(c, "group.block", arguments, NULL);
 }
@@ -65,8 +67,10 @@ static bool report_failure(struct ctx *c, int64_t id, const char *cause)
 }
 
 const struct task_kind block_person_task = {
-    "block_person", "Block or allow someone's jobs", LANE_BLOCK, .run = block_person, .failed = report_failure, .never_tires = true,
+    "block_person",      "Block or allow someone's jobs", LANE_BLOCK,
+    .run = block_person, .failed = report_failure,        .never_tires = true,
 };
 const struct task_kind block_group_task = {
-    "block_group", "Block or allow a group's jobs", LANE_BLOCK, .run = block_group, .failed = report_failure, .never_tires = true,
+    "block_group",      "Block or allow a group's jobs", LANE_BLOCK,
+    .run = block_group, .failed = report_failure,        .never_tires = true,
 };

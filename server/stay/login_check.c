@@ -102,7 +102,8 @@ static bool check_keys(struct report *report, const json_t *keys, int64_t expire
         return pass(report, "keys",
                     text_format(report->c, "%zu %s registered and in date.", json_array_size(keys),
                                 json_array_size(keys) == 1 ? "key is" : "keys are"));
-    return find(report, "keys", "problem", expired_count ? "Every registered key has expired." : "No key is registered.",
+    return find(report, "keys", "problem",
+                expired_count ? "Every registered key has expired." : "No key is registered.",
                 "Add a public key in the portal. ~/.ssh/authorized_keys is not read.")
         && refer(report, "/keys");
 }
@@ -162,12 +163,16 @@ static bool check_home(struct report *report, const json_t *facts)
                     "An admin can run this as root:")
             && suggest(report, text_format(c, "chown %s: %s", report->person.username, home));
     if ((mode & 0700) != 0700)
-        return find(report, "home", "problem", text_format(c, "%s has the mode %03o, which shuts its owner out.", home, (int)mode),
-                    "Its owner or an admin can run this:") && suggest(report, text_format(c, "chmod u+rwx %s", home));
+        return find(report, "home", "problem",
+                    text_format(c, "%s has the mode %03o, which shuts its owner out.", home, (int)mode),
+                    "Its owner or an admin can run this:")
+            && suggest(report, text_format(c, "chmod u+rwx %s", home));
     if (mode & 0022)
         return find(report, "home", "warning",
-                    text_format(c, "Other people can write to %s (mode %03o), and so run code as its owner.", home, (int)mode),
-                    "Its owner or an admin can run this:") && suggest(report, text_format(c, "chmod go-w %s", home));
+                    text_format(c, "Other people can write to %s (mode %03o), and so run code as its owner.", home,
+                                (int)mode),
+                    "Its owner or an admin can run this:")
+            && suggest(report, text_format(c, "chmod go-w %s", home));
     return pass(report, "home", text_format(c, "%s has the right owner and permissions.", home));
 }
 

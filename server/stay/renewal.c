@@ -72,7 +72,8 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
         return fail(c, E_CONFLICT, "The date that they asked for has passed. Reject this, and set one yourself.");
     return find_end(c, request, &ends_at)
         && (until > ends_at
-            || fail(c, E_CONFLICT, "The end has been moved to %s meanwhile, which is no earlier.", term_day(c, ends_at)))
+            || fail(c, E_CONFLICT, "The end has been moved to %s meanwhile, which is no earlier.",
+                    term_day(c, ends_at)))
         && (request->team_id ? stay_set_group_end(c, request->team_id, until)
                              : stay_set_account_end(c, request->person_id, until));
 }

@@ -62,8 +62,8 @@ static bool show_handover(struct ctx *c, struct request *r)
                      " AND id NOT IN (SELECT team_id FROM member WHERE role = 'lead' AND person_id <> :person)"
                      " ORDER BY name",
                      IN(person.id), &groups)
-        && reply_value(r, OBJECT(c, {"username", J(person.username)}, {"state", J(person.state)},
-                                 {"spaces", J(spaces)}, {"groups", J(groups)}));
+        && reply_value(r, OBJECT(c, {"username", J(person.username)}, {"state", J(person.state)}, {"spaces", J(spaces)},
+                                 {"groups", J(groups)}));
 }
 
 static bool close_account(struct ctx *c, struct request *r)

@@ -56,8 +56,8 @@ static bool enter_state(struct ctx *c, const struct person *person, const char *
 {
     return people_set_state(c, person->id, state)
         && (!person->home
-            || (keys_republish(c, person->id)
-                && task_add(c, &block_person_task, person->id) && set_readers_later(c, person)));
+            || (keys_republish(c, person->id) && task_add(c, &block_person_task, person->id)
+                && set_readers_later(c, person)));
 }
 
 static bool shut_out(struct ctx *c, const struct person *person, const char *state, const char *reason,
@@ -78,7 +78,8 @@ static bool tell_shut_out(struct ctx *c, const struct person *person, const char
 {
     json_t *admins;
 
-    return db_column(c, "SELECT email FROM person WHERE is_admin AND state = 'active' ORDER BY id LIMIT 3", IN(), &admins)
+    return db_column(c, "SELECT email FROM person WHERE is_admin AND state = 'active' ORDER BY id LIMIT 3", IN(),
+                     &admins)
         && people_mail(c, person->id, text_format(c, "Your account is %s", state),
                        text_format(c,
                                    "Your account %s is %s.\n\n%s%sYou cannot sign in, log in or start jobs. %s "
@@ -101,7 +102,8 @@ bool stay_resume(struct ctx *c, const struct person *person, const char *reason)
     bool has_ended;
 
     return check_state(c, person, "suspended closed", "resumed")
-        && db_one(c, "SELECT count(*) FROM term WHERE person_id = ? AND ends_at <= :now", IN(person->id), OUT(&has_ended))
+        && db_one(c, "SELECT count(*) FROM term WHERE person_id = ? AND ends_at <= :now", IN(person->id),
+                  OUT(&has_ended))
         && (!has_ended
             || fail(c, E_CONFLICT, "The end date of %s has passed. Move it, or take it away.", person->username))
         && db_run(c, "DELETE FROM suspension WHERE person_id = ?", IN(person->id)) && enter_state(c, person, "active")
@@ -151,7 +153,8 @@ bool stay_close(struct ctx *c, const struct person *person, const char *reason)
 bool stay_set_admin(struct ctx *c, const struct person *person, bool is_admin)
 {
     const char *news = text_format(c, "%s is %s an admin", person->username, is_admin ? "now" : "no longer");
-    const char *text = text_format(c, "%s, as %s has decided.\n\n%s", news, c->actor.name, site_link(c, "/users?show=admins"));
+    const char *text =
+        text_format(c, "%s, as %s has decided.\n\n%s", news, c->actor.name, site_link(c, "/users?show=admins"));
 
     if (!(is_admin ? check_state(c, person, "active", "made an admin") : check_an_admin_remains(c, person)))
         return false;

@@ -79,8 +79,10 @@ static bool remind(struct ctx *c, const json_t *term)
 static bool end_group(struct ctx *c, int64_t id, const char *name)
 {
     const char *news = text_format(c, "The group %s has ended", name);
-    const char *text = text_format(c, "%s. Its running jobs go on, but no other starts. No file has been deleted.\n\n"
-                                   "It can be renewed here:\n%s", news, site_link(c, "/groups/%s", name));
+    const char *text = text_format(c,
+                                   "%s. Its running jobs go on, but no other starts. No file has been deleted.\n\n"
+                                   "It can be renewed here:\n%s",
+                                   news, site_link(c, "/groups/%s", name));
 
     return audit(c, "group.ended", name, NULL) && task_add(c, &block_group_task, id)
         && groups_mail_leads(c, id, news, text);

@@ -1,11 +1,11 @@
 /* Blocks associations in Slurm, and lifts the blocks. The limits that a block replaces are kept in a root-owned file,
  * so the portal can only have them put back, and never chooses one. */
+#include "slurm/blocks.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/stay/verbs.h"
 #include "base/file.h"
-#include "slurm/blocks.h"
 
 struct holder {
     const char *kind; /* "user" or "group" */

@@ -64,7 +64,8 @@ bool check_login(struct ctx *c, struct call *call)
         j_set(call->result, "missing_group", config.managed_group);
 
     const struct spwd *shadow = getspnam(name);
-    j_set(call->result, "is_expired", (bool)(shadow && shadow->sp_expire > 0 && shadow->sp_expire <= clock_now() / DAY));
+    j_set(call->result, "is_expired",
+          (bool)(shadow && shadow->sp_expire > 0 && shadow->sp_expire <= clock_now() / DAY));
     if (!run_as(c, name, call, look_at_home, home) && recover(c).code)
         j_set(call->result, "home_error", "The file system did not answer");
     return true;
