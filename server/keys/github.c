@@ -1,9 +1,11 @@
 #include "server/keys/github.h"
 
 #include "base/clock.h"
+#include "base/crypto.h"
 #include "base/fetch.h"
 #include "db/db.h"
 #include "server/http/throttle.h"
+#include "server/http/visitor.h"
 #include "server/keys/keys.h"
 #include "server/people/people.h"
 
@@ -92,6 +94,11 @@ static bool add_offer(struct ctx *c, const char *name, const char *line, const j
     return true;
 }
 
+static bool is_own_form(struct request *r)
+{
+    return r->visitor->cookie && secret_equal(input_bytes(r, "csrf").data, visitor_csrf_token(r));
+}
+
 bool show_github_keys(struct ctx *c, struct request *r)
 {
     json_t *lines, *line, *ticked = NULL, *offers = j_array(c);
@@ -104,8 +111,8 @@ bool show_github_keys(struct ctx *c, struct request *r)
     if (!*github_url)
         return fail(c, E_NOT_FOUND, "This site does not import keys from GitHub.");
     /* A form that is shown again brings its keys along, so that the thread for passwords never waits for GitHub. */
-    if (!r->is_api && input_body(r).size ? !input_list(r, "offered", &lines) || !input_list(r, "keys", &ticked)
-                                         : !fetch_lines(c, name, &lines))
+    if (is_own_form(r) ? !input_list(r, "offered", &lines) || !input_list(r, "keys", &ticked)
+                       : !fetch_lines(c, name, &lines))
         return false;
     json_array_foreach (lines, i, line) {
         if (!add_offer(c, name, json_string_value(line), ticked, offers))

@@ -116,6 +116,6 @@ def test_each_failure_names_its_cause(github, member):
 
 
 def test_a_link_cannot_pass_a_key_off_as_someones_on_github(portal, github, member, key):
-    query = {"username": github.add_user(), "offered": key.public}
+    query = {"username": github.add_user(), "offered": key.public, "csrf": Visitor(portal.url).csrf()}
     assert key.fingerprint not in member.visitor().get("/keys/github", params=query).text
     assert "/sign-in" in Visitor(portal.url).get("/keys/github", params=query).url

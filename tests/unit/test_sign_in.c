@@ -1,7 +1,9 @@
 #include "unit.h"
 
 #include "server/http/password.h"
+#include "server/http/visitor.h"
 #include "server/sign_in/totp.h"
+#include "server/slack/slack.h"
 
 #define SECRET "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ" /* "12345678901234567890" */
 #define PORTAL_PASSWORD "a sample pass phrase"
@@ -95,6 +97,17 @@ static void without_the_directory_portal_passwords_still_work(void **state)
     assert_true(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method));
 }
 
-RUN_TESTS(TEST(a_code_counts_for_its_half_minute_and_those_beside_it), TEST(a_sites_name_cannot_break_the_apps_address),
+static void an_admin_who_owes_a_second_factor_is_no_admin_in_slack(void **state)
+{
+    open_site();
+    assert_true(db_script(c, "UPDATE person SET is_admin = 1;"
+                             "INSERT INTO slack_link (person_id, member_id, created_at) VALUES (1, 'U0SAMPLE', 0)"));
+    sign_in_rules.admins_need_second_factor = true;
+    assert_true(slack_act_as(c, "U0SAMPLE") && !c->actor.is_admin);
+    assert_true(db_script(c, "INSERT INTO second_factor VALUES (1, '" SECRET "', 0, 0)"));
+    assert_true(slack_act_as(c, "U0SAMPLE") && c->actor.is_admin);
+}
+
+RUN_TESTS(TEST(an_admin_who_owes_a_second_factor_is_no_admin_in_slack), TEST(a_code_counts_for_its_half_minute_and_those_beside_it), TEST(a_sites_name_cannot_break_the_apps_address),
           TEST(the_directory_is_asked_only_about_people_on_the_cluster),
           TEST(guesses_stop_reaching_the_directory_after_ten), TEST(without_the_directory_portal_passwords_still_work))
