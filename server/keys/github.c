@@ -101,7 +101,7 @@ static bool is_own_form(struct request *r)
 
 bool show_github_keys(struct ctx *c, struct request *r)
 {
-    json_t *lines, *line, *ticked = NULL, *offers = j_array(c);
+    json_t *lines = NULL, *line, *ticked = NULL, *offers = j_array(c);
     struct person me;
     const char *name;
     size_t i;

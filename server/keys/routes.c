@@ -20,7 +20,8 @@ static struct {
 
 static bool setting_url_or_off(struct ctx *c, const char *value, void *target)
 {
-    return setting_url(c, text_equal(value, "off") ? "" : value, target) || reword(c, "%s, or be off", c->error.message);
+    return setting_url(c, text_equal(value, "off") ? "" : value, target)
+        || reword(c, "%s, or be off", c->error.message);
 }
 
 static const struct setting settings[] = {

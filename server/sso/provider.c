@@ -100,6 +100,8 @@ static bool ask(struct ctx *c, const char *url, const char *authorization, const
     struct buffer text = buffer_new(c);
     const char *headers[] = {"Accept: application/json", "User-Agent: Gatehouse", authorization, NULL};
 
+    *reply = NULL;
+    *status = 0;
     if (!fetch(c,
                &(struct fetch){form ? "POST" : NULL, url, .headers = headers, .body = form,
                                .timeout_seconds = TIMEOUT_SECONDS, .direct = is_loopback(url),

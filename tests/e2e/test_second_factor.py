@@ -46,7 +46,9 @@ def test_the_qr_code_sets_up_an_app_whose_codes_sign_in_in_chromium(portal, memb
         page.goto("/account/second-factor")
         fill_in_password(page, member)
         page.get_by_role("img", name="QR").screenshot(path=tmp_path / "qr.png")
-        read = subprocess.run(["zbarimg", "--nodbus", "-q", "--raw", tmp_path / "qr.png"], capture_output=True, text=True)
+        read = subprocess.run(
+            ["zbarimg", "--nodbus", "-q", "--raw", tmp_path / "qr.png"], capture_output=True, text=True
+        )
         address = urlsplit(read.stdout.strip())
         assert address[:3] == ("otpauth", "totp", f"/Gatehouse:{member.name}")
         [member.secret] = parse_qs(address.query)["secret"]
@@ -213,7 +215,9 @@ def test_people_see_and_end_only_their_own_sign_ins(portal, member):
 
 
 @pytest.mark.parametrize("state", ["suspended", "closed"])
-def test_a_suspended_or_closed_persons_cookie_token_password_and_links_fail_until_they_are_resumed(portal, member, state):
+def test_a_suspended_or_closed_persons_cookie_token_password_and_links_fail_until_they_are_resumed(
+    portal, member, state
+):
     visitor, link = member.enrol(), member.reset_link()
     waiting = halfway(member)
     member.set("state", state)

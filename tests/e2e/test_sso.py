@@ -11,7 +11,7 @@ from harness.lone_portal import free_port
 from harness.openid import CLIENT_ID, Provider, new_key
 from harness.peopled_portal import PeopledPortal, fill_in_password
 from harness.sandbox import PASSWORD
-from joserfc import jwk, jws
+from joserfc import jws
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.filterwarnings("ignore::joserfc.errors.SecurityWarning")  # weak keys, made on purpose

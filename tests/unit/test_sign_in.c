@@ -45,13 +45,14 @@ static void open_site(void)
 {
     const char *hash;
 
-    assert_true(db_open(c, ":memory:", true) && db_migrate(c, ":memory:", db_migrations, false)
-                && password_hash(c, PORTAL_PASSWORD, &hash)
-                && db_run(c,
-                          "INSERT INTO person (username, email, home, password_hash, full_name, state, created_at) VALUES"
-                          " ('a', 'a', '/a', NULL, '', 'active', 0), ('b', 'b', '/b', :hash, '', 'active', 0),"
-                          " ('c', 'c', NULL, :hash, '', 'active', 0)",
-                          IN(hash)));
+    assert_true(
+        db_open(c, ":memory:", true) && db_migrate(c, ":memory:", db_migrations, false)
+        && password_hash(c, PORTAL_PASSWORD, &hash)
+        && db_run(c,
+                  "INSERT INTO person (username, email, home, password_hash, full_name, state, created_at) VALUES"
+                  " ('a', 'a', '/a', NULL, '', 'active', 0), ('b', 'b', '/b', :hash, '', 'active', 0),"
+                  " ('c', 'c', NULL, :hash, '', 'active', 0)",
+                  IN(hash)));
     password_ask_directory = pretend_to_bind;
     is_directory_up = true;
     binds = 0;
@@ -108,6 +109,27 @@ static void an_admin_who_owes_a_second_factor_is_no_admin_in_slack(void **state)
     assert_true(slack_act_as(c, "U0SAMPLE") && c->actor.is_admin);
 }
 
-RUN_TESTS(TEST(an_admin_who_owes_a_second_factor_is_no_admin_in_slack), TEST(a_code_counts_for_its_half_minute_and_those_beside_it), TEST(a_sites_name_cannot_break_the_apps_address),
+static bool hang(struct ctx *inner, const char *username, const char *password)
+{
+    usleep(2050 * 1000);
+    return fail(inner, E_UNAVAILABLE, "Timed out.");
+}
+
+/* Comes last, since the rest outlasts it. */
+static void a_directory_that_hangs_is_left_alone_for_a_while(void **state)
+{
+    const char *method;
+
+    open_site();
+    password_ask_directory = hang;
+    assert_refused(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method), "cannot check your password");
+    password_ask_directory = pretend_to_bind;
+    assert_refused(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method), "cannot check your password");
+    assert_int_equal(binds, 0);
+}
+
+RUN_TESTS(TEST(a_code_counts_for_its_half_minute_and_those_beside_it), TEST(a_sites_name_cannot_break_the_apps_address),
           TEST(the_directory_is_asked_only_about_people_on_the_cluster),
-          TEST(guesses_stop_reaching_the_directory_after_ten), TEST(without_the_directory_portal_passwords_still_work))
+          TEST(guesses_stop_reaching_the_directory_after_ten), TEST(without_the_directory_portal_passwords_still_work),
+          TEST(an_admin_who_owes_a_second_factor_is_no_admin_in_slack),
+          TEST(a_directory_that_hangs_is_left_alone_for_a_while))
