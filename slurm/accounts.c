@@ -2,7 +2,11 @@
 
 #include "base/process.h"
 
-enum { COMMAND_SECONDS = 30 };
+#include <unistd.h>
+
+#define NO_UID "4294967294"
+
+enum { COMMAND_SECONDS = 30, LOOKS_FOR_USER = 20, LOOK_INTERVAL_MS = 100 };
 
 /* Slurm answers a look-up that matches nothing with an empty list or with an error, by release. */
 static bool list(struct ctx *c, const struct slurm *slurm, const char *path, const char *key, json_t **items)
@@ -17,18 +21,40 @@ static bool list(struct ctx *c, const struct slurm *slurm, const char *path, con
         || fail(c, E_UNAVAILABLE, "Slurm's reply holds no list of %s.", key);
 }
 
+static bool is_privileged(const json_t *user)
+{
+    /* A list of words, or in v0.0.38 one word. */
+    json_t *level = j_get(user, "administrator_level");
+    const char *word = json_string_value(json_is_array(level) ? json_array_get(level, 0) : level);
+
+    return !text_equal(word, "None") && !text_equal(word, "Not Set");
+}
+
 bool slurm_find_user(struct ctx *c, const struct slurm *slurm, const char *name, struct slurm_user *user)
 {
     json_t *users;
 
     if (!list(c, slurm, text_format(c, "slurmdb/user/%s", name), "users", &users))
         return false;
-    /* A list of words, or in v0.0.38 one word. */
-    json_t *level = j_get(json_array_get(users, 0), "administrator_level");
-    const char *word = json_string_value(json_is_array(level) ? json_array_get(level, 0) : level);
     bool exists = json_array_size(users) > 0;
-    *user = (struct slurm_user){exists, exists && !text_equal(word, "None") && !text_equal(word, "Not Set")};
+    *user = (struct slurm_user){exists, exists && is_privileged(json_array_get(users, 0))};
     return true;
+}
+
+const char *slurm_users_path(const struct slurm *slurm)
+{
+    return slurm->version == SLURM_LEGACY_VERSION ? "slurmdb/users" : "slurmdb/users?with_coords=true";
+}
+
+json_t *slurm_read_user(struct ctx *c, const json_t *item)
+{
+    json_t *accounts = j_array(c), *account;
+    size_t i;
+
+    json_array_foreach (j_get(item, "coordinators"), i, account)
+        j_push(accounts, j_text(account, "name"));
+    return OBJECT(c, {"name", J(j_text(item, "name"))}, {"is_privileged", J(is_privileged(item))},
+                  {"coordinates", J(accounts)});
 }
 
 bool slurm_find_account(struct ctx *c, const struct slurm *slurm, const char *name, bool *exists)
@@ -166,4 +192,37 @@ bool slurm_remove_association(struct ctx *c, const struct slurm *slurm, const ch
     return (!is_default || !other || set_default_account(c, slurm, user, other))
         && delete_association(c, slurm, user, account) && has_association(c, slurm, user, account, &has)
         && (!has || fail(c, E_UNAVAILABLE, "Slurm still lists %s in the account %s.", user, account));
+}
+
+/* slurmdbd tells the controller a moment after it has answered. `uid` stays NULL if it never does. */
+static bool find_uid(struct ctx *c, const struct slurm *slurm, const char *user, const char **uid)
+{
+    const char *label = text_format(c, "UserName=%s(", user);
+    struct bytes output;
+
+    for (int look = 0; look < LOOKS_FOR_USER && !*uid; look++) {
+        usleep(look ? LOOK_INTERVAL_MS * 1000 : 0);
+        if (!process_run_with(c, ARGV("scontrol", "show", "assoc_mgr", text_format(c, "users=%s", user), "flags=users"),
+                              ARGV(text_format(c, "SLURM_JWT=%s", slurm->token)), COMMAND_SECONDS, &output))
+            return false;
+        if ((*uid = strstr(output.data, label)))
+            *uid += strlen(label);
+    }
+    return true;
+}
+
+bool slurm_keep_user_if_resolved(struct ctx *c, const struct slurm *slurm, const char *user)
+{
+    const char *uid = NULL;
+
+    if (!find_uid(c, slurm, user, &uid))
+        return false;
+    if (!uid)
+        return fail(c, E_UNAVAILABLE, "Slurm's controller has not yet heard of %s from its accounting database.", user);
+    return !text_starts(uid, NO_UID)
+        || (slurm_call(c, slurm, "DELETE", text_format(c, "slurmdb/user/%s", user), NULL, NULL)
+            && fail(c, E_UNAVAILABLE,
+                    "Slurm's controller cannot look up the user %s yet. The name service on its machine may be behind "
+                    "the directory, or cut off from it.",
+                    user));
 }

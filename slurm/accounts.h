@@ -18,3 +18,13 @@ MUST_USE bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm,
 /* Does nothing if there is none. If it is the user's default, another of theirs becomes that first. While they have jobs
  * in the account it fails with E_UNAVAILABLE. */
 MUST_USE bool slurm_remove_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account);
+
+/* The controller looks a user's uid up once, as it first hears of them, and turns their jobs down if that failed. So
+ * this asks it about a user who was just added. If it has no uid for them, the user is deleted, to be added again
+ * later, and the error is E_UNAVAILABLE. */
+MUST_USE bool slurm_keep_user_if_resolved(struct ctx *c, const struct slurm *slurm, const char *user);
+
+/* The path that lists all users, with the accounts that they coordinate. */
+const char *slurm_users_path(const struct slurm *slurm);
+/* One item of that list: name, is_privileged and coordinates[]. */
+json_t *slurm_read_user(struct ctx *c, const json_t *item);

@@ -1,16 +1,23 @@
-/* Verbs that make users, groups and memberships, in this machine's files and in Slurm. Each is safe to repeat. */
+/* Verbs that make users, groups and memberships, through the account back end and in Slurm. Each is safe to repeat. */
+#include "agent/daemon/directory/adoption.h"
+#include "agent/daemon/directory/backend.h"
+#include "agent/daemon/directory/ids.h"
 #include "agent/daemon/home.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
-#include "base/file.h"
-#include "base/process.h"
 
 #include <grp.h>
 #include <pwd.h>
-#include <sys/param.h>
 
-enum { COMMAND_SECONDS = 30 };
+/* A kind of record: how far news of a new user has come from the directory. */
+#define ARRIVALS "arrivals"
+enum arrival { KNOWN_TO_SLURM, ASKED_FOR, KNOWN_HERE };
+
+static bool only_links(void)
+{
+    return !account_backend->add_user;
+}
 
 static bool taken(struct ctx *c, const char *name)
 {
@@ -24,62 +31,84 @@ static bool check_free_in_slurm(struct ctx *c, struct call *call, const struct s
     bool is_account;
 
     return slurm_find_user(c, slurm, name, &user) && slurm_find_account(c, slurm, name, &is_account)
-        && (!(user.exists || is_account) || taken(c, name));
+        && (!(is_account || (only_links() ? user.is_privileged : user.exists)) || taken(c, name));
 }
 
-/* Users and groups share one set of names, because each user has a group of their own. */
+static bool check_free_in_unix(struct ctx *c, const char *name)
+{
+    bool is_held = false, has_home;
+
+    return (account_backend->holds ? account_backend->holds(c, name, 0, &is_held) : backend_reach(c))
+        && home_exists(c, name, &has_home)
+        && (!(is_held || has_home || getpwnam(name) || getgrnam(name)) || taken(c, name));
+}
+
+/* Users and groups share one set of names, because each user has a group of their own. Where accounts are made
+ * elsewhere, a name is free until it has been linked. */
 static bool check_free(struct ctx *c, struct call *call)
 {
     int64_t user_id, group_id;
     const char *name;
-    bool has_home;
 
     return call_name(c, call, "name", &name) && record_read(c, "users", name, &user_id)
-        && record_read(c, "groups", name, &group_id) && home_exists(c, name, &has_home)
-        && (!(user_id || group_id || has_home || getpwnam(name) || getgrnam(name)
-              || text_has_word(config.reserved_names, name))
-            || taken(c, name))
-        && as_operator(c, call, check_free_in_slurm);
+        && record_read(c, "groups", name, &group_id)
+        && (!(user_id || group_id || text_has_word(config.reserved_names, name)) || taken(c, name))
+        && (only_links() || check_free_in_unix(c, name)) && as_operator(c, call, check_free_in_slurm);
 }
 
-/* Whoever holds an id as a subordinate one, for containers, can become it. Lines read NAME:FIRST:COUNT. */
-static bool is_subordinate(struct ctx *c, const char *path, int64_t id)
+static bool link_user(struct ctx *c, struct call *call, const char *name)
 {
-    struct bytes file = bytes_of("");
-    int64_t first, count;
-
-    if (!file_read(c, AT_FDCWD, path, 1 << 24, &file))
-        return !recover_from(c, E_NOT_FOUND);
-    for (char **line = text_split(c, file.data, '\n'); *line; line++) {
-        char **parts = text_split(c, *line, ':');
-
-        if (parts[1] && text_to_int(parts[1], &first) && text_to_int(parts[2], &count) && id >= first
-            && id - first < count)
-            return true;
-    }
-    return false;
-}
-
-/* Ids only rise, so that nobody inherits the files of someone who has left. */
-static bool take_id(struct ctx *c, int64_t *id)
-{
-    if (!record_read(c, "counters", "last_id", id))
+    if (!check_free(c, call))
         return false;
-    *id = MAX(*id + 1, config.first_id);
-    while (*id <= config.last_id && (getpwuid((uid_t)*id) || getgrgid((gid_t)*id)))
-        ++*id;
-    if (*id > config.last_id)
-        return refuse(c, "the ids from %" PRId64 " to %" PRId64 " are used up.", config.first_id, config.last_id);
-    if (is_subordinate(c, "/etc/subuid", *id) || is_subordinate(c, "/etc/subgid", *id))
-        return refuse(c, "its range of ids overlaps one in /etc/subuid or /etc/subgid.");
-    return record_write(c, "counters", "last_id", *id);
+    if (!getpwnam(name) || !is_in_group(name, config.managed_group))
+        return fail(c, E_UNAVAILABLE, "Waiting for the user %s to be made in the site's directory, in the group %s.",
+                    name, config.managed_group);
+
+    const struct passwd *entry = getpwnam(name);
+    if (entry && !text_equal(entry->pw_dir, home_path(c, name)))
+        return refuse(c, "the home of %s is not %s. Root can adopt them with gatehouse import.", name,
+                      home_path(c, name));
+    return adopt_user(c, name) && record_write(c, ARRIVALS, name, KNOWN_TO_SLURM);
 }
 
-/* Gives the id recorded for the name, recording a new one if the name is free everywhere. */
-static bool claim(struct ctx *c, struct call *call, const char *kind, const char **name, int64_t *id)
+static bool link_group(struct ctx *c, const char *name)
 {
-    return call_name(c, call, "name", name) && record_read(c, kind, *name, id)
-        && (*id || (check_free(c, call) && take_id(c, id) && record_write(c, kind, *name, *id)));
+    return getgrnam(name) ? adopt_group(c, name)
+                          : fail(c, E_UNAVAILABLE, "Waiting for the group %s to be made in the site's directory.", name);
+}
+
+/* The next three give the id recorded for the name, recording one first if the name is free. */
+static bool claim_new(struct ctx *c, const char *kind, const char *name, int64_t *id)
+{
+    return ids_take(c, id) && record_write(c, kind, name, *id);
+}
+
+static bool claim_user(struct ctx *c, struct call *call, const char *name, int64_t *uid)
+{
+    if (!record_read(c, "users", name, uid))
+        return false;
+    if (*uid)
+        return true;
+    if (only_links())
+        return link_user(c, call, name) && record_read(c, "users", name, uid);
+    return check_free(c, call) && (account_backend == &local_accounts || record_write(c, ARRIVALS, name, ASKED_FOR))
+        && claim_new(c, "users", name, uid);
+}
+
+static bool claim_group(struct ctx *c, struct call *call, const char *name, int64_t *gid)
+{
+    int64_t is_adopted_account;
+
+    if (!record_read(c, "groups", name, gid) || !record_read(c, ADOPTED_ACCOUNTS, name, &is_adopted_account))
+        return false;
+    if (*gid)
+        return true;
+    if (!is_adopted_account && !check_free(c, call))
+        return false;
+    if (only_links())
+        return link_group(c, name) && record_read(c, "groups", name, gid);
+    return (!is_adopted_account || (backend_reach(c) && (!getgrnam(name) || taken(c, name))))
+        && claim_new(c, "groups", name, gid);
 }
 
 static bool ensure_unix_group(struct ctx *c, const char *name, int64_t gid)
@@ -88,21 +117,22 @@ static bool ensure_unix_group(struct ctx *c, const char *name, int64_t gid)
 
     if (entry)
         return entry->gr_gid == gid || taken(c, name);
-    return process_run(c, ARGV("groupadd", "--gid", text_format(c, "%" PRId64, gid), name), COMMAND_SECONDS, NULL);
+    return only_links() ? backend_fail_unresolved(c, "group", name) : account_backend->add_group(c, name, gid);
 }
 
+/* Somebody else decided what an adopted user's entry holds, so the agent cannot make it again. */
 static bool ensure_unix_user(struct ctx *c, const char *name, int64_t uid)
 {
-    const char *id = text_format(c, "%" PRId64, uid);
+    int64_t arrival;
 
-    /* The password "*" matches nothing. sshd would take useradd's own "!" for a locked account. */
-    return getpwnam(name)
-        || (ensure_unix_group(c, name, uid)
-            && process_run(c,
-                           ARGV("useradd", "--uid", id, "--gid", id, "--groups", config.managed_group, "--home-dir",
-                                home_path(c, name), "--no-create-home", "--no-log-init", "--shell", config.shell,
-                                "--password", "*", name),
-                           COMMAND_SECONDS, NULL));
+    if (!getpwnam(name) && !is_adopted_uid(c, uid) && !only_links()
+        && !(ensure_unix_group(c, name, uid) && account_backend->add_user(c, name, uid)))
+        return false;
+    if (!record_read(c, ARRIVALS, name, &arrival))
+        return false;
+    return arrival != ASKED_FOR
+        || (is_in_group(name, config.managed_group) ? record_write(c, ARRIVALS, name, KNOWN_HERE)
+                                                    : backend_fail_unresolved(c, "user", name));
 }
 
 static bool ensure_user(struct ctx *c, struct call *call)
@@ -111,12 +141,18 @@ static bool ensure_user(struct ctx *c, struct call *call)
     const char *name;
     int64_t uid;
 
-    if (!claim(c, call, "users", &name, &uid) || !ensure_unix_user(c, name, uid)
-        || !managed_user(c, name, ASK_NOW, &user) || !home_ensure(c, &user))
+    if (!call_name(c, call, "name", &name) || !claim_user(c, call, name, &uid) || !ensure_unix_user(c, name, uid)
+        || !managed_user(c, name, ASK_NOW, &user))
         return false;
+
+    const struct passwd *entry = getpwnam(name);
+    if (!entry)
+        return backend_fail_unresolved(c, "user", name);
     j_set(call->result, "uid", uid);
-    j_set(call->result, "home", home_path(c, name));
-    return true;
+    j_set(call->result, "home", entry->pw_dir);
+    if (!is_adopted_uid(c, uid))
+        return home_ensure(c, &user);
+    return !only_links() || !text_equal(j_text(call->result, "home"), home_path(c, name)) || home_link(c, &user);
 }
 
 static bool add_account(struct ctx *c, struct call *call, const struct slurm *slurm)
@@ -130,7 +166,7 @@ static bool ensure_group(struct ctx *c, struct call *call)
     const char *name;
     int64_t gid;
 
-    if (!claim(c, call, "groups", &name, &gid) || !ensure_unix_group(c, name, gid)
+    if (!call_name(c, call, "name", &name) || !claim_group(c, call, name, &gid) || !ensure_unix_group(c, name, gid)
         || !as_operator(c, call, add_account))
         return false;
     j_set(call->result, "gid", gid);
@@ -142,16 +178,33 @@ static bool add_association(struct ctx *c, struct call *call, const struct slurm
     return slurm_ensure_association(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"));
 }
 
+static bool add_first_association(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    return add_association(c, call, slurm) && slurm_keep_user_if_resolved(c, slurm, j_text(call->arguments, "user"));
+}
+
+static bool ensure_unix_member(struct ctx *c, const char *name, const char *group)
+{
+    if (!only_links())
+        return account_backend->add_member(c, name, group);
+    return is_in_group(name, group)
+        || fail(c, E_UNAVAILABLE, "Waiting for %s to be put in the group %s in the site's directory.", name, group);
+}
+
 static bool ensure_member(struct ctx *c, struct call *call)
 {
     struct managed_user user;
     const char *name, *group;
+    int64_t arrival;
     gid_t gid;
 
-    return call_name(c, call, "user", &name) && call_name(c, call, "group", &group)
-        && managed_user(c, name, ASK_NOW, &user) && managed_group(c, group, &gid)
-        && (is_in_group(name, group) || process_run(c, ARGV("gpasswd", "--add", name, group), COMMAND_SECONDS, NULL))
-        && as_operator(c, call, add_association);
+    if (!call_name(c, call, "user", &name) || !call_name(c, call, "group", &group)
+        || !managed_user(c, name, ASK_NOW, &user) || !managed_group(c, group, &gid)
+        || !ensure_unix_member(c, name, group) || !record_read(c, ARRIVALS, name, &arrival))
+        return false;
+    if (arrival == KNOWN_TO_SLURM)
+        return as_operator(c, call, add_association);
+    return as_operator(c, call, add_first_association) && record_write(c, ARRIVALS, name, KNOWN_TO_SLURM);
 }
 
 static bool remove_association(struct ctx *c, struct call *call, const struct slurm *slurm)
@@ -159,17 +212,28 @@ static bool remove_association(struct ctx *c, struct call *call, const struct sl
     return slurm_remove_association(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"));
 }
 
-/* The Unix group goes first, since jobs can hold up the rest for days. */
+static bool remove_unix_member(struct ctx *c, const char *name, const char *group)
+{
+    int64_t recorded;
+    gid_t gid;
+
+    return record_read(c, "groups", group, &recorded)
+        && (!recorded || only_links() || (managed_group(c, group, &gid) && account_backend->remove_member(c, name, group)));
+}
+
+/* Jobs can hold up Slurm's half for days, and an outage the other, so each is tried whatever becomes of the other. */
 static bool remove_member(struct ctx *c, struct call *call)
 {
     const char *name, *group;
-    gid_t gid;
 
-    return call_name(c, call, "user", &name) && call_name(c, call, "group", &group) && managed_ever(c, name)
-        && managed_group(c, group, &gid)
-        && (!is_in_group(name, group)
-            || process_run(c, ARGV("gpasswd", "--delete", name, group), COMMAND_SECONDS, NULL))
-        && as_operator(c, call, remove_association);
+    if (!call_name(c, call, "user", &name) || !call_name(c, call, "group", &group) || !managed_ever(c, name)
+        || !managed_account(c, group))
+        return false;
+
+    struct ctx in_unix = ctx_child(c);
+    bool has_left_unix = remove_unix_member(&in_unix, name, group);
+    bool has_left_slurm = as_operator(c, call, remove_association);
+    return ctx_return(c, &in_unix, has_left_unix) && has_left_slurm;
 }
 
 static const struct verb verbs[] = {

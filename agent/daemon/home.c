@@ -2,7 +2,7 @@
 
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
-#include "agent/daemon/storage/volume.h"
+#include "agent/daemon/storage/verbs.h"
 #include "base/file.h"
 
 #define UNFINISHED "unfinished-homes"
@@ -75,4 +75,26 @@ bool home_ensure(struct ctx *c, const struct managed_user *user)
     struct managed_user copy = *user;
 
     return volume_run(c, &call, &homes, "change", ensure, &copy);
+}
+
+bool home_offer(struct ctx *c, const char *name)
+{
+    struct space space;
+
+    return space_named(c, &homes, name, &space) && (space.dir.project || space_offer(c, &space));
+}
+
+bool home_link(struct ctx *c, const struct managed_user *user)
+{
+    struct call call = {j_object(c), j_object(c), -1};
+    struct space space;
+
+    if (!home_ensure(c, user) || !space_named(c, &homes, user->name, &space))
+        return false;
+    if (space.dir.project)
+        return true;
+
+    struct ctx locked = ctx_child(c);
+    return ctx_return(c, &locked, space_offer(&locked, &space))
+        && volume_run(c, &call, &homes, "read", space_adopt, &space);
 }

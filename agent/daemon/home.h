@@ -8,3 +8,8 @@ MUST_USE bool home_exists(struct ctx *c, const char *name, bool *exists);
 /* Makes a private home with the skeleton's files. Something else in its place is refused. */
 MUST_USE bool home_ensure(struct ctx *c, const struct managed_user *user);
 char *home_path(struct ctx *c, const char *name);
+
+/* Lets the portal adopt a home that somebody else made. Only root's word may lead here. */
+MUST_USE bool home_offer(struct ctx *c, const char *name);
+/* Makes the home of a user who was made elsewhere, or adopts the one that they have. */
+MUST_USE bool home_link(struct ctx *c, const struct managed_user *user);

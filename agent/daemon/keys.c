@@ -1,4 +1,7 @@
 /* Verbs that publish a user's SSH keys, as a root-owned file that sshd reads. */
+#include "agent/daemon/keys.h"
+
+#include "agent/daemon/directory/backend.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
@@ -27,6 +30,28 @@ static bool has_line(struct ctx *c, const char *file, const char *line)
     return text_starts(file, line) || strstr(file, text_format(c, "\n%s", line));
 }
 
+bool key_file_exists(struct ctx *c, const char *name)
+{
+    return access(text_format(c, "%s/%s", config.key_folder, name), F_OK) == 0;
+}
+
+bool key_file_read(struct ctx *c, const char *name, json_t **lines)
+{
+    struct bytes file = bytes_of("");
+    int folder;
+
+    if (!open_root_folder(c, config.key_folder, &folder)
+        || !(file_read(c, folder, name, 1 << 20, &file) || recover_from(c, E_NOT_FOUND)))
+        return false;
+    *lines = j_split(c, file.data, '\n');
+    return true;
+}
+
+bool keys_are_copied(void)
+{
+    return account_backend->copy_keys && config.ldap.copies_keys;
+}
+
 static bool write_keys(struct ctx *c, const char *name, const json_t *lines, bool may_add, bool *is_complete)
 {
     struct buffer file = buffer_new(c);
@@ -48,12 +73,31 @@ static bool write_keys(struct ctx *c, const char *name, const json_t *lines, boo
     return file_replace(c, folder, name, buffer_bytes(&file), 0644);
 }
 
+/* The lock is not held while Slurm or the directory is asked. */
+static bool write_locked(struct ctx *c, const char *name, const json_t *lines, bool may_add, bool *is_complete)
+{
+    struct ctx locked = ctx_child(c);
+
+    return ctx_return(c, &locked, write_keys(&locked, name, lines, may_add, is_complete));
+}
+
+/* The file is read under the lock, so the last copy to be written is of the latest file. */
+static bool copy_to_directory(struct ctx *c, const char *name, bool may_add)
+{
+    struct ctx locked = ctx_child(c);
+    json_t *lines;
+
+    return ctx_return(c, &locked,
+                      record_lock(&locked, "directory-keys") && key_file_read(&locked, name, &lines)
+                          && account_backend->copy_keys(&locked, name, lines, may_add));
+}
+
 static bool publish(struct ctx *c, struct call *call, bool may_add)
 {
     json_t *keys = j_get(call->arguments, "keys"), *key, *lines = j_array(c);
-    struct ctx locked = ctx_child(c);
-    struct managed_user user;
+    bool is_copied = keys_are_copied() && !j_bool(call->arguments, "is_file_only");
     bool is_complete = false, is_well_formed = true;
+    struct managed_user user;
     const char *name;
     size_t i;
 
@@ -64,13 +108,15 @@ static bool publish(struct ctx *c, struct call *call, bool may_add)
     json_array_foreach (keys, i, key)
         is_well_formed = add_line(c, key, lines) && is_well_formed;
 
-    /* Revoking comes first, whatever else is refused, and the lock is not held while Slurm is asked. */
-    if (!ctx_return(c, &locked, write_keys(&locked, name, lines, false, &is_complete)))
+    /* Revoking comes first, whatever else is refused. */
+    if (!write_locked(c, name, lines, false, &is_complete) || (is_copied && !copy_to_directory(c, name, false)))
         return false;
     if (may_add && !is_well_formed)
         return refuse(c, "that is not a plain public key.");
-    return is_complete || !may_add
-        || (managed_user(c, name, ASK_NOW, &user) && write_keys(c, name, lines, true, &is_complete));
+    if (!may_add || !json_array_size(lines) || (is_complete && !is_copied))
+        return true;
+    return managed_user(c, name, ASK_NOW, &user) && write_locked(c, name, lines, true, &is_complete)
+        && (!is_copied || copy_to_directory(c, name, true));
 }
 
 static bool publish_keys(struct ctx *c, struct call *call)

@@ -1,5 +1,6 @@
 #include "agent/daemon/managed.h"
 
+#include "agent/daemon/directory/backend.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
@@ -8,26 +9,49 @@
 #include <grp.h>
 #include <pwd.h>
 
-static bool is_recorded_id(int64_t recorded, int64_t id)
+static bool is_adopted(struct ctx *c, const char *kind, int64_t id)
 {
-    return id == recorded && id >= config.first_id && id <= config.last_id;
+    struct ctx step = ctx_child(c);
+    int64_t mark;
+    bool is_marked = record_read(&step, kind, text_format(&step, "%" PRId64, id), &mark) && mark;
+
+    ctx_close(&step);
+    return is_marked;
 }
 
-bool is_in_group(const char *username, const char *group)
+bool is_adopted_uid(struct ctx *c, int64_t uid)
 {
-    const struct group *entry = getgrnam(group);
-    gid_t groups[1024];
-    int count = COUNT(groups);
+    return is_adopted(c, ADOPTED_UIDS, uid);
+}
 
-    if (!entry)
-        return false;
-    gid_t wanted = entry->gr_gid;
-    if (getgrouplist(username, (gid_t)-1, groups, &count) < 0)
-        return false;
-    while (count-- > 0)
-        if (groups[count] == wanted)
-            return true;
-    return false;
+bool is_adopted_gid(struct ctx *c, int64_t gid)
+{
+    return is_adopted(c, ADOPTED_GIDS, gid);
+}
+
+static bool is_in_range(int64_t id)
+{
+    return id >= config.first_id && id <= config.last_id;
+}
+
+bool is_uid_of_a_user(struct ctx *c, int64_t uid)
+{
+    return is_in_range(uid) || is_adopted_uid(c, uid);
+}
+
+/* What a directory does not show may only be out of reach. This machine's own files never are. */
+static bool may_be_outage(void)
+{
+    return account_backend != &local_accounts;
+}
+
+static bool check_is_in_managed_group(struct ctx *c, const char *name)
+{
+    if (is_in_group(name, config.managed_group))
+        return true;
+    if (may_be_outage() && !(getpwnam(name) && getgrnam(config.managed_group)))
+        return backend_fail_unresolved(c, "group", config.managed_group);
+    return backend_reach(c) && refuse(c, "%s is not in the group %s.", name, config.managed_group);
 }
 
 /* A token or a key of a Slurm Administrator is as good as root. */
@@ -59,13 +83,13 @@ bool managed_user(struct ctx *c, const char *name, enum privilege_check check, s
     if (!record_read(c, "users", name, &recorded))
         return false;
     const struct passwd *entry = getpwnam(name);
-    if (!entry || !is_recorded_id(recorded, entry->pw_uid) || text_equal(name, config.slurm_user)
+    if (recorded && !entry && may_be_outage())
+        return backend_fail_unresolved(c, "user", name);
+    if (!entry || entry->pw_uid != recorded || !is_uid_of_a_user(c, recorded) || text_equal(name, config.slurm_user)
         || text_equal(name, config.portal_user) || text_equal(name, config.helper_user))
         return refuse(c, "it does not manage the user %s.", name);
     *user = (struct managed_user){name, entry->pw_uid, entry->pw_gid};
-    return (is_in_group(name, config.managed_group)
-            || refuse(c, "%s is not in the group %s.", name, config.managed_group))
-        && check_unprivileged(c, name, check);
+    return check_is_in_managed_group(c, name) && check_unprivileged(c, name, check);
 }
 
 bool managed_ever(struct ctx *c, const char *name)
@@ -82,8 +106,18 @@ bool managed_group(struct ctx *c, const char *name, gid_t *gid)
     if (!record_read(c, "groups", name, &recorded))
         return false;
     const struct group *entry = getgrnam(name);
-    if (!entry || !is_recorded_id(recorded, entry->gr_gid))
+    if (recorded && !entry && may_be_outage())
+        return backend_fail_unresolved(c, "group", name);
+    if (!entry || entry->gr_gid != recorded || !(is_in_range(recorded) || is_adopted_gid(c, recorded)))
         return refuse(c, "it does not manage the group %s.", name);
     *gid = entry->gr_gid;
     return true;
+}
+
+bool managed_account(struct ctx *c, const char *name)
+{
+    int64_t gid, is_adopted_alone;
+
+    return record_read(c, "groups", name, &gid) && record_read(c, ADOPTED_ACCOUNTS, name, &is_adopted_alone)
+        && (gid || is_adopted_alone || refuse(c, "it does not manage the group %s.", name));
 }

@@ -1,9 +1,15 @@
 /* Whom the agent acts for. Every verb that names a user or a group goes through here. */
 #pragma once
 
+#include "agent/daemon/directory/lookup.h"
 #include "agent/daemon/verb.h"
 
 #include <sys/types.h>
+
+/* Kinds of record. The first two are named by the id; the last is for a Slurm account that came without a Unix group. */
+#define ADOPTED_UIDS "adopted-uids"
+#define ADOPTED_GIDS "adopted-gids"
+#define ADOPTED_ACCOUNTS "adopted-accounts"
 
 struct managed_user {
     const char *name;
@@ -15,12 +21,17 @@ struct managed_user {
  * all but the first make do with an answer from the last hour when Slurm cannot be asked. */
 enum privilege_check { ASK_NOW, ASK_IF_POSSIBLE, ASK_EACH_MINUTE };
 
-/* A user whom the agent made, who still has that uid and is still in the managed group, and who has no privilege
- * in Slurm. Anyone else is refused. */
+/* A user whom the agent made or adopted, who still has that uid and is still in the managed group, and who has no
+ * privilege in Slurm. Anyone else is refused. While a directory cannot be read it fails with E_UNAVAILABLE. */
 MUST_USE bool managed_user(struct ctx *c, const char *name, enum privilege_check check, struct managed_user *user);
-/* A user whom the agent made, whatever became of them. Enough for taking something away. */
+/* A user whom the agent made or adopted, whatever became of them. Enough for taking something away. */
 MUST_USE bool managed_ever(struct ctx *c, const char *name);
-/* A group that the agent made, and that still has that gid. */
+/* A group that the agent made or adopted, and that still has that gid. */
 MUST_USE bool managed_group(struct ctx *c, const char *name, gid_t *gid);
+/* A Slurm account that the agent made or adopted, whatever became of its Unix group. */
+MUST_USE bool managed_account(struct ctx *c, const char *name);
 
-bool is_in_group(const char *username, const char *group);
+bool is_adopted_uid(struct ctx *c, int64_t uid);
+bool is_adopted_gid(struct ctx *c, int64_t gid);
+/* In the configured range, or adopted. */
+bool is_uid_of_a_user(struct ctx *c, int64_t uid);

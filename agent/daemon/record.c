@@ -3,7 +3,9 @@
 #include "agent/daemon/settings.h"
 #include "agent/daemon/verb.h"
 #include "base/file.h"
+#include "base/names.h"
 
+#include <dirent.h>
 #include <sys/file.h>
 
 static bool open_kind(struct ctx *c, const char *kind, int *folder)
@@ -31,6 +33,19 @@ bool record_write(struct ctx *c, const char *kind, const char *name, int64_t num
 
     return open_kind(c, kind, &folder)
         && file_replace(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", number)), 0600);
+}
+
+json_t *record_names(struct ctx *c, const char *kind)
+{
+    DIR *folder = opendir(text_format(c, "%s/%s", config.state_folder, kind));
+    json_t *names = j_array(c);
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (name_is_valid(entry->d_name))
+            j_push(names, entry->d_name);
+    if (folder)
+        closedir(folder);
+    return names;
 }
 
 bool record_lock(struct ctx *c, const char *name)

@@ -1,11 +1,13 @@
-/* The agent's root-owned record of what it made: STATE_FOLDER/KIND/NAME, holding one number.
+/* The agent's root-owned record of what it made or adopted: STATE_FOLDER/KIND/NAME, holding one number.
  * An entry is written before the thing is made, so that a crash never leaves a thing without its entry. */
 #pragma once
 
-#include "base/ctx.h"
+#include "base/json.h"
 
 /* *number is 0 when there is no entry. */
 MUST_USE bool record_read(struct ctx *c, const char *kind, const char *name, int64_t *number);
 MUST_USE bool record_write(struct ctx *c, const char *kind, const char *name, int64_t number);
+/* The names of the users or groups that have an entry of this kind. */
+json_t *record_names(struct ctx *c, const char *kind);
 /* Waits for the named lock, which holds until the context closes or the process ends. */
 MUST_USE bool record_lock(struct ctx *c, const char *name);

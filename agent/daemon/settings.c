@@ -1,8 +1,6 @@
 #include "agent/daemon/settings.h"
 
-#include "base/text.h"
-
-enum { FIRST_ORDINARY_ID = 1000 };
+#include "agent/daemon/directory/backend.h"
 
 struct agent_config config;
 
@@ -21,11 +19,24 @@ static bool setting_paths(struct ctx *c, const char *value, void *target)
     return setting_text(c, value, target);
 }
 
+static bool setting_ldap_urls(struct ctx *c, const char *value, void *target)
+{
+    const char *scheme = text_starts(value, "ldaps://") ? "ldaps://" : "ldap://";
+
+    for (char **url = text_split(c, value, ' '); *url; url++)
+        if (**url && (!text_starts(*url, scheme) || strchr(*url, ',')))
+            return fail(c, E_INVALID,
+                        "must be addresses with spaces between them, all starting with ldaps:// or all with ldap://");
+    return setting_text(c, value, target);
+}
+
 const struct setting agent_settings[] = {
     {"agent", "socket", setting_path, &config.socket, "/run/gatehouse-agent/socket"},
     {"agent", "state_folder", setting_path, &config.state_folder, "/var/lib/gatehouse-agent"},
     {"agent", "portal_user", setting_text, &config.portal_user, "gatehouse"},
     {"agent", "helper_user", setting_text, &config.helper_user, "nobody"},
+    {"accounts", "backend", setting_account_backend, &account_backend, "local"},
+    {"accounts", "command", setting_path, &config.account_command, ""},
     {"accounts", "managed_group", setting_text, &config.managed_group, "gatehouse-users"},
     /* Packages, sudo and polkit give rights to these names, whenever they come to exist. */
     {"accounts", "reserved_names", setting_text, &config.reserved_names,
@@ -38,6 +49,15 @@ const struct setting agent_settings[] = {
     {"accounts", "skeleton", setting_path, &config.skeleton, "/etc/skel"},
     {"accounts", "key_folder", setting_path, &config.key_folder, NULL},
     {"accounts", "readable_roots", setting_paths, &config.readable_roots, ""},
+    {"ldap", "url", setting_ldap_urls, &config.ldap.url, ""},
+    {"ldap", "ca_file", setting_path, &config.ldap.ca_file, "/etc/ssl/certs/ca-certificates.crt"},
+    {"ldap", "bind_dn", setting_text, &config.ldap.bind_dn, ""},
+    {"ldap", "password_file", setting_path, &config.ldap.password_file, ""},
+    {"ldap", "people", setting_text, &config.ldap.people, ""},
+    {"ldap", "groups", setting_text, &config.ldap.groups, ""},
+    {"ldap", "name_attribute", setting_text, &config.ldap.name_attribute, "uid"},
+    {"ldap", "ssh_keys", setting_switch, &config.ldap.copies_keys, "yes"},
+    {"ldap", "timeout", setting_duration, &config.ldap.timeout_seconds, "5s"},
     {"slurm", "url", setting_url, &config.slurm_url, NULL},
     {"slurm", "key_file", setting_path, &config.slurm_key_file, NULL},
     {"slurm", "operator", setting_text, &config.slurm_operator, "gatehouse-operator"},

@@ -154,6 +154,18 @@ static bool strike_off(struct ctx *c, const struct space *space)
                 && file_replace(c, state, "adopt", buffer_bytes(&others), 0600)));
 }
 
+bool space_offer(struct ctx *c, const struct space *space)
+{
+    struct buffer paths = buffer_new(c);
+    int state;
+
+    if (!record_lock(c, "adopt") || !read_list(c, space, &(bool){false}, &paths))
+        return false;
+    buffer_format(&paths, "%s\n", space->path);
+    return open_root_folder(c, config.state_folder, &state)
+        && file_replace(c, state, "adopt", buffer_bytes(&paths), 0600);
+}
+
 /* Two directories in one project would share one limit. */
 static bool check_project_is_free(struct ctx *c, const struct volume *volume, const struct space *space)
 {

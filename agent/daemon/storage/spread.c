@@ -1,5 +1,5 @@
 /* Puts a folder's members on what is inside it. Members decide what is in the tree, and can change it meanwhile. */
-#include "agent/daemon/settings.h"
+#include "agent/daemon/managed.h"
 #include "agent/daemon/storage/roll.h"
 #include "agent/daemon/storage/room.h"
 #include "agent/daemon/storage/verbs.h"
@@ -43,9 +43,7 @@ static const char *present_path(struct ctx *c, int fd)
  * is taken away after it was opened does not pass for the file's only name. */
 static bool may_change(struct ctx *c, const struct spreading *spreading, int fd, const struct stat *status)
 {
-    bool is_of_a_user = status->st_uid >= config.first_id && status->st_uid <= config.last_id;
-
-    return (S_ISDIR(status->st_mode) || (is_of_a_user && status->st_nlink == 1))
+    return (S_ISDIR(status->st_mode) || (status->st_nlink == 1 && is_uid_of_a_user(c, status->st_uid)))
         && text_starts(present_path(c, fd), spreading->prefix);
 }
 

@@ -8,3 +8,6 @@
 volume_work limit_set, space_adopt, space_scan, folder_check, folder_ensure, folder_spread, folder_delete;
 /* Its state is the `struct volume`. */
 volume_work usage_read;
+
+/* Adds the path to root's list of what may be adopted. Only root's word may lead here. */
+MUST_USE bool space_offer(struct ctx *c, const struct space *space);

@@ -1,0 +1,136 @@
+/* Verbs with which root, through `gatehouse import`, looks at the people who are already there and hands them over. */
+#include "agent/daemon/directory/adoption.h"
+#include "agent/daemon/directory/backend.h"
+#include "agent/daemon/directory/listing.h"
+#include "agent/daemon/directory/lookup.h"
+#include "agent/daemon/directory/present_keys.h"
+#include "agent/daemon/directory/verbs.h"
+#include "agent/daemon/home.h"
+#include "agent/daemon/keys.h"
+#include "agent/daemon/operator.h"
+#include "agent/daemon/record.h"
+#include "agent/daemon/settings.h"
+#include "base/names.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+enum { READ_SECONDS = 100 };
+
+static bool stream_slurm(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    bool is_of_users = text_equal(j_text(call->arguments, "what"), "users");
+
+    return slurm_stream(c, slurm, is_of_users ? slurm_users_path(slurm) : "slurmdb/associations", READ_SECONDS,
+                        call_sink(call));
+}
+
+bool import_read_slurm(struct ctx *c, struct call *call)
+{
+    return as_operator(c, call, stream_slurm);
+}
+
+static bool describe_nothing(struct ctx *c, const char *name, json_t *item, void *state)
+{
+    return true;
+}
+
+bool import_list_members(struct ctx *c, struct call *call)
+{
+    json_t *names = lookup_members(c, config.managed_group);
+    const struct group *managed = getgrnam(config.managed_group);
+
+    if (!managed)
+        return backend_fail_unresolved(c, "group", config.managed_group);
+    gid_t gid = managed->gr_gid;
+    setpwent();
+    for (const struct passwd *entry; (entry = getpwent());)
+        if (entry->pw_gid == gid)
+            j_push(names, entry->pw_name);
+    endpwent();
+    j_set(call->result, "managed_group", config.managed_group);
+    j_set(call->result, "key_folder", config.key_folder);
+    j_set(call->result, "home_root", config.home_root);
+    return backend_reach(c) && listing_begin(c, call) && listing_add_each(c, call, names, describe_nothing, "user", NULL)
+        && listing_end(c, call);
+}
+
+static bool note_cause(struct ctx *c, json_t *item)
+{
+    if (c->error.code != E_FORBIDDEN)
+        return false;
+    j_set(item, "cause", recover(c).message);
+    return true;
+}
+
+static bool describe_user(struct ctx *c, const char *name, json_t *item, void *state)
+{
+    const struct call *call = state;
+    json_t *files;
+    int64_t recorded;
+
+    if (!adoption_check_user(c, name))
+        return note_cause(c, item);
+    if (!record_read(c, "users", name, &recorded))
+        return false;
+
+    const struct passwd *entry = getpwnam(name);
+    if (!entry)
+        return backend_fail_unresolved(c, "user", name);
+    j_set(item, "uid", (int64_t)entry->pw_uid);
+    j_set(item, "home", entry->pw_dir);
+    j_set(item, "full_name", text_from(c, entry->pw_gecos, strcspn(entry->pw_gecos, ",")));
+    j_set(item, "is_recorded", (bool)recorded);
+    if (key_file_exists(c, name)) {
+        j_set(item, "has_key_file", YES);
+        if (!recorded)
+            j_set(item, "cause", text_format(c, "has a file in %s that Gatehouse did not write", config.key_folder));
+        return true;
+    }
+    if (!present_keys_read(c, name, or_empty(j_text(call->arguments, "key_files")), &files))
+        return false;
+    j_set(item, "key_files", files);
+    return true;
+}
+
+static bool describe_group(struct ctx *c, const char *name, json_t *item, void *state)
+{
+    if (!adoption_check_group(c, name))
+        return note_cause(c, item);
+
+    const struct group *entry = getgrnam(name);
+    j_set(item, "gid", entry ? (int64_t)entry->gr_gid : 0);
+    return true;
+}
+
+bool import_survey(struct ctx *c, struct call *call)
+{
+    json_t *users = j_get(call->arguments, "users");
+
+    return listing_begin(c, call) && listing_add_each(c, call, users, describe_user, "user", call)
+        && listing_add_each(c, call, j_get(call->arguments, "groups"), describe_group, "group", NULL)
+        && (!users || listing_add_entries(c, call, users)) && backend_reach(c) && listing_end(c, call);
+}
+
+static bool adopt_each(struct ctx *c, const json_t *names, bool (*adopt)(struct ctx *c, const char *name))
+{
+    json_t *name;
+    size_t i;
+
+    json_array_foreach (names, i, name) {
+        struct ctx step = ctx_child(c);
+
+        if (!ctx_return(c, &step,
+                        name_is_valid(json_string_value(name)) ? adopt(&step, json_string_value(name))
+                                                               : refuse(&step, "a name must be " NAME_RULE ".")))
+            return false;
+    }
+    return true;
+}
+
+bool import_adopt(struct ctx *c, struct call *call)
+{
+    return adopt_each(c, j_get(call->arguments, "users"), adopt_user)
+        && adopt_each(c, j_get(call->arguments, "groups"), adopt_group)
+        && adopt_each(c, j_get(call->arguments, "homes"), home_offer);
+}

@@ -1,0 +1,99 @@
+/* What the name service, the key files and the directory hold for the users and groups that the agent manages. */
+#include "agent/daemon/directory/backend.h"
+#include "agent/daemon/directory/listing.h"
+#include "agent/daemon/directory/lookup.h"
+#include "agent/daemon/directory/verbs.h"
+#include "agent/daemon/keys.h"
+#include "agent/daemon/managed.h"
+#include "agent/daemon/record.h"
+#include "agent/daemon/settings.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+struct survey {
+    json_t *group_names; /* by gid */
+    gid_t managed_gid;
+};
+
+static const char *group_with(struct ctx *c, const struct survey *survey, gid_t gid)
+{
+    return j_text(survey->group_names, text_format(c, "%u", gid));
+}
+
+static bool describe_group(struct ctx *c, const char *name, json_t *item, void *state)
+{
+    const struct survey *survey = state;
+    int64_t gid;
+
+    if (!record_read(c, "groups", name, &gid))
+        return false;
+    const struct group *entry = getgrnam(name);
+    bool is_sound = entry && entry->gr_gid == gid;
+    j_set(item, "is_found", (bool)entry);
+    j_set(item, "is_sound", is_sound);
+    if (is_sound) {
+        j_set(survey->group_names, text_format(c, "%" PRId64, gid), name);
+        j_set(item, "members", lookup_members(c, name));
+    }
+    return true;
+}
+
+static void describe_memberships(struct ctx *c, const struct survey *survey, const char *name, json_t *item)
+{
+    gid_t gids[MAX_USER_GROUPS];
+    json_t *groups = j_array(c);
+
+    for (int count = lookup_gids(name, gids); count-- > 0;) {
+        if (gids[count] == survey->managed_gid)
+            j_set(item, "is_in_managed_group", YES);
+        if (group_with(c, survey, gids[count]))
+            j_push(groups, group_with(c, survey, gids[count]));
+    }
+    j_set(item, "groups", groups);
+}
+
+static bool describe_user(struct ctx *c, const char *name, json_t *item, void *state)
+{
+    json_t *lines;
+    int64_t uid;
+
+    if (!record_read(c, "users", name, &uid) || !key_file_read(c, name, &lines))
+        return false;
+    j_set(item, "keys", lines);
+    j_set(item, "is_adopted", is_adopted_uid(c, uid));
+
+    const struct passwd *entry = getpwnam(name);
+    j_set(item, "is_found", (bool)entry);
+    j_set(item, "is_sound", (bool)(entry && entry->pw_uid == uid));
+    if (entry) {
+        j_set(item, "primary_group", group_with(c, state, entry->pw_gid));
+        describe_memberships(c, state, name, item);
+    }
+    return true;
+}
+
+/* An outage must not pass for everyone's having been deleted. */
+static bool check_name_service(struct ctx *c, struct survey *survey)
+{
+    if (!backend_reach(c))
+        return false;
+    const struct group *entry = getgrnam(config.managed_group);
+    if (!entry)
+        return backend_fail_unresolved(c, "group", config.managed_group);
+    survey->managed_gid = entry->gr_gid;
+    return true;
+}
+
+bool survey_managed(struct ctx *c, struct call *call)
+{
+    struct survey survey = {j_object(c)};
+    json_t *users = record_names(c, "users");
+
+    j_set(call->result, "is_read_only", (bool)!account_backend->add_user);
+    return check_name_service(c, &survey) && listing_begin(c, call)
+        && listing_add_each(c, call, record_names(c, "groups"), describe_group, "group", &survey)
+        && listing_add_each(c, call, users, describe_user, "user", &survey)
+        && (!keys_are_copied() || listing_add_entries(c, call, users)) && check_name_service(c, &survey)
+        && listing_end(c, call);
+}
