@@ -58,6 +58,8 @@ static bool check_free(struct ctx *c, struct call *call)
 
 static bool link_user(struct ctx *c, struct call *call, const char *name)
 {
+    struct slurm_user in_slurm;
+
     if (!check_free(c, call))
         return false;
     if (!getpwnam(name) || !is_in_group(name, config.managed_group))
@@ -68,7 +70,8 @@ static bool link_user(struct ctx *c, struct call *call, const char *name)
     if (entry && !text_equal(entry->pw_dir, home_path(c, name)))
         return refuse(c, "the home of %s is not %s. Root can adopt them with gatehouse import.", name,
                       home_path(c, name));
-    return adopt_user(c, name) && record_write(c, ARRIVALS, name, KNOWN_TO_SLURM);
+    return operator_find_user(c, name, &in_slurm)
+        && record_write(c, ARRIVALS, name, in_slurm.exists ? KNOWN_TO_SLURM : KNOWN_HERE) && adopt_user(c, name);
 }
 
 static bool link_group(struct ctx *c, const char *name)

@@ -1,0 +1,201 @@
+#include "server/directory/drift.h"
+
+#include "agent/client.h"
+#include "base/clock.h"
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/groups/groups.h"
+#include "server/keys/keys.h"
+#include "server/people/people.h"
+
+#include <stdatomic.h>
+
+enum { FIRST_CHECK_MS = 60000, REST_MS = 15 * 60000, LONGEST_WAIT_MS = 20000 };
+
+static atomic_bool is_asked, is_checking;
+
+/* Each repair reads the database anew, so one that has become needless does no harm. */
+static bool make_user(struct ctx *c, const char *username, const char *group)
+{
+    struct person person;
+
+    return people_named(c, username, &person) && people_ensure_account(c, person.id);
+}
+
+static bool make_group(struct ctx *c, const char *username, const char *group)
+{
+    int64_t id;
+
+    return groups_named(c, group, &id) && sync_group_task.run(c, id);
+}
+
+static bool match_membership(struct ctx *c, const char *username, const char *group)
+{
+    struct person person;
+    bool is_member;
+    int64_t id;
+
+    return people_named(c, username, &person) && groups_named(c, group, &id)
+        && db_one(c, "SELECT count(*) FROM member WHERE team_id = ? AND person_id = ?", IN(id, person.id),
+                  OUT(&is_member))
+        && (is_member ? groups_ensure_member(c, id, person.id)
+                      : agent_call(c, "member.remove", OBJECT(c, {"user", J(username)}, {"group", J(group)}), NULL));
+}
+
+static bool match_keys(struct ctx *c, const char *username, const char *group)
+{
+    struct person person;
+
+    return people_named(c, username, &person) && keys_publish(c, person.id);
+}
+
+#define IN_DIRECTORY "Change that in the directory."
+#define RECORD_IS_LOST "Restore the agent's state folder from a backup, or run gatehouse import."
+#define STRANGER "If they belong there, run gatehouse import."
+
+static const struct drift_kind kinds[] = {
+    {"user_unrecorded", "directory", "The agent has no record of this user.", .advice = RECORD_IS_LOST},
+    {"user_missing", "directory", "The user does not exist.", "Makes them again, with the same uid.",
+     "Put them back in the directory, or close their account.", make_user},
+    {"user_renumbered", "directory", "The user has another uid now, so the agent no longer acts for them.",
+     .advice = "Give them their old uid back."},
+    {"user_unmanaged", "directory", "The user is not in the managed group, so the agent no longer acts for them.",
+     .advice = "If that is not meant, put them back in it as root."},
+    {"group_missing", "directory", "The Unix group does not exist.", "Makes it, with its members.", IN_DIRECTORY,
+     make_group},
+    {"group_renumbered", "directory", "The Unix group has another gid now.", .advice = "Give it its old gid back."},
+    {"member_missing", "directory", "A member is not in the Unix group.", "Adds them.", IN_DIRECTORY, match_membership},
+    {"member_extra", "directory", "Someone who is no member is in the Unix group.", "Takes them out.", IN_DIRECTORY,
+     match_membership},
+    {"member_unknown", "directory", "Someone whom the portal does not know is in the Unix group.", .advice = STRANGER},
+    {"account_missing", "slurm", "The Slurm account does not exist.", "Makes it, with its members and no limits.",
+     .run = make_group},
+    {"association_missing", "slurm", "A member is not in the Slurm account.", "Adds them.",
+     "Repair the Unix group or the user first.", match_membership},
+    {"association_extra", "slurm", "Someone who is no member is in the Slurm account.", "Takes them out.",
+     .run = match_membership},
+    {"association_unknown", "slurm", "Someone whom the portal does not know is in the Slurm account.",
+     .advice = STRANGER},
+    {"key_extra", "keys", "The key file holds a key that should not log in.", "Writes it again.", .run = match_keys},
+    {"key_missing", "keys", "The key file lacks one of their keys.", "Writes it again.", .run = match_keys},
+    {"directory_keys", "keys", "Their keys in the directory differ from those in the portal.",
+     "Replaces them with the portal's.", .run = match_keys},
+};
+
+const struct drift_kind *drift_kind_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT(kinds); i++)
+        if (text_equal(kinds[i].name, name))
+            return &kinds[i];
+    return NULL;
+}
+
+static bool repair(struct ctx *c, int64_t id)
+{
+    const char *name, *username, *group;
+
+    if (!db_one(c, "SELECT kind, username, group_name FROM drift WHERE id = ? AND can_repair", IN(id),
+                OUT(&name, &username, &group)))
+        return recover_from(c, E_NOT_FOUND);
+
+    const struct drift_kind *kind = drift_kind_named(name);
+    if (kind && kind->run && !kind->run(c, username, group))
+        return false;
+    drift_ask_for_check();
+    return db_run(c, "DELETE FROM drift WHERE id = ?", IN(id));
+}
+
+const struct task_kind repair_drift_task = {"repair_drift", "Repair a difference on the Drift page", LANE_CLUSTER,
+                                            .run = repair};
+
+bool drift_repair(struct ctx *c, int64_t id)
+{
+    json_t *rows, *row;
+    size_t i;
+
+    if (!db_rows(c,
+                 "SELECT id, kind, trim(username || ' ' || group_name) AS subject, can_repair FROM drift"
+                 " WHERE id = :id OR (:id = 0 AND can_repair) ORDER BY id",
+                 IN(id), &rows))
+        return false;
+    if (id && !json_array_size(rows))
+        return fail(c, E_NOT_FOUND, "There is no such difference. It may have been repaired meanwhile.");
+    json_array_foreach (rows, i, row) {
+        if (!j_bool(row, "can_repair"))
+            return fail(c, E_CONFLICT, "The portal cannot repair this one.");
+        if (!audit(c, "drift.repaired", j_text(row, "subject"), j_text(row, "kind"))
+            || !task_add(c, &repair_drift_task, j_int(row, "id")))
+            return false;
+    }
+    return true;
+}
+
+void drift_ask_for_check(void)
+{
+    is_asked = true;
+    worker_wake(&drift_checker);
+}
+
+bool drift_is_checking(void)
+{
+    return is_asked || is_checking;
+}
+
+/* A difference keeps its id for as long as it lasts. A repair that has become needless goes with it. */
+static bool store(struct ctx *c, json_t *findings)
+{
+    bool is_partial = json_array_remove(findings, MAX_FINDINGS) == 0;
+    const char *list = j_dump(c, findings);
+
+    return db_run(c,
+                  "DELETE FROM drift WHERE (kind, username, group_name) NOT IN"
+                  " (SELECT value ->> 'kind', value ->> 'username', value ->> 'group_name' FROM json_each(?))",
+                  IN(list))
+        && db_run(c,
+                  "INSERT INTO drift (kind, username, group_name, can_repair, found_at)"
+                  " SELECT value ->> 'kind', value ->> 'username', value ->> 'group_name', value ->> 'can_repair', :now"
+                  " FROM json_each(?) WHERE 1 ON CONFLICT DO UPDATE SET can_repair = excluded.can_repair",
+                  IN(list))
+        && db_run(c, "DELETE FROM task WHERE kind = ? AND subject_id NOT IN (SELECT id FROM drift)",
+                  IN(repair_drift_task.name))
+        && db_run(c, "UPDATE drift_check SET checked_at = :now, is_partial = ?, cause = NULL", IN(is_partial));
+}
+
+static bool check(struct ctx *c)
+{
+    json_t *findings;
+
+    if (drift_compare(c, &findings))
+        return tx_begin(c) && tx_end(c, store(c, findings));
+
+    const char *cause = recover(c).message;
+    return db_run(c, "UPDATE drift_check SET cause = ?", IN(cause));
+}
+
+/* It lets changes that are on their way arrive first, since they would show as differences. */
+static bool check_if_due(struct ctx *c, void *state)
+{
+    static int64_t due_ms;
+    int64_t now_ms = clock_monotonic_ms();
+    bool is_busy;
+
+    if (!due_ms)
+        due_ms = now_ms + FIRST_CHECK_MS;
+    if (is_asked && due_ms > now_ms)
+        due_ms = now_ms;
+    if (now_ms < due_ms)
+        return true;
+    if (!db_one(c, "SELECT count(*) FROM task WHERE lane IN (?, ?, ?) AND attempts = 0 AND run_at <= :now",
+                IN(LANE_CLUSTER, LANE_REVOKE, LANE_SUSPEND), OUT(&is_busy)))
+        return false;
+    if (is_busy && now_ms < due_ms + LONGEST_WAIT_MS)
+        return true;
+    is_checking = true;
+    is_asked = false;
+    bool ok = check(c);
+    is_checking = false;
+    due_ms = clock_monotonic_ms() + REST_MS;
+    return ok;
+}
+
+struct worker drift_checker = WORKER(.round = check_if_due, .period_ms = 500);

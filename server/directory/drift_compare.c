@@ -1,0 +1,264 @@
+/* Holds what the agent and Slurm report against the database, one item at a time. */
+#include "db/db.h"
+#include "server/directory/drift.h"
+#include "server/directory/listing.h"
+#include "server/people/people.h"
+
+/* SQL. Someone whose account is still being made is not compared. */
+#define IS_SETTLED "person.home IS NOT NULL AND person.state NOT IN ('provisioning', 'lapsed')"
+
+/* What the agent has said of a user or a group, as bits. */
+enum { IS_RECORDED = 1, IS_SOUND = 2, IS_ADOPTED = 4 };
+
+struct comparison {
+    json_t *findings;
+    json_t *users, *groups; /* by name */
+    json_t *associations;   /* by "account user", in which the user may be "" */
+};
+
+static int64_t bits_of(const json_t *all, const char *name)
+{
+    return json_integer_value(json_object_get(all, name));
+}
+
+static void report(struct ctx *c, struct comparison *comparison, const char *kind, const char *username,
+                   const char *group, bool can_repair)
+{
+    if (json_array_size(comparison->findings) <= MAX_FINDINGS)
+        j_push(comparison->findings, OBJECT(c, {"kind", J(kind)}, {"username", J(username)}, {"group_name", J(group)},
+                                            {"can_repair", J(can_repair)}));
+}
+
+static bool has_team(struct ctx *c, const char *name, bool *has)
+{
+    return db_one(c, "SELECT count(*) FROM team WHERE name = ?", IN(name), OUT(has));
+}
+
+static bool knows(struct ctx *c, const char *username, bool *is_known)
+{
+    return db_one(c, "SELECT count(*) FROM person WHERE username = ? AND home IS NOT NULL AND " PERSON_IS_CURRENT,
+                  IN(username), OUT(is_known));
+}
+
+static bool compare_group(struct ctx *c, struct comparison *comparison, const char *name, const json_t *item)
+{
+    bool is_known;
+    json_t *member;
+    size_t i;
+
+    j_set(comparison->groups, name, IS_RECORDED | (j_bool(item, "is_sound") ? IS_SOUND : 0));
+    if (!has_team(c, name, &is_known))
+        return false;
+    if (!is_known)
+        return true;
+    if (!j_bool(item, "is_sound"))
+        report(c, comparison, j_bool(item, "is_found") ? "group_renumbered" : "group_missing", "", name,
+               !j_bool(item, "is_found"));
+    json_array_foreach (j_get(item, "members"), i, member) {
+        if (!knows(c, json_string_value(member), &is_known))
+            return false;
+        if (!is_known)
+            report(c, comparison, "member_unknown", json_string_value(member), name, false);
+    }
+    return true;
+}
+
+static bool compare_memberships(struct ctx *c, struct comparison *comparison, const char *name, int64_t person_id,
+                                const json_t *item)
+{
+    json_t *wanted, *group;
+    bool is_known;
+    size_t i;
+
+    if (!db_column(c, "SELECT name FROM member JOIN team ON team.id = team_id WHERE person_id = ?", IN(person_id),
+                   &wanted))
+        return false;
+    json_array_foreach (wanted, i, group)
+        if ((bits_of(comparison->groups, json_string_value(group)) & IS_SOUND)
+            && !j_includes(j_get(item, "groups"), json_string_value(group)))
+            report(c, comparison, "member_missing", name, json_string_value(group), true);
+    json_array_foreach (j_get(item, "groups"), i, group) {
+        if (!has_team(c, json_string_value(group), &is_known))
+            return false;
+        if (is_known && !j_includes(wanted, json_string_value(group)))
+            report(c, comparison, "member_extra", name, json_string_value(group),
+                   !text_equal(j_text(item, "primary_group"), json_string_value(group)));
+    }
+    return true;
+}
+
+/* The lines that the agent writes. Someone who is suspended or has left has none. */
+static bool wanted_keys(struct ctx *c, int64_t person_id, json_t **lines)
+{
+    return db_column(c,
+                     "SELECT coalesce(strftime('expiry-time=\"%Y%m%d%H%M%SZ\" ', expires_at, 'unixepoch'), '') || type"
+                     " || ' ' || blob FROM ssh_key JOIN person ON person.id = person_id"
+                     " WHERE person_id = ? AND state = 'active'",
+                     IN(person_id), lines);
+}
+
+/* Whether each of `some` is among `all`. What follows a key, its comment, does not count. */
+static bool are_among(const json_t *some, const json_t *all)
+{
+    json_t *one, *other;
+    size_t i, j;
+
+    json_array_foreach (some, i, one) {
+        bool is_found = false;
+
+        json_array_foreach (all, j, other) {
+            const char *a = json_string_value(one), *b = json_string_value(other);
+
+            is_found = is_found || text_equal(a, b) || (text_starts(a, b) && a[strlen(b)] == ' ')
+                    || (text_starts(b, a) && b[strlen(a)] == ' ' && strstr(a, " AAAA"));
+        }
+        if (!is_found)
+            return false;
+    }
+    return true;
+}
+
+static bool compare_user(struct ctx *c, struct comparison *comparison, const char *name, int64_t person_id,
+                         const json_t *item)
+{
+    bool is_sound = j_bool(item, "is_sound") && j_bool(item, "is_in_managed_group");
+    json_t *keys;
+
+    j_set(comparison->users, name,
+          IS_RECORDED | (is_sound ? IS_SOUND : 0) | (j_bool(item, "is_adopted") ? IS_ADOPTED : 0));
+    if (!wanted_keys(c, person_id, &keys))
+        return false;
+    if (!are_among(j_get(item, "keys"), keys))
+        report(c, comparison, "key_extra", name, "", true);
+    else if (is_sound && !are_among(keys, j_get(item, "keys")))
+        report(c, comparison, "key_missing", name, "", true);
+
+    if (!j_bool(item, "is_found"))
+        report(c, comparison, "user_missing", name, "", !j_bool(item, "is_adopted"));
+    else if (!is_sound)
+        report(c, comparison, j_bool(item, "is_sound") ? "user_unmanaged" : "user_renumbered", name, "", false);
+    return !is_sound || compare_memberships(c, comparison, name, person_id, item);
+}
+
+/* An import copies no key into the directory, so there an adopted user may have fewer. */
+static bool compare_entry(struct ctx *c, struct comparison *comparison, const char *name, int64_t person_id,
+                          const json_t *item)
+{
+    const json_t *present = j_get(item, "keys");
+    json_t *keys;
+
+    if (!wanted_keys(c, person_id, &keys))
+        return false;
+    if (present
+        && (!are_among(present, keys)
+            || (bits_of(comparison->users, name) == (IS_RECORDED | IS_SOUND) && !are_among(keys, present))))
+        report(c, comparison, "directory_keys", name, "", true);
+    return true;
+}
+
+static bool take_item(struct ctx *c, json_t *item, void *state)
+{
+    const char *kind = j_text(item, "kind"), *name = j_text(item, "name");
+    int64_t person_id;
+
+    if (text_equal(kind, "group"))
+        return compare_group(c, state, name, item);
+    if (!db_one(c, "SELECT id FROM person WHERE username = ? AND " PERSON_IS_CURRENT " AND " IS_SETTLED, IN(name),
+                OUT(&person_id)))
+        return recover_from(c, E_NOT_FOUND);
+    return (text_equal(kind, "user") ? compare_user : compare_entry)(c, state, name, person_id, item);
+}
+
+static bool take_association(struct ctx *c, json_t *item, void *state)
+{
+    const char *account = or_empty(j_text(item, "account")), *user = or_empty(j_text(item, "user"));
+    const char *key = text_format(c, "%s %s", account, user);
+    struct comparison *comparison = state;
+    bool is_known, is_member;
+    int64_t team_id;
+
+    if (json_object_get(comparison->associations, key))
+        return true; /* there can be one for each partition and cluster */
+    if (!db_one(c, "SELECT id FROM team WHERE name = ?", IN(account), OUT(&team_id)))
+        return recover_from(c, E_NOT_FOUND);
+    j_set(comparison->associations, key, YES);
+    if (!*user)
+        return true;
+    if (!knows(c, user, &is_known)
+        || !db_one(c,
+                   "SELECT count(*) FROM person JOIN member ON person_id = person.id"
+                   " WHERE username = ? AND " PERSON_IS_CURRENT " AND team_id = ?",
+                   IN(user, team_id), OUT(&is_member)))
+        return false;
+    if (!is_member)
+        report(c, comparison, is_known ? "association_extra" : "association_unknown", user, account, is_known);
+    return true;
+}
+
+/* What the database has and nobody reported. `pair` is "account user". */
+static void find_missing_association(struct ctx *c, struct comparison *comparison, const char *pair)
+{
+    const char *user = strchr(pair, ' ') + 1, *account = text_from(c, pair, (size_t)(user - 1 - pair));
+    bool has_account = json_object_get(comparison->associations, text_format(c, "%s ", account));
+
+    if (!*user && !(bits_of(comparison->groups, account) & IS_RECORDED))
+        report(c, comparison, "group_missing", "", account, true);
+    if (!*user && !has_account)
+        report(c, comparison, "account_missing", "", account, true);
+    if (*user && has_account && !json_object_get(comparison->associations, pair)
+        && (bits_of(comparison->users, user) & IS_RECORDED))
+        report(c, comparison, "association_missing", user, account,
+               bits_of(comparison->users, user) & bits_of(comparison->groups, account) & IS_SOUND);
+}
+
+static bool find_missing(struct ctx *c, struct comparison *comparison)
+{
+    json_t *names, *pairs, *each;
+    size_t i;
+
+    if (!db_column(c, "SELECT username FROM person WHERE " IS_SETTLED, IN(), &names)
+        || !db_column(c,
+                      "WITH settled AS (SELECT team_id, username FROM member JOIN person ON person.id = person_id"
+                      " WHERE " IS_SETTLED ")"
+                      " SELECT name || ' ' FROM team WHERE gid IS NOT NULL OR id IN (SELECT team_id FROM settled)"
+                      " UNION ALL SELECT name || ' ' || username FROM settled JOIN team ON team.id = team_id",
+                      IN(), &pairs))
+        return false;
+    json_array_foreach (names, i, each)
+        if (!bits_of(comparison->users, json_string_value(each)))
+            report(c, comparison, "user_unrecorded", json_string_value(each), "", false);
+    json_array_foreach (pairs, i, each) {
+        struct ctx step = ctx_child(c);
+
+        find_missing_association(&step, comparison, json_string_value(each));
+        ctx_close(&step);
+    }
+    return true;
+}
+
+/* Where accounts are made elsewhere, the agent cannot write to the directory. */
+static void forbid_directory_repairs(json_t *findings)
+{
+    json_t *finding;
+    size_t i;
+
+    json_array_foreach (findings, i, finding)
+        if (text_equal(drift_kind_named(j_text(finding, "kind"))->place, "directory"))
+            j_set(finding, "can_repair", NO);
+}
+
+bool drift_compare(struct ctx *c, json_t **findings)
+{
+    struct comparison comparison = {j_array(c), j_object(c), j_object(c), j_object(c)};
+    json_t *result;
+
+    *findings = comparison.findings;
+    if (!listing_read(c, "directory.survey", j_object(c), "items", take_item, &comparison, &result)
+        || !listing_read(c, "slurm.read", OBJECT(c, {"what", J("associations")}), "associations", take_association,
+                         &comparison, NULL)
+        || !find_missing(c, &comparison))
+        return false;
+    if (j_bool(result, "is_read_only"))
+        forbid_directory_repairs(*findings);
+    return true;
+}
