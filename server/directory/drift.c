@@ -186,7 +186,7 @@ static bool check_if_due(struct ctx *c, void *state)
     if (now_ms < due_ms)
         return true;
     if (!db_one(c, "SELECT count(*) FROM task WHERE lane IN (?, ?, ?) AND attempts = 0 AND run_at <= :now",
-                IN(LANE_CLUSTER, LANE_REVOKE, LANE_SUSPEND), OUT(&is_busy)))
+                IN(LANE_CLUSTER, LANE_REVOKE, LANE_BLOCK), OUT(&is_busy)))
         return false;
     if (is_busy && now_ms < due_ms + LONGEST_WAIT_MS)
         return true;
