@@ -36,6 +36,7 @@ static bool write_group(struct ctx *c, struct import *import, const char *name, 
         j_set(group, "cause", "has the name of another group in the portal");
         return true;
     }
+    j_set(group, "is_new", (bool)!id);
     if (!id || known_gid != gid) {
         if (!db_one(c,
                     "INSERT INTO team (name, gid, created_at) VALUES (?, nullif(?, 0), :now)"
@@ -132,21 +133,14 @@ static bool write_person(struct ctx *c, struct import *import, const char *name,
     return people_add(c, &person, NULL) && give_account(c, import, user, &person);
 }
 
-/* Someone whom a lead has removed keeps their association while they have jobs, and is not put back. */
+/* Once the portal has both the person and the group, it is the portal that says who is a member. */
 static bool write_member(struct ctx *c, struct import *import, const json_t *user, const char *account)
 {
-    int64_t team_id = j_int(json_object_get(import->groups, account), "id"), person_id = j_int(user, "id");
+    const json_t *group = json_object_get(import->groups, account);
     const char *role = j_includes(j_get(user, "coordinates"), account) ? "lead" : "member";
-    bool is_known;
+    int64_t team_id = j_int(group, "id"), person_id = j_int(user, "id");
 
-    if (!team_id || !person_id)
-        return true;
-    if (!db_one(c,
-                "SELECT EXISTS (SELECT 1 FROM member WHERE team_id = :team AND person_id = :person)"
-                " OR EXISTS (SELECT 1 FROM member_change WHERE team_id = :team AND person_id = :person)",
-                IN(team_id, person_id), OUT(&is_known)))
-        return false;
-    if (is_known)
+    if (!team_id || !person_id || !(j_bool(user, "is_new") || j_bool(group, "is_new")))
         return true;
     import->counts.members++;
     import_say(&import->changes, "%-7s %s of %s", role, j_text(user, "name"), account);

@@ -172,8 +172,10 @@ static bool read_name(struct ctx *c, const struct sheet *sheet, const json_t *ro
     if (!**name || (sheet->columns[GIVEN_NAME] && text_equal(*name, value_of(c, sheet, row, FAMILY_NAME))))
         *name = roster_tidy(
             c, text_format(c, "%s %s", value_of(c, sheet, row, GIVEN_NAME), value_of(c, sheet, row, FAMILY_NAME)));
-    if (text_has_control(*name, "") || text_characters(*name) > MAX_NAME_CHARACTERS)
-        return fail(c, E_INVALID, "the name holds a control character, or over %d characters.", MAX_NAME_CHARACTERS);
+    if (text_has_control(*name, ""))
+        return fail(c, E_INVALID, "the name holds a control character.");
+    if (text_characters(*name) > MAX_NAME_CHARACTERS)
+        return fail(c, E_INVALID, "the name has over %d characters.", MAX_NAME_CHARACTERS);
     return !is_garbled(*name)
         || fail(c, E_INVALID, "the accents in \"%s\" are garbled. Mend them, and save the file as CSV UTF-8.", *name);
 }
@@ -208,6 +210,8 @@ static bool read_row(struct ctx *c, struct sheet *sheet, size_t index)
     if (width > json_array_size(header))
         return fail(c, E_INVALID, "it has %zu cells, and the header has %zu. Put quotes around a cell that holds the separator.",
                     width, json_array_size(header));
+    if (width == 1 && strpbrk(cell_at(row, 1), ",;\t|") && strchr(cell_at(row, 1), '@'))
+        return fail(c, E_INVALID, "it is all in one cell. Use the same separator as in the header.");
     if (!read_email(c, value_of(c, sheet, row, EMAIL), &email) || !read_name(c, sheet, row, &name))
         return false;
     /* A total or a note below the table names nobody. */

@@ -67,7 +67,7 @@ def site(sandbox, directory, new_key):
     directory.write(
         *(user_entry(name, uid, **more.get(name, {})) for name, uid in uids.items()),
         group_entry(site.lab, free_id(), [site.lead, site.member, site.careless]),
-        group_entry("docker", 998, [site.sudoer]),
+        group_entry("docker", free_id(), [site.sudoer]),
         enrolment(uids.keys() - {site.outsider}),
     )
     sandbox.run("btrfs", "subvolume", "create", f"/data/{site.lead}")
