@@ -15,8 +15,8 @@ MUST_USE bool slurm_find_account(struct ctx *c, const struct slurm *slurm, const
 MUST_USE bool slurm_ensure_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent,
                                    int64_t shares);
 MUST_USE bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account);
-/* Does nothing if there is none. If it is the user's default, another of theirs becomes that first. While they have jobs
- * in the account it fails with E_UNAVAILABLE. */
+/* Does nothing if there is none. If it is the user's default, another of theirs becomes that first. While they have
+ * jobs in the account it fails with E_UNAVAILABLE. */
 MUST_USE bool slurm_remove_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account);
 
 /* The controller looks a user's uid up once, as it first hears of them, and turns their jobs down if that failed. So

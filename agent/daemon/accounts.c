@@ -76,8 +76,9 @@ static bool link_user(struct ctx *c, struct call *call, const char *name)
 
 static bool link_group(struct ctx *c, const char *name)
 {
-    return getgrnam(name) ? adopt_group(c, name)
-                          : fail(c, E_UNAVAILABLE, "Waiting for the group %s to be made in the site's directory.", name);
+    return getgrnam(name)
+             ? adopt_group(c, name)
+             : fail(c, E_UNAVAILABLE, "Waiting for the group %s to be made in the site's directory.", name);
 }
 
 /* The next three give the id recorded for the name, recording one first if the name is free. */
@@ -221,7 +222,8 @@ static bool remove_unix_member(struct ctx *c, const char *name, const char *grou
     gid_t gid;
 
     return record_read(c, "groups", group, &recorded)
-        && (!recorded || only_links() || (managed_group(c, group, &gid) && account_backend->remove_member(c, name, group)));
+        && (!recorded || only_links()
+            || (managed_group(c, group, &gid) && account_backend->remove_member(c, name, group)));
 }
 
 /* Jobs can hold up Slurm's half for days, and an outage the other, so each is tried whatever becomes of the other. */

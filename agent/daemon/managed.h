@@ -6,7 +6,8 @@
 
 #include <sys/types.h>
 
-/* Kinds of record. The first two are named by the id; the last is for a Slurm account that came without a Unix group. */
+/* Kinds of record. The first two are named by the id; the last is for a Slurm account that came without a Unix group.
+ */
 #define ADOPTED_UIDS "adopted-uids"
 #define ADOPTED_GIDS "adopted-gids"
 #define ADOPTED_ACCOUNTS "adopted-accounts"

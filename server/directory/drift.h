@@ -6,8 +6,8 @@
 #include "db/task.h"
 
 struct drift_kind {
-    const char *name;  /* stored in the database */
-    const char *place; /* directory, slurm or keys */
+    const char *name;                      /* stored in the database */
+    const char *place;                     /* directory, slurm or keys */
     const char *problem, *repair, *advice; /* sentences; the last is for when it cannot be repaired */
     bool (*run)(struct ctx *c, const char *username, const char *group); /* NULL: it never can be */
 };

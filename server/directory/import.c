@@ -106,7 +106,8 @@ static void print_report(struct ctx *c, const struct import *import)
 
     for (size_t i = 0; i < COUNT(counts); i++)
         if (counts[i].count)
-            j_push(parts, text_format(c, "%d %s", counts[i].count, counts[i].count == 1 ? counts[i].one : counts[i].many));
+            j_push(parts,
+                   text_format(c, "%d %s", counts[i].count, counts[i].count == 1 ? counts[i].one : counts[i].many));
     printf("%s%s%s%s", import->changes.data, import->changes.size ? "\n" : "", import->notes.data,
            import->notes.size ? "\n" : "");
     if (!json_array_size(parts))

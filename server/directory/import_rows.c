@@ -26,10 +26,11 @@ static bool write_group(struct ctx *c, struct import *import, const char *name, 
     int64_t gid = j_int(group, "gid"), id = 0, known_gid = 0;
     bool is_being_made = false;
 
-    if (!db_one(c,
-                "SELECT id, gid, gid IS NULL AND EXISTS (SELECT 1 FROM request WHERE team_id = team.id AND kind = 'access'"
-                " AND details ->> 'is_new_group' AND state IN ('approved', 'failed')) FROM team WHERE name = ?",
-                IN(name), OUT(&id, &known_gid, &is_being_made))
+    if (!db_one(
+            c,
+            "SELECT id, gid, gid IS NULL AND EXISTS (SELECT 1 FROM request WHERE team_id = team.id AND kind = 'access'"
+            " AND details ->> 'is_new_group' AND state IN ('approved', 'failed')) FROM team WHERE name = ?",
+            IN(name), OUT(&id, &known_gid, &is_being_made))
         && !recover_from(c, E_NOT_FOUND))
         return false;
     if (is_being_made || (known_gid && known_gid != gid)) {
@@ -47,12 +48,16 @@ static bool write_group(struct ctx *c, struct import *import, const char *name, 
         import->counts.groups++;
         import_say(&import->changes, "group   %s, keeping %s", name, describe_limits(c, group));
         if (gid && json_object_get(import->users, name))
-            import_say(&import->notes, "Note: the group %s is also the name of a user. Whoever joins it can read what "
-                                       "that user shares with the Unix group.", name);
+            import_say(&import->notes,
+                       "Note: the group %s is also the name of a user. Whoever joins it can read what "
+                       "that user shares with the Unix group.",
+                       name);
     }
     if (!gid)
-        import_say(&import->notes, "Note: the account %s has no Unix group. Nobody can join it until Repair on the "
-                                   "Drift page has made one.", name);
+        import_say(&import->notes,
+                   "Note: the account %s has no Unix group. Nobody can join it until Repair on the "
+                   "Drift page has made one.",
+                   name);
     j_set(group, "id", id);
     return true;
 }
@@ -129,7 +134,8 @@ static bool write_person(struct ctx *c, struct import *import, const char *name,
     if (!people_is_email_held(c, person.email, &is_held))
         return false;
     if (is_held)
-        return leave_out(user, text_format(c, "has the address %s, which someone else has in the portal", person.email));
+        return leave_out(user,
+                         text_format(c, "has the address %s, which someone else has in the portal", person.email));
     return people_add(c, &person, NULL) && give_account(c, import, user, &person);
 }
 

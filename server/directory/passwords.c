@@ -24,7 +24,8 @@ bool directory_check_password(struct ctx *c, const char *username, const char *p
     if (c->error.code == E_UNAUTHENTICATED)
         return false;
     log_warning("A directory password cannot be checked: %s", recover(c).message);
-    return fail(c, E_UNAVAILABLE, "Your password cannot be checked, because the directory does not answer. Try again soon.");
+    return fail(c, E_UNAVAILABLE,
+                "Your password cannot be checked, because the directory does not answer. Try again soon.");
 }
 
 static bool check_directory(struct ctx *c)
@@ -33,7 +34,8 @@ static bool check_directory(struct ctx *c)
 
     return agent_call(c, "directory.check", j_object(c), &found)
         && (!takes_passwords || j_bool(found, "has_ldap")
-            || fail(c, E_INVALID, "[directory] passwords is on, but agent.conf names no directory. Set [ldap] url there."));
+            || fail(c, E_INVALID,
+                    "[directory] passwords is on, but agent.conf names no directory. Set [ldap] url there."));
 }
 
 const struct check directory_checks[] = {{"The agent can read the cluster's accounts", check_directory}, {0}};

@@ -113,10 +113,12 @@ static bool check_header(struct ctx *c, struct sheet *sheet)
 
     if (columns[FULL_NAME] && !find_heading(c, row, headings[FULL_NAME].plain, 0)) {
         if (columns[GIVEN_NAME] && !columns[FAMILY_NAME])
-            return fail(c, E_INVALID, "Row %zu: \"%.40s\" could be the full name or the last name. Call it one of those.",
+            return fail(c, E_INVALID,
+                        "Row %zu: \"%.40s\" could be the full name or the last name. Call it one of those.",
                         sheet->header + 1, roster_tidy(c, cell_at(row, columns[FULL_NAME])));
         if (columns[FAMILY_NAME] && !columns[GIVEN_NAME])
-            return fail(c, E_INVALID, "Row %zu: \"%.40s\" could be the full name or the first name. Call it one of those.",
+            return fail(c, E_INVALID,
+                        "Row %zu: \"%.40s\" could be the full name or the first name. Call it one of those.",
                         sheet->header + 1, roster_tidy(c, cell_at(row, columns[FULL_NAME])));
     }
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
@@ -208,7 +210,8 @@ static bool read_row(struct ctx *c, struct sheet *sheet, size_t index)
     if (!width || json_equal(row, header))
         return true;
     if (width > json_array_size(header))
-        return fail(c, E_INVALID, "it has %zu cells, and the header has %zu. Put quotes around a cell that holds the separator.",
+        return fail(c, E_INVALID,
+                    "it has %zu cells, and the header has %zu. Put quotes around a cell that holds the separator.",
                     width, json_array_size(header));
     if (width == 1 && strpbrk(cell_at(row, 1), ",;\t|") && strchr(cell_at(row, 1), '@'))
         return fail(c, E_INVALID, "it is all in one cell. Use the same separator as in the header.");

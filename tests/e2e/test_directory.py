@@ -45,7 +45,10 @@ def test_with_the_directory_down_an_approval_waits_and_then_finishes(sandbox, di
         admin.api.post(f"{applicant.request}/approve")
         wait_for(lambda: "does not answer" in causes(admin, applicant.request))
         assert admin.api.get(applicant.request)["state"] == "approved"
-        assert f"The directory at {directory.settings['url']} does not answer" in admin.visitor().get(applicant.request).text
+        assert (
+            f"The directory at {directory.settings['url']} does not answer"
+            in admin.visitor().get(applicant.request).text
+        )
         assert "does not answer" in sandbox.run("gatehouse", "doctor", check=False).stdout
         # A refusal would fail a task for good, at whichever step the outage met it.
         for verb, arguments in {

@@ -38,13 +38,20 @@ def test_what_was_changed_by_hand_is_listed_left_alone_and_repaired(sandbox, adm
     sandbox.settle()
     assert drift_of(admin, name, member.name, group).keys() == left
     assert member.can_log_in(key) and not person.can_log_in(rogue)
-    assert sandbox.run("sacctmgr", "-nP", "show", "assoc", f"user={name},{member.name}", "format=account").split() == [group] * 2
+    assert (
+        sandbox.run("sacctmgr", "-nP", "show", "assoc", f"user={name},{member.name}", "format=account").split()
+        == [group] * 2
+    )
 
 
 def test_a_user_and_a_group_that_were_deleted_come_back_with_their_ids(sandbox, admin, person):
     name, group = person.name, person.group
     before = sandbox.run("id", name)
-    sandbox.run("sh", "-ec", f"userdel {name}; groupdel {group}; sacctmgr -Qi delete user {name}; sacctmgr -Qi delete account {group}")
+    sandbox.run(
+        "sh",
+        "-ec",
+        f"userdel {name}; groupdel {group}; sacctmgr -Qi delete user {name}; sacctmgr -Qi delete account {group}",
+    )
     found = drift_of(admin, name, group)
     kinds = [("user_missing", name, None), ("group_missing", None, group), ("account_missing", None, group)]
     assert found.keys() == set(kinds)

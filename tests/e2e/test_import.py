@@ -62,7 +62,11 @@ def site(sandbox, directory, new_key):
     site.key, site.limited, site.listed, site.weak = new_key(), new_key(), new_key(), new_key("-t", "rsa", "-b", "1024")
     uids = {getattr(site, role): free_id() for role in roles}
     more = {
-        site.member: {"cn": "Max Sample", "mail": f"{site.member}@example.org", "sshPublicKey": site.listed.public.strip()}
+        site.member: {
+            "cn": "Max Sample",
+            "mail": f"{site.member}@example.org",
+            "sshPublicKey": site.listed.public.strip(),
+        }
     }
     directory.write(
         *(user_entry(name, uid, **more.get(name, {})) for name, uid in uids.items()),

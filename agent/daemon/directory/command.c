@@ -50,5 +50,10 @@ static bool remove_member(struct ctx *c, const char *user, const char *group)
     return RUN(c, "remove-member", user, group);
 }
 
-const struct account_backend command_accounts = {
-    "command", start, reach, .add_group = add_group, .add_user = add_user, .add_member = add_member, .remove_member = remove_member};
+const struct account_backend command_accounts = {"command",
+                                                 start,
+                                                 reach,
+                                                 .add_group = add_group,
+                                                 .add_user = add_user,
+                                                 .add_member = add_member,
+                                                 .remove_member = remove_member};

@@ -173,8 +173,7 @@ static bool write_keys(struct ctx *c, struct call *call, struct session *session
         wanted = still_listed(c, j_get(entry, "sshPublicKey"), wanted);
     if (json_equal(wanted, j_get(entry, "sshPublicKey")))
         return true;
-    return (j_includes(j_get(entry, "objectClass"), "ldapPublicKey")
-            || json_array_size(j_get(entry, "sshPublicKey"))
+    return (j_includes(j_get(entry, "objectClass"), "ldapPublicKey") || json_array_size(j_get(entry, "sshPublicKey"))
             || session_change(c, session, j_text(entry, "dn"), ADD_VALUES,
                               OBJECT(c, {"objectClass", J("ldapPublicKey")})))
         && session_change(c, session, j_text(entry, "dn"), REPLACE_VALUES, OBJECT(c, {"sshPublicKey", J(wanted)}));

@@ -43,5 +43,9 @@ static bool remove_member(struct ctx *c, const char *user, const char *group)
         || process_run(c, ARGV("gpasswd", "--delete", user, group), COMMAND_SECONDS, NULL);
 }
 
-const struct account_backend local_accounts = {
-    "local", start, .add_group = add_group, .add_user = add_user, .add_member = add_member, .remove_member = remove_member};
+const struct account_backend local_accounts = {"local",
+                                               start,
+                                               .add_group = add_group,
+                                               .add_user = add_user,
+                                               .add_member = add_member,
+                                               .remove_member = remove_member};

@@ -56,7 +56,8 @@ static bool read_file(struct ctx *c, const char *path, const struct owner *owner
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) != 0)
-        return fail(c, errno == ENOENT || errno == ENOTDIR ? E_NOT_FOUND : E_FORBIDDEN, "Its owner cannot read it: %m.");
+        return fail(c, errno == ENOENT || errno == ENOTDIR ? E_NOT_FOUND : E_FORBIDDEN,
+                    "Its owner cannot read it: %m.");
     if (!S_ISREG(status.st_mode))
         return fail(c, E_FORBIDDEN, "It is not a regular file.");
     return check_modes(c, path, owner)

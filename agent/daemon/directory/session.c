@@ -233,7 +233,8 @@ static LDAPMod **modifications(struct ctx *c, int operation, json_t *attributes)
 bool session_add(struct ctx *c, struct session *session, const char *dn, json_t *attributes)
 {
     start_step(session);
-    return check(c, session, libldap.add_ext_s(session->ldap, dn, modifications(c, LDAP_MOD_ADD, attributes), NULL, NULL),
+    return check(c, session,
+                 libldap.add_ext_s(session->ldap, dn, modifications(c, LDAP_MOD_ADD, attributes), NULL, NULL),
                  text_format(c, "add %s", dn));
 }
 

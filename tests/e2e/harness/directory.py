@@ -102,7 +102,9 @@ class Directory:
             yield
         finally:
             script("start", "slapd")
-            wait_for(lambda: not self.sandbox.run("getent", "-s", "ldap", "group", "gatehouse-users", check=False).returncode)
+            wait_for(
+                lambda: not self.sandbox.run("getent", "-s", "ldap", "group", "gatehouse-users", check=False).returncode
+            )
 
 
 @contextlib.contextmanager
