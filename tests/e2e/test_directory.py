@@ -49,7 +49,6 @@ def test_with_the_directory_down_an_approval_waits_and_then_finishes(sandbox, di
             f"The directory at {directory.settings['url']} does not answer"
             in admin.visitor().get(applicant.request).text
         )
-        assert "does not answer" in sandbox.run("gatehouse", "doctor", check=False).stdout
         # A refusal would fail a task for good, at whichever step the outage met it.
         for verb, arguments in {
             "user.ensure": {"name": resident.name},
@@ -128,6 +127,12 @@ def test_the_server_is_used_only_over_tls_with_a_right_certificate(sandbox, dire
 
 @pytest.mark.slow
 def test_a_directory_that_hangs_is_given_up_on(sandbox, directory):
+    def doctor():
+        return sandbox.run("gatehouse", "doctor", check=False).stdout
+
+    assert "ok      The agent can read the cluster's accounts" in doctor()
+    with directory.down():
+        assert f"The directory at {directory.settings['url']} does not answer" in doctor()
     with sandbox.hung("slapd"):
         assert "does not answer" in call_agent(sandbox, "directory.check")["message"]
 

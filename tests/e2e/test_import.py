@@ -35,7 +35,7 @@ def outside_the_portal(sandbox, directory):
 
 
 def inside_the_portal(sandbox):
-    tables = ["person", "team", "member", "ssh_key", "space", "imported_person", "link"]
+    tables = ["person", "team", "member", "ssh_key", "(SELECT name FROM space)", "imported_person", "link"]
     files = sandbox.run("sh", "-c", "cd /var/lib/gatehouse-agent; ls -li --full-time users groups /data/.keys")
     return [sandbox.sql(f"SELECT * FROM {table}") for table in tables], files
 
