@@ -63,9 +63,10 @@ static const char *label_at(const struct plot *p, size_t row, bool is_short)
     int64_t span = time_at(p, p->row_count - 1) - time_at(p, 0);
     const char *format = p->chart->axis == CHART_DAYS ? "%-d %b %Y" : "%-d %b, %H:%M UTC";
     if (is_short)
-        format = span > 366 * DAY ? "%b %Y" : p->chart->axis == CHART_DAYS || span > 3 * DAY ? "%-d %b"
-            : span > DAY                                                                     ? "%a %H:%M"
-                                                                                             : "%H:%M";
+        format = span > 366 * DAY                               ? "%b %Y"
+               : p->chart->axis == CHART_DAYS || span > 3 * DAY ? "%-d %b"
+               : span > DAY                                     ? "%a %H:%M"
+                                                                : "%H:%M";
     return clock_format(p->c, time_at(p, row), format);
 }
 
@@ -146,7 +147,9 @@ static json_t *x_ticks(const struct plot *p)
         if (x - last_x < 100.0 / X_TICKS - 0.01 || text_equal(label, last_label))
             continue;
         j_push(ticks, OBJECT(p->c, {"at", place(x)}, {"text", J(label)},
-                             {"anchor", J(x < 3 ? "start" : x > 96 ? "end" : "middle")},
+                             {"anchor", J(x < 3    ? "start"
+                                          : x > 96 ? "end"
+                                                   : "middle")},
                              {"is_minor", J((bool)(p->row_count > 4 && json_array_size(ticks) % 2))}));
         last_x = x;
         last_label = label;

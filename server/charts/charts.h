@@ -34,7 +34,7 @@ struct chart_series {
 struct chart {
     const char *title; /* names it for screen readers; the page gives it a heading */
     enum chart_kind kind;
-    const char *unit; /* "GPU-hours", "%"; "bytes" is written as sizes */
+    const char *unit;   /* "GPU-hours", "%"; "bytes" is written as sizes */
     const json_t *rows; /* objects, from left to right */
     const char *x_key;
     const char *x_title; /* of the table's first column; optional */

@@ -2,11 +2,10 @@
 
 #include "base/clock.h"
 #include "db/db.h"
+#include "server/charts/charts.h"
 #include "server/storage/usage.h"
 
-#include <sys/param.h>
-
-enum { CHART_WIDTH = 900, CHART_HEIGHT = 200, FORECAST_DAYS = 365 };
+enum { FORECAST_DAYS = 365 };
 
 /* The rate is that since the oldest reading of the last two weeks. */
 #define SELECT_SPACES(columns)                                                                                          \
@@ -89,38 +88,19 @@ bool view_history(struct ctx *c, int64_t space_id, json_t **days)
         IN(space_id, HISTORY_DAYS - 1), days);
 }
 
-/* Each day is a step, which lasts until the next reading. */
-static const char *trace(struct ctx *c, const json_t *days, const char *key, int64_t top_bytes)
-{
-    struct buffer path = buffer_new(c);
-    const json_t *day;
-    size_t i;
-
-    json_array_foreach (days, i, day) {
-        int64_t x = CHART_WIDTH - (j_int(day, "days_ago") + 1) * CHART_WIDTH / HISTORY_DAYS;
-        double y = CHART_HEIGHT - (double)j_int(day, key) * CHART_HEIGHT / (double)top_bytes;
-
-        buffer_format(&path, i ? "H%" PRId64 "V%.1f" : "M%" PRId64 " %.1f", x, y);
-    }
-    buffer_format(&path, "H%d", CHART_WIDTH);
-    return path.data;
-}
-
+/* A reading holds until the next one. */
 json_t *view_chart(struct ctx *c, const json_t *days)
 {
-    int64_t top_bytes = 1;
-    const json_t *day;
+    json_t *rows = j_array(c), *day;
     size_t i;
 
-    if (!json_array_size(days))
-        return NULL;
     json_array_foreach (days, i, day)
-        top_bytes = MAX(top_bytes, MAX(j_int(day, "used_bytes"), j_int(day, "limit_bytes")));
-
-    const char *used = trace(c, days, "used_bytes", top_bytes);
-    const char *area = text_format(c, "%sV%dH%.*sZ", used, CHART_HEIGHT, (int)strspn(used + 1, DIGITS), used + 1);
-    return OBJECT(c, {"used", J(used)}, {"area", J(area)}, {"limit", J(trace(c, days, "limit_bytes", top_bytes))},
-                  {"top_bytes", J(top_bytes)});
+        j_push(rows, OBJECT(c, {"date", J(j_get(day, "date"))}, {"used", J(j_get(day, "used_bytes"))},
+                            {"limit", J(j_int(day, "limit_bytes") ? j_get(day, "limit_bytes") : NULL)}));
+    return chart_draw(c, &(struct chart){"Use and limit on each of the last 90 days", CHART_STEPS, "bytes", rows,
+                                         "date", .axis = CHART_DAYS,
+                                         .series = SERIES({"Used", "used", .is_filled = true},
+                                                          {"Limit", "limit", CHART_GREY, .is_dashed = true})});
 }
 
 bool view_volumes(struct ctx *c, const char *kind, json_t **volumes)
