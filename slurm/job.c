@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #define FINAL_STATES "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE OUT_OF_MEMORY"
 #define NO_TASK INT64_C(4294967294) /* what Slurm writes for %a outside an array */
@@ -119,6 +120,14 @@ static void read_paths(struct ctx *c, struct slurm_job *job, const char *output,
     job->error_path = *error ? expand_path(c, job, error) : job->output_path;
 }
 
+/* The controller gives the time of the last suspending or resuming, and how long the job had run by then. */
+static int64_t suspended_seconds(const struct slurm_job *job, const json_t *item)
+{
+    int64_t until = text_equal(job->state, "SUSPENDED") ? time(NULL) : number_at(item, "suspend_time");
+
+    return job->started_at ? MAX(until - job->started_at - number_at(item, "pre_sus_time"), 0) : 0;
+}
+
 struct slurm_job slurm_job_from_controller(struct ctx *c, const json_t *item)
 {
     const char *allocated = text_at(item, "tres_alloc_str");
@@ -146,11 +155,14 @@ struct slurm_job slurm_job_from_controller(struct ctx *c, const json_t *item)
         .started_at = number_at(item, "start_time"),
         .ended_at = number_at(item, "end_time"),
         .folder = text_at(item, "current_working_directory"),
+        .gpu_detail = j_join(c, j_get(item, "gres_detail"), ";"),
     };
 
     read_identity(c, &job, number_at(item, "array_job_id"), j_get(item, "array_task_id"));
     read_state(&job, j_get(item, "job_state"));
     read_outcome(&job, j_get(item, "exit_code"));
+    job.suspended_seconds = suspended_seconds(&job, item);
+    tres_learn_types(c, &job.resources, j_join(c, j_get(item, "gres_detail"), ","));
     read_paths(c, &job, text_at(item, "standard_output"), text_at(item, "standard_error"));
     return job;
 }
@@ -181,11 +193,16 @@ struct slurm_job slurm_job_from_accounting(struct ctx *c, const json_t *item)
         .started_at = number_at(item, "time.start"),
         .ended_at = number_at(item, "time.end"),
         .folder = text_at(item, "working_directory"),
+        .suspended_seconds = number_at(item, "time.suspended"),
+        .gpu_detail = "",
     };
 
     read_identity(c, &job, number_at(item, "array.job_id"), j_get(item, "array.task_id"));
     read_state(&job, j_get(item, "state.current"));
-    job.is_over = job.is_over || text_equal(job.state, "REQUEUED"); /* accounting has a record for each run */
+    /* Accounting has a record for each run. After v0.0.38 it calls a requeued one PENDING, with a flag. */
+    if (j_includes(j_get(item, "state.current"), "REQUEUED"))
+        job.state = "REQUEUED";
+    job.is_over = job.is_over || text_equal(job.state, "REQUEUED");
     read_outcome(&job, j_get(item, "exit_code"));
     /* v0.0.38's accounting reports every exit code as 0. */
     if (json_is_string(j_get(item, "state.current")) && !job.exit_code && !text_equal(job.state, "COMPLETED"))
@@ -242,11 +259,21 @@ bool slurm_has_task(const char *tasks, int64_t index)
     return index >= 0 && index <= INT32_MAX && count_tasks(tasks, index, index) > 0;
 }
 
-char *slurm_history_path(struct ctx *c, int version, int64_t from, int64_t to)
+static char *runs_path(struct ctx *c, int version, int64_t from, int64_t to, const char *options)
 {
     bool is_legacy = version == SLURM_LEGACY_VERSION;
 
-    return text_format(c, "slurmdb/jobs?start_time=uts%" PRId64 "&end_time=uts%" PRId64 "&skip_steps=true%s&state=%s",
-                       from, to, is_legacy ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
+    return text_format(c, "slurmdb/jobs?start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s&state=%s", from, to,
+                       options, is_legacy ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
                        j_join(c, j_split(c, FINAL_STATES " REQUEUED", ' '), is_legacy ? "%2C" : "&state="));
+}
+
+char *slurm_history_path(struct ctx *c, int version, int64_t from, int64_t to)
+{
+    return runs_path(c, version, from, to, "&skip_steps=true");
+}
+
+char *slurm_steps_path(struct ctx *c, int version, int64_t from, int64_t to)
+{
+    return runs_path(c, version, from, to, "");
 }

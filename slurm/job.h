@@ -19,7 +19,9 @@ struct slurm_job {
     int64_t exit_code, signal; /* -1 unless it ended that way */
     struct tres resources;     /* allocated, or else asked for */
     int64_t limit_seconds, submitted_at, eligible_at, started_at, ended_at;
-    int64_t expected_at;                           /* when Slurm expects a waiting job to start */
+    int64_t suspended_seconds;
+    const char *gpu_detail; /* the controller's "gres_detail" for each node, joined by semicolons */
+    int64_t expected_at;    /* when Slurm expects a waiting job to start */
     const char *folder, *output_path, *error_path; /* absolute, with %j and the like filled in */
 };
 
@@ -35,3 +37,5 @@ bool slurm_has_task(const char *tasks, int64_t index);
 
 /* The path that asks accounting for the runs that ended between two times. */
 char *slurm_history_path(struct ctx *c, int version, int64_t from, int64_t to);
+/* The same with their steps, which hold what they used. */
+char *slurm_steps_path(struct ctx *c, int version, int64_t from, int64_t to);

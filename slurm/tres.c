@@ -3,10 +3,33 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+enum { MAX_GPU_INDEX = 1023 };
+
 struct tally {
+    struct ctx *c;
     struct tres tres;
     int64_t typed_gpus;
+    json_t *types;
 };
+
+static void count_type(struct tally *tally, const char *type, int64_t amount)
+{
+    json_t *pair = j_array(tally->c);
+
+    j_push(pair, type);
+    j_push(pair, amount);
+    tally->types = tally->types ? tally->types : j_array(tally->c);
+    j_push(tally->types, pair);
+    tally->typed_gpus += amount;
+}
+
+static struct tres finish(struct tally *tally)
+{
+    if (tally->types && tally->typed_gpus < tally->tres.gpus)
+        count_type(tally, "", tally->tres.gpus - tally->typed_gpus);
+    tally->tres.gpu_types = tally->types ? j_dump(tally->c, tally->types) : "";
+    return tally->tres;
+}
 
 /* Memory is counted in MiB. */
 static void count(struct tally *tally, const char *name, double amount)
@@ -22,14 +45,14 @@ static void count(struct tally *tally, const char *name, double amount)
     else if (text_equal(name, "gres/gpu"))
         tally->tres.gpus = MAX(tally->tres.gpus, (int64_t)amount);
     else if (text_starts(name, "gres/gpu:"))
-        tally->typed_gpus += (int64_t)amount;
+        count_type(tally, name + strlen("gres/gpu:"), (int64_t)amount);
     tally->tres.gpus = MAX(tally->tres.gpus, tally->typed_gpus);
 }
 
 struct tres tres_from_text(struct ctx *c, const char *text)
 {
     static const char units[] = "KMGTP";
-    struct tally tally = {0};
+    struct tally tally = {c};
 
     for (char **part = text_split(c, or_empty(text), ','); *part; part++) {
         char *value = *part, *unit;
@@ -43,12 +66,12 @@ struct tres tres_from_text(struct ctx *c, const char *text)
             amount *= 1024;
         count(&tally, name, scale && text_equal(name, "mem") ? amount / 1024 / 1024 : amount);
     }
-    return tally.tres;
+    return finish(&tally);
 }
 
 struct tres tres_from_list(struct ctx *c, const json_t *list)
 {
-    struct tally tally = {0};
+    struct tally tally = {c};
     json_t *item;
     size_t i;
 
@@ -57,7 +80,7 @@ struct tres tres_from_list(struct ctx *c, const json_t *list)
 
         count(&tally, text_is_empty(name) ? type : text_format(c, "%s/%s", type, name), (double)j_int(item, "count"));
     }
-    return tally.tres;
+    return finish(&tally);
 }
 
 static json_t *gpus_of_type(struct ctx *c, json_t *gpus, const char *type)
@@ -108,4 +131,42 @@ json_t *tres_node_gpus(struct ctx *c, const char *configured, const char *used)
     add_gpus(c, gpus, configured, "total");
     add_gpus(c, gpus, used, "used");
     return gpus;
+}
+
+void tres_learn_types(struct ctx *c, struct tres *tres, const char *detail)
+{
+    struct tally tally = {c, *tres};
+    json_t *entry;
+    size_t i;
+
+    if (*tres->gpu_types || !*detail)
+        return;
+    json_t *gpus = tres_node_gpus(c, detail, NULL);
+    json_array_foreach (gpus, i, entry)
+        if (*j_text(entry, "type"))
+            count_type(&tally, j_text(entry, "type"), j_int(entry, "total"));
+    if (!tres->gpus || tally.typed_gpus <= tres->gpus) {
+        tally.tres.gpus = MAX(tres->gpus, tally.typed_gpus);
+        *tres = finish(&tally);
+    }
+}
+
+json_t *tres_gpu_indexes(struct ctx *c, const char *detail)
+{
+    json_t *indexes = j_array(c);
+
+    for (const char *at = detail, *open; (open = strstr(at, "(IDX:"));) {
+        const char *name = open;
+        char *end;
+
+        while (name > at && name[-1] != ',')
+            name--;
+        for (at = open + strlen("(IDX:"); text_starts(name, "gpu:") && strspn(at, DIGITS); at = end + (*end == ',')) {
+            int64_t low = strtoll(at, &end, 10), high = *end == '-' ? strtoll(end + 1, &end, 10) : low;
+
+            for (int64_t index = low; index <= MIN(high, MAX_GPU_INDEX); index++)
+                j_push(indexes, index);
+        }
+    }
+    return indexes;
 }

@@ -6,10 +6,16 @@
 struct tres {
     int64_t cpus, nodes, memory_bytes;
     int64_t gpus; /* each counted once, though Slurm lists them by type too */
+    /* JSON pairs that add up to `gpus`, such as [["a100",2],["",1]]; "" if no type is named. */
+    const char *gpu_types;
 };
 
 struct tres tres_from_text(struct ctx *c, const char *text);
 /* A node's GPUs, from its "gres" and "gres_used": a list of `type` ("" if it has none), `total` and `used`. */
 json_t *tres_node_gpus(struct ctx *c, const char *configured, const char *used);
+/* Takes the types from a job's "gres_detail", for a site that does not account for GPUs by type. */
+void tres_learn_types(struct ctx *c, struct tres *tres, const char *detail);
+/* The indexes of the GPUs in one node's part of "gres_detail": gpu:a100:3(IDX:0,5-6) */
+json_t *tres_gpu_indexes(struct ctx *c, const char *detail);
 /* From accounting's form: [{"type": "gres", "name": "gpu", "count": 4}, ...] */
 struct tres tres_from_list(struct ctx *c, const json_t *list);

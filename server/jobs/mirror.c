@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-enum { BATCH_JOBS = 64 };
+enum { BATCH_JOBS = 64, MAX_VALUES = 81 };
 
 static _Atomic int64_t last_round;
 static atomic_bool is_failing;
@@ -48,7 +48,8 @@ bool mirror_read(struct ctx *c, struct slurm_read *read)
     struct ctx step = ctx_child(c);
     struct splitter *splitter = splitter_new(&step, read->key, read->each, read->state);
     json_t *result;
-    bool ok = agent_stream(&step, "slurm.read", read->arguments, splitter_sink(splitter), &result);
+    bool ok =
+        agent_stream(&step, read->verb ? read->verb : "slurm.read", read->arguments, splitter_sink(splitter), &result);
 
     read->is_unsupported = ok && j_bool(result, "is_unsupported");
     return ctx_return(c, &step, ok && (read->is_unsupported || splitter_finish(&step, splitter)));
@@ -58,25 +59,45 @@ bool mirror_read(struct ctx *c, struct slurm_read *read)
     "INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account, partition, state,"       \
     " reason, is_over, exit_code, signal, nodes, node_count, cpus, gpus, memory_bytes, limit_seconds, started_at,"     \
     " ended_at, folder, output_path, error_path, qos, comment, extra, restarts, dependency, failed_node, priority,"    \
-    " eligible_at, expected_at, is_array, tasks, task_count, seen_round, is_backfill)"                                 \
+    " eligible_at, expected_at, is_array, tasks, task_count, seen_round, is_backfill,"                                 \
+    " gpu_types, gpu_detail, suspended_seconds)"                                                                       \
     " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1), ?, ?, ?, ?, ?, nullif(?, 0),"          \
-    " nullif(?, 0), nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, max(?, 1), ?, ?)"    \
+    " nullif(?, 0), nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, max(?, 1), ?, ?,"    \
+    " ?, ?, ?)"                                                                                                        \
     " ON CONFLICT DO UPDATE SET label = excluded.label, state = excluded.state, reason = excluded.reason,"             \
     " is_over = excluded.is_over, exit_code = excluded.exit_code, signal = excluded.signal, nodes = excluded.nodes,"   \
     " node_count = excluded.node_count, cpus = excluded.cpus, gpus = excluded.gpus,"                                   \
     " memory_bytes = excluded.memory_bytes, started_at = excluded.started_at, ended_at = excluded.ended_at,"           \
     " failed_node = excluded.failed_node, expected_at = excluded.expected_at, tasks = excluded.tasks,"                 \
-    " task_count = excluded.task_count, is_lost = 0"
+    " task_count = excluded.task_count, is_lost = 0, gpu_detail = excluded.gpu_detail,"                                \
+    " gpu_types = iif(excluded.gpu_types = '' AND excluded.gpus = gpus, gpu_types, excluded.gpu_types),"               \
+    " suspended_seconds = iif(is_measured, suspended_seconds, excluded.suspended_seconds)"
+
+/* A job has more values than one IN takes. */
+static const struct db_in *joined(struct db_in *all, const struct db_in *first, const struct db_in *second)
+{
+    struct db_in *next = all;
+
+    while (first->type != DB_END)
+        *next++ = *first++;
+    while (second->type != DB_END)
+        *next++ = *second++;
+    *next = *second;
+    return all;
+}
 
 bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, bool is_backfill)
 {
-    const struct db_in *values =
+    struct db_in all[MAX_VALUES];
+    const struct db_in *values = joined(
+        all,
         IN(job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user, job->account,
            job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal, job->nodes,
            job->resources.nodes, job->resources.cpus, job->resources.gpus, job->resources.memory_bytes,
            job->limit_seconds, job->started_at, job->ended_at, job->folder, job->output_path, job->error_path, job->qos,
            job->comment, job->extra, job->restarts, job->dependency, job->failed_node, job->priority, job->eligible_at,
-           job->expected_at, job->is_array, job->tasks, slurm_count_tasks(job->tasks), round, is_backfill);
+           job->expected_at, job->is_array, job->tasks, slurm_count_tasks(job->tasks), round, is_backfill),
+        IN(or_empty(job->resources.gpu_types), or_empty(job->gpu_detail), job->suspended_seconds));
 
     if (!round)
         return db_run(c, INSERT_JOB " WHERE is_lost OR state = 'UNKNOWN' OR (state = 'REQUEUED' AND ended_at IS NULL)",

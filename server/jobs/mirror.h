@@ -18,6 +18,7 @@ struct slurm_read {
     bool (*each)(struct ctx *c, json_t *item, void *state);
     void *state;
     bool is_unsupported; /* set if this Slurm has no such read */
+    const char *verb;    /* NULL: slurm.read */
 };
 MUST_USE bool mirror_read(struct ctx *c, struct slurm_read *read);
 
