@@ -1,0 +1,243 @@
+"""Usage, efficiency and the group's queue, against what the real Slurm and a real Prometheus say."""
+
+import contextlib
+import http.server
+import re
+import threading
+import time
+from collections import Counter
+from datetime import UTC, datetime
+
+import pytest
+from harness.jobs import UNTIL_GO, cancelling, sbatch
+from harness.sandbox import script
+from harness.waiting import wait_for
+from playwright.sync_api import expect
+
+DAY = 86400
+BUSY = """python3 -c 'import time; held = b"x" * (200 << 20); start = time.time()
+while time.time() < start + 2.5: pass'"""
+
+
+def stamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+
+
+def sacct_seconds(sandbox, group, start, end):
+    """GPU-seconds and CPU-seconds: in all, and by member and partition."""
+    options = f"-nPX --allusers --duplicates --truncate -A {group} -S {stamp(start)} -E {stamp(end)}"
+    lines = sandbox.run("env", "TZ=UTC", "sacct", *options.split(), "-o", "User,Partition,ElapsedRaw,AllocTRES")
+    gpu, cpu = Counter(), Counter()
+    for user, partition, elapsed, tres in (line.split("|") for line in lines.splitlines()):
+        amounts = dict(part.split("=") for part in tres.split(",") if part)
+        for key in ("all", user, partition):
+            gpu[key] += int(elapsed) * int(amounts.get("gres/gpu", 0))
+            cpu[key] += int(elapsed) * int(amounts.get("cpu", 0))
+    return +gpu, +cpu
+
+
+def our_seconds(person, **period):
+    usage = person.api.get("/usage", group=person.group, **period)
+    rows = [usage | {"name": "all"}, *usage["members"], *usage["partitions"]]
+    return tuple(+Counter({row["name"]: round(row[key] * 3600) for row in rows}) for key in ("gpu_hours", "cpu_hours"))
+
+
+def await_run_time(person, job, seconds):
+    wait_for(lambda: (person.api.get(f"/jobs/{job}")["run_seconds"] or 0) >= seconds)
+
+
+def copy_across_midnight(sandbox, job, midnight):
+    """Gives accounting a copy of a real job, which began 1,000 s before midnight, and a step with figures for its GPUs
+    where this release has them. No test can wait for midnight, and the sandbox's GPUs cannot be measured."""
+    copy = int(job) + 9_000_000
+    sandbox.run(
+        "mariadb",
+        "slurm_acct_db",
+        stdin=f"""
+        CREATE TEMPORARY TABLE j SELECT * FROM sandbox_job_table WHERE id_job = {job};
+        CREATE TEMPORARY TABLE s SELECT * FROM sandbox_step_table WHERE job_db_inx = (SELECT job_db_inx FROM j);
+        UPDATE j SET job_db_inx = {copy}, id_job = {copy}, time_start = {midnight - 1000},
+            time_submit = {midnight - 5000}, time_eligible = {midnight - 3000};
+        UPDATE s SET job_db_inx = {copy}, tres_usage_in_tot = concat_ws(',', '1=5000',
+            (SELECT concat(id, '=', 60 << 30) FROM tres_table WHERE name = 'gpumem'),
+            (SELECT concat(id, '=150') FROM tres_table WHERE name = 'gpuutil'));
+        INSERT INTO sandbox_job_table SELECT * FROM j;
+        INSERT INTO sandbox_step_table SELECT * FROM s;""",
+    )
+    script("stop", "portal")  # it reads accounting as it starts, and else once a minute
+    script("start", "portal")
+    return str(copy)
+
+
+def finished(person, job, measure):
+    def find():
+        jobs = person.api.get("/usage/efficiency")["finished"]
+        return next((each for each in jobs if each["id"] == job and each[measure] is not None), None)
+
+    return wait_for(find, what=lambda: person.api.get("/usage/efficiency"))
+
+
+def test_hours_equal_a_sum_from_sacct_and_efficiency_is_what_slurm_gathered(sandbox, person):
+    member = sandbox.add_person(person.group)
+    midnight = int(time.time()) // DAY * DAY
+    start = midnight - DAY
+    with cancelling(sandbox, person, member):
+        running = sbatch(member, "sleep 600", "-N 2 --gpus-per-node=3 -p interactive")
+        requeued = sbatch(person, "sleep 600", "--gpus=5 --requeue")
+        suspended = sbatch(member, UNTIL_GO, "--gpus=1")
+        typed = sbatch(person, BUSY, "--gres=gpu:a100:2 -c 2 --mem=1000M -t 1 --acctg-freq=task=1")
+        sbatch(member, "sleep 1", "-a 1-2 -c 4")
+        await_run_time(person, requeued, 1)
+        member.api.await_state(f"/jobs/{suspended}", "RUNNING")
+        sandbox.run("sh", "-c", f"scontrol requeue {requeued} && scontrol suspend {suspended}")
+        person.api.await_state(f"/jobs/{typed}", "COMPLETED")
+        sandbox.run("scontrol", "resume", suspended)
+        member.run("touch", "go")
+        wait_for(
+            lambda: sandbox.run("scontrol", "update", f"job={requeued}", "StartTime=now", check=False).returncode == 0
+        )
+        used = finished(person, typed, "memory_percent")
+        overnight = copy_across_midnight(sandbox, typed, midnight)
+        member.api.await_state(f"/jobs/{suspended}", "COMPLETED")
+        wait_for(lambda: (now := person.api.get(f"/jobs/{requeued}"))["earlier_runs"] and now["run_seconds"])
+
+        def both(begin, end):
+            period = {"from": stamp(begin) + "Z", "to": stamp(end) + "Z"}
+            return our_seconds(person, **period), sacct_seconds(sandbox, person.group, begin, end)
+
+        now = int(time.time())
+        for period in [(start, now), (start, midnight), (midnight, now)]:
+            wait_for(lambda p=period: (pair := both(*p))[0] == pair[1], what=lambda p=period: both(*p))
+        assert person.api.get(f"/jobs/{running}")["state"] == "RUNNING"
+
+    def whole_days():
+        return our_seconds(person), sacct_seconds(sandbox, person.group, start, int(time.time()) + 1)
+
+    wait_for(lambda: (pair := whole_days())[0] == pair[1], what=whole_days)
+    usage = person.api.get("/usage")
+    assert usage["gpu_types"] == [{"name": "a100", "gpu_hours": usage["gpu_hours"]}]
+    assert usage["jobs_started"] == 8
+    assert round(usage["days"][0]["gpu_hours"] * 3600) == 2000 and usage["days"][0]["mean_wait_seconds"] == 2000
+
+    elapsed, cpu_time = sandbox.run("sacct", "-nP", "-j", typed, "-o", "ElapsedRaw,TotalCPU").splitlines()[0].split("|")
+    assert used["cpu_percent"] == pytest.approx(float(cpu_time.split(":")[1]) / (2 * int(elapsed)) * 100, abs=0.2)
+    assert 20 < used["memory_percent"] < 30
+    assert used["time_percent"] == pytest.approx(int(elapsed) / 60 * 100, abs=0.1)
+    assert used["gpu_percent"] is used["gpu_peak_percent"] is used["gpu_memory_bytes"] is None
+    copied = finished(person, overnight, "cpu_percent")
+    expected = (None, None) if sandbox.info["slurm"] == "22.05" else (75, 30 << 30)
+    assert (copied["gpu_peak_percent"], copied["gpu_memory_bytes"]) == expected
+
+
+def test_a_new_group_gets_sensible_pages_and_its_lead_cancels_from_the_queue(sandbox, person, open_page):
+    usage = person.api.get("/usage", group=person.group)
+    assert (usage["gpu_hours"], usage["days"], usage["mean_wait_seconds"]) == (0, [], None)
+    page = open_page(person)
+    for path, words in [("", "ran in this period"), ("/efficiency", "ended in this period"), ("/queue", "is running")]:
+        page.goto(f"/usage{path}")
+        expect(page.get_by_text(f"No job of {person.group} {words}")).to_be_visible()
+
+    member = sandbox.add_person(person.group)
+    sandbox.run("sacctmgr", "-i", "modify", "account", person.group, "set", "GrpTRES=gres/gpu=4")
+    with cancelling(sandbox, member):
+        running = sbatch(member, "sleep 600", "--gpus=3")
+        member.api.await_state(f"/jobs/{running}", "RUNNING")
+        waiting = sbatch(member, "sleep 600", "--gpus=2")
+        queue = wait_for(lambda: (now := person.api.get("/usage/queue"))["gpu_limit"] and now)
+        assert (queue["gpus_in_use"], queue["gpu_limit"], queue["waiting_gpus"]) == (3, 4, 2)
+        assert [job["id"] for job in queue["items"]] == [running, waiting]
+        page.reload()
+        expect(page.get_by_text("3 of 4")).to_be_visible()
+        page.get_by_label(f"Select job {running}").check()
+        page.get_by_role("button", name="Cancel selected").click()
+        expect(page.get_by_text("Cancelled 1 job.")).to_be_visible()
+        expect(page.get_by_role("heading", name=f"Queue of {person.group}")).to_be_visible()
+        assert member.api.get(f"/jobs/{running}")["state"] == "CANCELLED"
+    cluster = wait_for(lambda: (now := sandbox.admin.api.get("/usage/cluster"))["points"] and now)
+    assert 0 <= cluster["gpu_percent"] <= 100 and person.group in [group["name"] for group in cluster["groups"]]
+
+
+@contextlib.contextmanager
+def prometheus(sandbox, metrics):
+    """Debian's Prometheus scrapes `metrics`, a list of lines, and the portal is pointed at it."""
+
+    class Exporter(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/plain; version=0.0.4")
+            self.end_headers()
+            self.wfile.write("".join(f"{line}\n" for line in metrics).encode())
+
+    config = "/etc/gatehouse/gatehouse.conf"
+    port = sandbox.run("bash", "-c", "source /opt/gatehouse/sandbox/common.sh; echo $prometheus_port")
+    before = sandbox.run("cat", config) + "\n"
+
+    def configure(text):
+        sandbox.run("tee", config, stdin=text)
+        script("stop", "portal")
+        script("start", "portal")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Exporter) as exporter:
+        threading.Thread(target=exporter.serve_forever, args=[0.05]).start()
+        try:
+            (sandbox.folder / "prometheus.yml").write_text(
+                "scrape_configs: [{job_name: dcgm, scrape_interval: 1s,"
+                f" static_configs: [{{targets: ['127.0.0.1:{exporter.server_port}']}}]}}]"
+            )
+            script("start", "prometheus")
+            configure(f"{before}[prometheus]\nurl = http://127.0.0.1:{port}\ninterval = 1s\n[usage]\nidle_after = 1s\n")
+            yield
+        finally:
+            exporter.shutdown()
+            script("stop", "prometheus")
+            configure(before)
+            sandbox.await_cluster()
+
+
+def gpu_metrics(labels, percent, mebibytes):
+    return [f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} {percent}", f"DCGM_FI_DEV_FB_USED{{{labels}}} {mebibytes}"]
+
+
+def test_prometheus_tells_how_busy_gpus_are_and_owner_and_lead_hear_of_idle_ones(sandbox, person):
+    metrics = []
+
+    def doctor():
+        return re.search(r".*Prometheus.*(\n  .*)?", sandbox.run("gatehouse", "doctor", check=False).stdout)[0]
+
+    def running(viewer):
+        return {job["id"]: job for job in viewer.api.get("/usage/efficiency")["running"]}
+
+    with prometheus(sandbox, metrics):
+        assert "has no value of DCGM_FI_DEV_GPU_UTIL" in doctor()
+        owner, other = sandbox.add_person(person.group), sandbox.add_person(person.group)
+        with cancelling(sandbox, owner):
+            jobs = [sbatch(owner, "sleep 600", f"--gpus={n} -w gpu{node}") for node, n in enumerate([2, 1, 1], 1)]
+            half_idle, marked, unmeasured = jobs
+            for job in jobs:
+                owner.api.await_state(f"/jobs/{job}", "RUNNING")
+            held = [re.search(r"IDX:(\d)", sandbox.run("scontrol", "-d", "show", "job", job))[1] for job in jobs]
+            metrics += [
+                *gpu_metrics(f'Hostname="gpu1.example.org",gpu="{held[0]}"', 90, 30720),
+                *gpu_metrics(f'hostname="gpu1",gpu="{int(held[0]) + 1}"', 0, 0),
+                *gpu_metrics(f'hostname="elsewhere",gpu="5",hpc_job="{marked}"', 70, 1024),
+                *gpu_metrics(f'hostname="gpu3",gpu="{held[2]}"', 9223372036854775794, 0),  # DCGM's "no value"
+            ]
+            wait_for(lambda: (now := running(person)).get(half_idle, {}).get("idle_gpus") and marked in now)
+            seen = {
+                id: (job["gpu_percent"], job["gpu_memory_bytes"], job["idle_gpus"])
+                for id, job in running(owner).items()
+            }
+            assert seen == {half_idle: (45, 30 << 30, 1), marked: (70, 1 << 30, 0)}
+            assert doctor().startswith("ok")
+            assert running(other)[half_idle]["idle_gpus"] is None
+            assert "has not used 1 of its 2 GPUs" in person.visitor().get("/usage/queue").text
+            for reader in (owner, person):
+                sandbox.mail.await_one(reader.email, "hold idle GPUs")
+
+            script("stop", "prometheus")
+            assert "Prometheus does not answer" in doctor()
+            visitor = owner.visitor()
+            wait_for(lambda: "cannot be read just now" in visitor.get("/usage/efficiency").text)
+        assert finished(owner, half_idle, "gpu_percent")["gpu_percent"] == 45
+        assert finished(owner, unmeasured, "run_seconds")["gpu_percent"] is None
+        assert [len(sandbox.mail.to(reader.email, "hold idle GPUs")) for reader in (owner, person, other)] == [1, 1, 0]
