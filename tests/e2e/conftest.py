@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from harness import contract
 from harness.clients import Visitor
 from harness.sandbox import Sandbox, script, unique
 from harness.ssh import KeyPair
@@ -11,6 +12,19 @@ from harness.world import World
 from playwright.sync_api import sync_playwright
 
 CHROMIUM_OPTIONS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def api_as_described():
+    yield
+    assert not contract.breaches, "\n".join(["An api.toml is out of date:", *sorted(contract.breaches)])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "running_sandbox" in item.fixturenames or item.path.parent.name == "scripts":
+            item.add_marker("sandbox")
 
 
 @pytest.fixture(scope="session")

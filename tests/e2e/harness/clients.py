@@ -6,6 +6,7 @@ import re
 
 import requests
 
+from harness import contract
 from harness.waiting import wait_for
 
 _addresses = itertools.count(1)
@@ -28,7 +29,9 @@ class Api:
             self.session.headers["Authorization"] = f"Bearer {token}"
 
     def request(self, method, path, **options):
-        return self.session.request(method, self.url + path, timeout=60, **options)
+        reply = self.session.request(method, self.url + path, timeout=60, **options)
+        contract.check(reply, options.get("json"))
+        return reply
 
     def _expect(self, reply, status):
         assert reply.status_code == status, f"{reply.request.method} {reply.url}: {reply.status_code} {reply.text}"

@@ -65,10 +65,14 @@ class World:
             known = self.visitors[self.role] = person.visitor()
         return known
 
-    def attempt(self, role, side, route, prepare=None):
-        method, path = route.split()
+    def prepared(self, role, route, prepare=None):
         self.role, self.actor_password = role, getattr(self.people[role], "password", "")
-        path, fields = prepare(self) if prepare else (path, {})
+        return prepare(self) if prepare else (route.split()[1], {})
+
+    def attempt(self, role, side, route, prepare=None, changes=()):
+        method = route.split()[0]
+        path, fields = self.prepared(role, route, prepare)
+        fields = fields | dict(changes)
         client = self.client(side)
         if method == "GET":
             return client.request("GET", path, params=fields)

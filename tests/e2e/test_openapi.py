@@ -1,0 +1,80 @@
+"""The OpenAPI file is true. harness/contract.py also holds every other test's calls against it."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import requests
+from harness import contract
+
+
+@pytest.fixture
+def served(visitor):
+    return visitor.get("/api/openapi.json").json()
+
+
+def test_it_describes_every_route_of_the_api_and_who_may_use_it(sandbox, served):
+    described = {
+        (method.upper(), re.sub(r"\{(\w+)\}", r":\1", path)): operation
+        for path, item in served["paths"].items()
+        for method, operation in item.items()
+    }
+    for method, pattern, permission, *sides in map(str.split, sandbox.run("gatehouse", "routes").splitlines()):
+        operation = described.pop((method, pattern), None)
+        if "api" in sides and not operation:
+            operation = described.pop((method, f"/api/v1{pattern}"))
+        if operation:
+            scopes = [scope for each in operation["security"] for scope in each["token"]]
+            assert permission != "admin" or "admin" in scopes, pattern
+            assert bool(scopes) == (permission != "public"), pattern
+    assert not described
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "query", "fault"),
+    [
+        (200, '{"lines": ""}', "", None),
+        (200, '{"lines": 5}', "", "is not of type"),
+        (200, "{}", "", "is a required property"),
+        (200, '{"lines": "", "more": 1}', "", "Additional properties"),
+        (201, '{"lines": ""}', "", "status 201"),
+        (200, '{"lines": ""}', "?other=1", "input other"),
+    ],
+)
+def test_a_call_that_differs_from_the_file_is_noticed(status, body, query, fault):
+    reply = requests.Response()
+    reply.status_code, reply._content, reply.url = status, body.encode(), f"/api/v1/jobs/setup{query}"
+    reply.headers["content-type"] = "application/json"
+    faults = list(contract.faults_of(contract.operation_of("GET", "/api/v1/jobs/setup")[1], reply, None))
+    assert fault in faults[0] if fault else not faults
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("role", ["owner", "admin"])
+def test_schemathesis_finds_no_fault_and_no_mismatch(sandbox, world, tmp_path, role):
+    """It acts as someone of its own, and on no one else's account, since it may suspend or sign out whom it finds."""
+    person = sandbox.add_person()
+    if role == "admin":
+        sandbox.admin.api.post(f"/users/{person.name}/admin")
+    (tmp_path / "schemathesis.toml").write_text(
+        f'[parameters]\n"path.name" = "{world.spare.name}"\n'
+        '[[operations]]\ninclude-name = "DELETE /api/v1/tokens/{id}"\nparameters = { "path.id" = "0" }\n'
+    )
+    done = subprocess.run(
+        [
+            *[Path(sys.executable).with_name("schemathesis"), "run", f"{sandbox.url}/api/openapi.json"],
+            *["--header", f"Authorization: {person.api.session.headers['Authorization']}"],
+            *[
+                "--checks",
+                "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
+            ],
+            *["--phases", "coverage,fuzzing", "--max-examples", "15", "--seed", "1", "--no-color"],
+        ],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    print(done.stdout[-12000:])
+    assert done.returncode == 0, done.stderr
