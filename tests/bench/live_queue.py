@@ -1,15 +1,12 @@
-"""How the portal keeps up with 10,000 live jobs. It runs against a sandbox that is up; scripts/bench starts one."""
+"""How the portal keeps up with 10,000 live jobs."""
 
-import json
 import re
 import statistics
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.clients import Visitor
-from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
 LIVE_JOBS, BURST_JOBS = 10_000, 300
@@ -17,13 +14,9 @@ VIEWING_SECONDS, REFRESH_SECONDS = 20, 2
 WHOLE_LIST = re.compile(rb"GET /slurm/v[\d.]+/jobs/?(\?\S*)?$", re.M)
 
 
-def say(text):
-    print(text, file=sys.stderr)
-
-
-class Bench:
-    def __init__(self):
-        self.sandbox = Sandbox()
+class LiveQueue:
+    def __init__(self, sandbox):
+        self.sandbox = sandbox
         self.api = self.sandbox.admin.api
         self.log = self.sandbox.folder / "log/slurmrestd.log"
         self.jobs = []
@@ -44,6 +37,11 @@ class Bench:
         alice.run("sbatch", "--parsable", "--array=0-999", "--gpus=1", "--wrap=true")
         self.submit(LIVE_JOBS + 100)
         wait_for(lambda: all(self.state_of(job) == "PENDING" for job in self.jobs[::-500]), 300)
+
+    def await_catching_up(self):
+        """A portal that has just started reads the whole list, which places the last job in its line."""
+        self.submit(1)
+        wait_for(lambda: self.api.request("GET", f"/jobs/{self.jobs[-1]}").json().get("jobs_ahead"), 120)
 
     def time_a_change(self):
         """From just before scancel until the API shows it."""
@@ -71,7 +69,7 @@ class Bench:
     def watch(self, viewers):
         """Returns how many pages were viewed, and how many calls slurmrestd logged meanwhile."""
         cookies = self.sandbox.people["alice"].visitor().session.cookies
-        pages = ["/jobs", "/jobs?all=1", "/cluster", f"/jobs/{self.running}"]
+        pages = ["/jobs", "/jobs?all=1", "/cluster", "/fairshare", "/usage", "/usage/queue", f"/jobs/{self.running}"]
         start, started = self.log.stat().st_size, time.monotonic()
 
         def view(number):
@@ -90,36 +88,17 @@ class Bench:
         assert calls, "slurmrestd does not log its calls"
         return views, calls
 
-    def peak_rss_mb(self):
-        status = self.sandbox.run("sh", "-c", "cat /proc/$(cat /run/service-portal.pid)/status")
-        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
-
-
-def main():
-    bench = Bench()
-    say(f"Submitting {LIVE_JOBS:,} jobs")
-    bench.fill()
-    say("Timing changes of state")
-    at_rest, during_whole_list = bench.time_changes()
-    mass_cancel = bench.time_mass_cancel()
-    say("Counting calls to Slurm")
-    (few_views, few_calls), (many_views, many_calls) = bench.watch(1), bench.watch(100)
-    figures = {
-        "live_jobs": len(bench.sandbox.run("squeue", "-h", "--array", "-o", "%i").split()),
-        "state_change_visible_s": round(max(at_rest + during_whole_list), 2),
-        "state_change_median_s": round(statistics.median(at_rest), 2),
-        "state_change_during_whole_list_s": round(max(during_whole_list), 2),
-        "cancel_of_300_visible_s": round(mass_cancel, 2),
-        "peak_rss_mb": round(bench.peak_rss_mb(), 1),
-        "slurm_calls_with_1_viewer": few_calls,
-        "slurm_calls_with_100_viewers": many_calls,
-        "slurm_calls_per_page_view": round(max(0, many_calls - few_calls) / (many_views - few_views), 2),
-    }
-    print(
-        json.dumps(figures)
-        if "--json" in sys.argv
-        else "\n".join(f"{name:34} {value}" for name, value in figures.items())
-    )
-
-
-main()
+    def figures(self):
+        at_rest, during_whole_list = self.time_changes()
+        mass_cancel = self.time_mass_cancel()
+        (few_views, few_calls), (many_views, many_calls) = self.watch(1), self.watch(100)
+        return {
+            "live_jobs": len(self.sandbox.run("squeue", "-h", "--array", "-o", "%i").split()),
+            "state_change_visible_s": round(max(at_rest + during_whole_list), 2),
+            "state_change_median_s": round(statistics.median(at_rest), 2),
+            "state_change_during_whole_list_s": round(max(during_whole_list), 2),
+            "cancel_of_300_visible_s": round(mass_cancel, 2),
+            "slurm_calls_with_1_viewer": few_calls,
+            "slurm_calls_with_100_viewers": many_calls,
+            "slurm_calls_per_page_view": round(max(0, many_calls - few_calls) / (many_views - few_views), 2),
+        }

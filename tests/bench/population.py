@@ -1,4 +1,4 @@
-"""Writes sample people, their sign-ins and their past jobs straight into the portal's databases."""
+"""Sample people. Their sign-ins and past jobs are written straight into the portal's databases."""
 
 import base64
 import contextlib
@@ -7,7 +7,7 @@ import secrets
 import sqlite3
 import time
 
-PEOPLE, GROUPS, FIRST_ID = 2000, 200, 80_000
+PEOPLE, GROUPS, FIRST_ID = 2000, 200, 40_000
 HISTORY_DAYS, WHOLE_HISTORY = 360, 1_000_000
 FIRST_PAST_ID = 10_000_000
 
@@ -38,27 +38,33 @@ def sign_in(db, name):
     return cookie
 
 
-def add_people(folder):
-    """The first GROUPS people are the leads. Returns everyone's cookie."""
-    with database(folder / "gatehouse.db") as db:
-        for number in range(GROUPS):
-            db.execute(
-                "INSERT INTO team (name, gid, created_at) VALUES (?, ?, unixepoch())",
-                (group_of(number), FIRST_ID + PEOPLE + number),
-            )
-        for number in range(PEOPLE):
-            name = username(number)
-            person = db.execute(
-                "INSERT INTO person (username, full_name, email, state, uid, home, created_at)"
-                " VALUES (?, ?, ?, 'active', ?, '/tmp', unixepoch())",
-                (name, f"Sample {number}", f"{name}@example.org", FIRST_ID + number),
-            ).lastrowid
-            db.execute(
-                "INSERT INTO member (team_id, person_id, role, created_at)"
-                " SELECT id, ?, ?, unixepoch() FROM team WHERE name = ?",
-                (person, "lead" if number < GROUPS else "member", group_of(number)),
-            )
-        return [sign_in(db, username(number)) for number in range(PEOPLE)]
+def add_people(sandbox):
+    """Makes them on the cluster, and imports them as a site would. The first GROUPS people are the leads."""
+    names = [username(number) for number in range(PEOPLE)]
+    groups = {group_of(number): names[number::GROUPS] for number in range(GROUPS)}
+    files = {
+        "passwd": [
+            f"{name}:x:{FIRST_ID + n}:{FIRST_ID + PEOPLE + n % GROUPS}:Sample {n}:/data/{name}:/bin/bash"
+            for n, name in enumerate(names)
+        ],
+        "shadow": [f"{name}:*:::::::" for name in names],
+        "group": [f"{group}:x:{FIRST_ID + PEOPLE + n}:{','.join(groups[group])}" for n, group in enumerate(groups)],
+    }
+    for name, lines in files.items():
+        sandbox.run("sh", "-c", f"cat >>/etc/{name}", stdin="\n".join([*lines, ""]))
+    sandbox.run("sed", "-i", f"/^gatehouse-users:/s/$/,{','.join(names)}/", "/etc/group")
+    homes = "".join(f"install -d -m 700 -o {FIRST_ID + n} /data/{name}\n" for n, name in enumerate(names))
+    sandbox.run("sh", "-e", stdin=homes)
+    commands = [f"add account {','.join(groups)}"]
+    for group, members in groups.items():
+        commands += [
+            f"add user {','.join(members)} account={group}",
+            f"add coordinator account={group} names={members[0]}",
+        ]
+    sandbox.run("sacctmgr", "-Qi", stdin="\n".join([*commands, "exit\n"]))
+    report = sandbox.run("gatehouse", "import", "--domain", "example.org", "--groups", ",".join(groups))
+    assert f"Added {PEOPLE} people" in report, report[-2000:]
+    return names
 
 
 def add_history(folder, first, end, cluster="sandbox"):
@@ -72,13 +78,14 @@ def add_history(folder, first, end, cluster="sandbox"):
                      60 + n * 31 % 20000 AS seconds, n * 2654435761 / 64 % 100 AS luck FROM numbers)
             INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account, partition, state,
                 reason, is_over, exit_code, signal, nodes, node_count, cpus, gpus, memory_bytes, limit_seconds,
-                eligible_at, started_at, ended_at, folder, output_path, error_path, qos, seen_round, is_backfill)
+                eligible_at, started_at, ended_at, folder, output_path, error_path, qos, seen_round, is_backfill,
+                is_measured, cpu_used_ms, memory_used_bytes)
             SELECT :cluster, id, at, id, id, 'sample-run-' || n, printf('sample%04d', owner),
                 printf('samples%03d', owner % :groups), 'compute',
                 CASE WHEN luck < 75 THEN 'COMPLETED' WHEN luck < 87 THEN 'FAILED' WHEN luck < 97 THEN 'CANCELLED'
                 ELSE 'TIMEOUT' END, 'None', 1, luck BETWEEN 75 AND 86, 0, 'gpu' || (1 + n % 4), 1, 8, 1 + n % 8,
                 32 << 30, 21600, at, at + 30, at + 30 + seconds, '/tmp', '/tmp/slurm-' || id || '.out',
-                '/tmp/slurm-' || id || '.out', 'normal', 0, 1 FROM past
+                '/tmp/slurm-' || id || '.out', 'normal', 0, 1, 1, seconds * 80 * luck, luck << 28 FROM past
             """,
             {
                 "first": first,
