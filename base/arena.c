@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <malloc.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,14 @@ struct arena_cleanup {
     void (*release)(void *);
     void *object;
 };
+
+/* By default glibc gives a request's memory back to the kernel after each one, and once it has seen a large block, such
+ * as a password's hash needs, it keeps those. The other way round is both faster and smaller. */
+__attribute__((constructor)) static void tune_malloc(void)
+{
+    mallopt(M_TRIM_THRESHOLD, 512 * 1024);
+    mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+}
 
 static struct arena_block *add_block(struct arena_block **place, size_t size)
 {
