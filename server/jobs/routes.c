@@ -12,6 +12,7 @@
 #include "server/jobs/poller.h"
 #include "server/people/people.h"
 #include "server/submit/submit.h"
+#include "server/usage/usage.h"
 
 #include <sys/param.h>
 
@@ -138,7 +139,7 @@ static bool show_job(struct ctx *c, struct request *r)
     if (text_equal(j_text(job.value, "state"), "PENDING"))
         poller_watch(job.base_id);
     return (!job.is_mine || show_to_owner(c, r, &job)) && (!job.array_row || show_tasks(c, r, &job))
-        && reply_value(r, job.value);
+        && (r->is_api || job.array_row || usage_show_job(c, r, job.row_id)) && reply_value(r, job.value);
 }
 
 static bool find_log(struct ctx *c, struct request *r, struct job *job, bool *standard_error)
