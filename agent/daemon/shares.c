@@ -38,9 +38,8 @@ static bool read_settings(struct ctx *c, struct call *call)
 static bool check_group(struct ctx *c, const struct call *call)
 {
     const char *name;
-    gid_t gid;
 
-    return call_name(c, call, "group", &name) && managed_group(c, name, &gid);
+    return call_name(c, call, "group", &name) && managed_account(c, name);
 }
 
 static bool fetch_allowance(struct ctx *c, struct call *call, const struct slurm *slurm)
