@@ -88,7 +88,7 @@ static bool read_shares(struct ctx *c)
 
 static bool read_when_due(struct ctx *c)
 {
-    static int64_t due_ms;
+    static int64_t due_ms, last_cost_ms;
     static bool is_failing;
     int64_t started_ms = clock_monotonic_ms();
     bool is_connected;
@@ -104,7 +104,10 @@ static bool read_when_due(struct ctx *c)
     bool ok = read_shares(c);
     const char *cause = recover(c).message;
     int64_t now_ms = clock_monotonic_ms(), rest_ms = fairshare_config.read_seconds * 1000;
-    due_ms = now_ms + (ok ? MAX(rest_ms, MIN(REST_PER_COST * (now_ms - started_ms), 5 * rest_ms)) : RETRY_MS);
+    /* The lesser of two, since one read may have spent its time waiting for a controller that was restarting. */
+    int64_t cost_ms = MIN(now_ms - started_ms, last_cost_ms);
+    last_cost_ms = now_ms - started_ms;
+    due_ms = now_ms + (ok ? MAX(rest_ms, MIN(REST_PER_COST * cost_ms, 5 * rest_ms)) : RETRY_MS);
     if (!ok && !is_failing)
         log_warning("Cannot read the cluster's shares: %s", cause);
     is_failing = !ok;
