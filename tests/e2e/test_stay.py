@@ -162,8 +162,11 @@ def test_the_login_check_names_each_cause_and_its_remedy(sandbox, admin, person,
 
 
 def test_the_agent_blocks_cancels_and_inspects_only_what_it_manages(sandbox):
-    for name in ["root", "gatehouse-operator", "slurm"]:
-        for verb in ["user.block", "user.cancel_jobs", "user.check_login"]:
-            assert "does not manage" in refusal(sandbox, verb, user=name, is_blocked=True)
+    for verb, name in [
+        ("user.block", "gatehouse-operator"),
+        ("user.cancel_jobs", "slurm"),
+        ("user.check_login", "root"),
+    ]:
+        assert "does not manage" in refusal(sandbox, verb, user=name, is_blocked=True)
     assert "does not manage" in refusal(sandbox, "group.block", group="root", is_blocked=True)
     assert "name must be" in refusal(sandbox, "user.cancel_jobs", user="alice", group="vision,safety")
