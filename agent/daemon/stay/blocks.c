@@ -117,9 +117,8 @@ bool block_user(struct ctx *c, struct call *call)
 bool block_group(struct ctx *c, struct call *call)
 {
     struct holder holder = {"group"};
-    gid_t gid;
 
-    return call_name(c, call, "group", &holder.name) && managed_group(c, holder.name, &gid)
+    return call_name(c, call, "group", &holder.name) && managed_account(c, holder.name)
         && settle_blocks(c, &holder, j_bool(call->arguments, "is_blocked"), NULL);
 }
 
