@@ -1,4 +1,6 @@
-/* Who may read a gated or private entry. The list reaches its files as an ACL. */
+/* Who may read a gated or private entry. The list reaches its files as an ACL.
+ *
+ * RETURNING uses typeof(), because there SQLite 3.40 gets IS NULL wrong if the table's first column is NOT NULL. */
 #include "server/models/models.h"
 
 #include "db/audit.h"
@@ -20,7 +22,7 @@ bool models_accept_licence(struct ctx *c, const struct model *model)
     if (!db_one(
             c,
             "INSERT INTO model_reader (model_id, person_id, accepted_at) VALUES (?, :me, :now) ON CONFLICT DO UPDATE"
-            " SET accepted_at = :now WHERE accepted_at IS NULL RETURNING allowed_at IS NULL"
+            " SET accepted_at = :now WHERE accepted_at IS NULL RETURNING typeof(allowed_at) = 'null'"
             " AND (SELECT state = 'ready' FROM model WHERE id = model_id)",
             IN(model->id), OUT(&is_waiting)))
         return recover_from(c, E_NOT_FOUND);
@@ -46,7 +48,7 @@ bool models_allow(struct ctx *c, const struct model *model, const char *username
         && (person.home || fail_field(c, "user", "%s has no account on the cluster.", username))
         && db_one(c,
                   "INSERT INTO model_reader (model_id, person_id, allowed_at) VALUES (?, ?, :now)"
-                  " ON CONFLICT DO UPDATE SET allowed_at = :now RETURNING accepted_at IS NOT NULL",
+                  " ON CONFLICT DO UPDATE SET allowed_at = :now RETURNING typeof(accepted_at) <> 'null'",
                   IN(model->id, person.id), OUT(&has_accepted))
         && (has_accepted || !model->is_gated || fail_field(c, "user", "%s has not accepted the licence.", username))
         && audit(c, "model.reader_allowed", model->repo.name, username) && task_add(c, &model_readers_task, model->id)
