@@ -5,6 +5,7 @@
 #include "server/jobs/jobs.h"
 #include "server/people/people.h"
 #include "server/submit/setup.h"
+#include "server/submit/task.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -45,6 +46,8 @@ const struct setting plan_settings[] = {
     {"submit", "limits", setting_limits, (void *)&config.limits, "CORE=0 NOFILE=131072"},
     {"submit", "umask", setting_umask, (void *)&config.umask, "0022"},
     {"submit", "mark_jobs", setting_switch, &config.marks_jobs, "yes"},
+    {"submit", "containers", setting_containers, (void *)&task_site.containers, "none"},
+    {"submit", "gpu_memory", setting_gpu_memory, (void *)&task_site.gpu_memory, ""},
     {0},
 };
 
@@ -118,6 +121,8 @@ bool plan_read(struct ctx *c, const struct submission *submission, struct plan *
     if (!people_me_on_cluster(c, &me) || !(sbatch_read(c, submission->script, job) || blame_field(c, "script"))
         || !choose_group(c, submission->group, j_text(job->options, "account"), &plan->group))
         return false;
+    if (submission->notes)
+        json_array_extend(job->warnings, submission->notes);
     plan->home = me.home;
     plan->shell = shell_in(c, me.home, or_empty(submission->folder));
     plan->shell.variables = submission->environment;

@@ -10,6 +10,7 @@
 #include "server/submit/lost.h"
 #include "server/submit/plan.h"
 #include "server/submit/setup.h"
+#include "server/submit/task.h"
 #include "server/submit/templates.h"
 #include "slurm/directives.h"
 
@@ -31,6 +32,7 @@ static bool show_editor(struct ctx *c, struct request *r, const char *script)
             "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id WHERE person_id = :me ORDER BY member.id",
             IN(group ? group : input_bytes(r, "group").data), &groups))
         return false;
+    j_set(r->view, "open_values", open_names(c, script));
     j_set(r->view, "has_return", (bool)strchr(directives_mend(c, script), '\r'));
     /* A form that is shown again keeps its key, so that a job whose fate is unknown is not sent twice. */
     json_object_update(r->view, OBJECT(c, {"script", J(script)}, {"groups", J(groups)}, {"home", J(me.home)},
@@ -70,27 +72,30 @@ static bool show_new_job(struct ctx *c, struct request *r)
     return first_draft(c, r, &script) && show_editor(c, r, script) && show_page(c, r);
 }
 
-static bool input_submission(struct request *r, struct submission *submission)
+static bool input_submission(struct request *r, struct source *source, struct submission *submission)
 {
     const char *header = input_header(r, "idempotency-key");
 
     submission->once = header ? header : input_bytes(r, "once").data;
     submission->skips_setup = input_flag(r, "skip_setup");
-    return (submission->script || input_script(r, &submission->script))
-        && input_line(r, "group", OPTIONAL, 100, &submission->group)
+    return input_source(r, source, submission) && input_line(r, "group", OPTIONAL, 100, &submission->group)
         && input_line(r, "folder", OPTIONAL, 1000, &submission->folder);
 }
 
+/* It never reads the open values, so it cannot show them. */
 static bool preview(struct ctx *c, struct request *r, const char *script)
 {
-    struct submission submission = {.script = script};
+    struct source source = {script};
+    struct submission submission = {0};
     struct plan plan;
 
-    if (!input_submission(r, &submission) || !plan_read(c, &submission, &plan) || !plan_finish(c, &plan))
-        return false;
+    if (!input_submission(r, &source, &submission) || !plan_read(c, &submission, &plan) || !plan_finish(c, &plan))
+        return source_blame(c, &source);
+
     json_t *value = plan_describe(c, &plan);
-    return fairshare_preview(c, &plan, value) && (r->is_api || show_editor(c, r, submission.script))
-        && reply_value(r, value);
+    j_set(value, "generated_script", source.task ? submission.script : NULL);
+    j_set(value, "open_values", open_names(c, submission.script));
+    return fairshare_preview(c, &plan, value) && (r->is_api || show_editor(c, r, source.text)) && reply_value(r, value);
 }
 
 static bool preview_script(struct ctx *c, struct request *r)
@@ -123,10 +128,13 @@ static bool preview_fields(struct ctx *c, struct request *r)
 static bool submit_job(struct ctx *c, struct request *r)
 {
     struct submission submission = {0};
+    struct source source = {0};
     struct job job;
 
-    if (!input_submission(r, &submission) || !jobs_submit(c, &submission))
-        return false;
+    if (!input_submission(r, &source, &submission)
+        || !input_open_values(r, open_names(c, submission.script), &submission.environment)
+        || !jobs_submit(c, &submission))
+        return source_blame(c, &source);
 
     const char *label = text_format(c, "%" PRId64, submission.job_id);
     bool is_mirrored = jobs_find(c, label, &job);

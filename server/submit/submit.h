@@ -12,6 +12,7 @@ struct submission {
     bool skips_setup;    /* leave out the actor's set-up lines */
     const char *once;    /* the same key with the same script gives the same job; "": no key */
     json_t *environment; /* optional: name -> value. For secrets, which must stay out of the script. */
+    json_t *notes;       /* optional: warnings from whatever wrote the script */
 
     int64_t job_id;
     json_t *warnings;

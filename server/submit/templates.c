@@ -4,6 +4,8 @@
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/groups/groups.h"
+#include "server/submit/built_in.h"
+#include "server/submit/dstack/dstack.h"
 #include "server/submit/form.h"
 #include "server/submit/setup.h"
 
@@ -26,13 +28,17 @@ struct place {
 
 bool job_templates_list(struct ctx *c, json_t **rows)
 {
-    return db_rows(c,
-                   "SELECT " COLUMNS FROM_VISIBLE " ORDER BY scope <> 'personal', scope, team.name, job_template.name",
-                   IN(), rows);
+    if (!db_rows(c, "SELECT " COLUMNS FROM_VISIBLE " ORDER BY scope <> 'personal', scope, team.name, job_template.name",
+                 IN(), rows))
+        return false;
+    built_in_list(c, *rows);
+    return true;
 }
 
 bool job_templates_find(struct ctx *c, int64_t id, json_t **row)
 {
+    if (built_in_has(id))
+        return built_in_find(c, id, row);
     return db_row(c, "SELECT " COLUMNS ", script" FROM_VISIBLE " AND job_template.id = ?", IN(id), row)
         || not_found(c, "There is no such template among those that you can see.");
 }
@@ -95,10 +101,23 @@ static bool store(struct ctx *c, const struct place *place, const char *name, co
     return db_run(c, "UPDATE job_template SET script = ?, saved_at = :now WHERE id = ?", IN(script, *id));
 }
 
+/* A script or a dstack task, as it is to be kept. */
+static bool check_script(struct ctx *c, const char **script)
+{
+    struct dstack_task task;
+    struct sbatch_job job;
+
+    if (dstack_is_task(c, *script))
+        return dstack_read(c, *script, &task);
+    if (!sbatch_read(c, *script, &job))
+        return false;
+    *script = setup_remove(c, job.script);
+    return true;
+}
+
 bool save_job_template(struct ctx *c, struct request *r)
 {
     const char *name, *script;
-    struct sbatch_job job;
     struct place place;
     json_t *row;
     int64_t id;
@@ -106,9 +125,9 @@ bool save_job_template(struct ctx *c, struct request *r)
     return input_script(r, &script)
         && (!secret_is_private_key(script)
             || fail_field(c, "script", "The script holds a private key, so it was not saved."))
-        && (sbatch_read(c, script, &job) || blame_field(c, "script")) && input_line(r, "name", REQUIRED, 80, &name)
+        && (check_script(c, &script) || blame_field(c, "script")) && input_line(r, "name", REQUIRED, 80, &name)
         && read_place(c, r, &place) && tx_begin(c)
-        && tx_end(c, store(c, &place, name, setup_remove(c, job.script), input_flag(r, "replace"), &id)
+        && tx_end(c, store(c, &place, name, script, input_flag(r, "replace"), &id)
                          && audit(c, "job_template.saved", text_format(c, "template %" PRId64, id), place.scope))
         && job_templates_find(c, id, &row) && reply_created(r, row, "/jobs/templates", "The template is saved.");
 }
@@ -138,6 +157,7 @@ bool remove_job_template(struct ctx *c, struct request *r)
     int64_t id;
 
     return path_int(r, "id", &id) && job_templates_find(c, id, &row)
+        && (!built_in_has(id) || fail(c, E_FORBIDDEN, "A site template of the same name can take this one's place."))
         && (j_bool(row, "can_change")
             || fail(c, E_FORBIDDEN, "Only its author, its group's lead or an admin can remove a template."))
         && tx_begin(c)
