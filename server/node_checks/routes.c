@@ -10,8 +10,9 @@
 #define CHECK_COLUMNS                                                                                                  \
     "node_check.id, node_check.state, problem, nodes_json, tests_json, CAST(job_id AS TEXT) AS job_id,"                \
     " runner.username AS user, admin.username AS started_by, node_check.created_at, ended_at,"                         \
-    " (SELECT json_group_array(DISTINCT iif(node = '', 'all', node)) FROM node_result WHERE check_id = node_check.id"  \
-    " AND node_result.state IN ('slow', 'failed')) AS flagged_json"                                                    \
+    " (SELECT json_group_array(iif(node = '', 'all', node)) FROM (SELECT DISTINCT node FROM node_result"               \
+    " WHERE check_id = node_check.id AND node_result.state IN ('slow', 'failed') ORDER BY length(node), node))"        \
+    " AS flagged_json"                                                                                                 \
     " FROM node_check JOIN person runner ON runner.id = runner_id JOIN person admin ON admin.id = person_id"
 #define RESULT_COLUMNS                                                                                                 \
     "check_id AS 'check', nullif(node, '') AS node, test, partner, node_result.state, summary, peak_gbps,"             \

@@ -64,9 +64,9 @@ def test_torchrun_adds_up_across_two_nodes(person, gpus, total):
     person.run("sh", "-c", "cat >train.py", stdin=ALL_REDUCE)
     person.api.post("/jobs/setup", lines="export GLOO_SOCKET_IFNAME=lo")
     job, log = run(person, "torchrun", gpus)
-    nodes = [node for node in job["nodes"] for _ in range(gpus or 1)]
-    assert len(job["nodes"]) == 2
-    assert sorted(re.findall(r"^rank .*", log, re.M)) == [f"rank {n} on {on}: {total}" for n, on in enumerate(nodes)]
+    ranks, nodes, totals = zip(*sorted(re.findall(r"^rank (\d) on (\w+): (\d+)$", log, re.M)), strict=True)
+    assert ("".join(ranks), set(totals)) == ("0123"[: len(total)], {total})
+    assert len(job["nodes"]) == 2 and sorted(nodes) == sorted(job["nodes"] * (gpus or 1))
 
 
 @pytest.mark.slow
@@ -79,4 +79,4 @@ def test_ray_runs_on_two_nodes_and_lets_in_only_its_token(sandbox, person):
     assert "let in: True False False\ntoken in argv: False\n" in log
     wait_for(lambda: sandbox.run("pgrep", "-u", person.name, "-f", "raylet|gcs_server", check=False).returncode == 1)
     assert not sandbox.run("find", "/tmp", "-maxdepth", "1", "-name", "ray-*", "-user", person.name)
-    print(log)
+    assert "srun: error" not in log

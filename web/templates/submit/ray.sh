@@ -19,7 +19,7 @@ python3 -c 'import ray, sys; sys.exit([int(n) for n in ray.__version__.split("."
     exit 127
 }
 RAY_AUTH_TOKEN=$(python3 -c 'import secrets; print(secrets.token_hex(32))')
-export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0
+export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0
 # Unless this file exists, Ray asks the metadata services of several clouds where it is running.
 [[ -e ~/ray_bootstrap_config.yaml ]] || echo '{}' >~/ray_bootstrap_config.yaml
 
@@ -37,8 +37,9 @@ export RAY_ADDRESS HEAD_NODE RAY_FOLDER
 on_each_node() {
     local role=(--address="$RAY_ADDRESS")
     local memory_mib=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_ON_NODE))}
-    [[ -O $RAY_FOLDER ]] || mkdir -m 700 "$RAY_FOLDER" || [[ -O $RAY_FOLDER ]] || exit
+    mkdir -m 700 "$RAY_FOLDER" 2>/dev/null || [[ -O $RAY_FOLDER ]] || exit
     trap 'rm -rf "$RAY_FOLDER"' EXIT
+    trap 'exit 0' TERM # once Ray, which gets the signal too, has ended its processes
     if [[ $SLURMD_NODENAME == "$HEAD_NODE" ]]; then
         role=(--head --port="${RAY_ADDRESS##*:}" --temp-dir="$RAY_FOLDER" --include-dashboard=false
             --ray-client-server-port="$(free_port)")
@@ -56,6 +57,7 @@ export -f on_each_node address_of free_port
 srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
     --kill-on-bad-exit=1 bash -c on_each_node &
 cluster=$!
+trap 'scancel --signal=TERM "$SLURM_JOB_ID" && wait' EXIT
 
 all_have_joined() {
     timeout 60 python3 -c 'import ray, sys, time
