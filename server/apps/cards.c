@@ -17,7 +17,7 @@ enum { ENDED_CARDS = 5 };
     " CAST(app.job_id AS TEXT) AS job_id, " APP_STATE " AS state, is_shared, owner.id = :me AS is_mine,"               \
     " " APP_IS_USABLE                                                                                                  \
     " AS can_open, coalesce(gpus, 0) AS gpus, coalesce(node_count, 1) AS node_count, app.created_at,"                  \
-    " iif(job.state = 'RUNNING', max(started_at + limit_seconds - :now, 0), NULL) AS seconds_left,"                    \
+    " iif(job.state = 'RUNNING', max(started_at + limit_seconds - :now + 59, 0) / 60 * 60, NULL) AS seconds_left,"     \
     " warned_at + ? AS idle_stop_at, coalesce(app.ended_at, iif(is_over, job.ended_at, NULL)) AS ended_at,"            \
     " app.label, coalesce(end_cause, problem) AS explanation, iif(job.state = 'FAILED', exit_code, NULL) AS exit_code" \
     " FROM" APP_AND_JOB " WHERE " APP_IS_VISIBLE

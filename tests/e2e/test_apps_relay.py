@@ -232,15 +232,15 @@ def test_a_paused_download_holds_the_app_back_and_fills_neither_memory_nor_disk(
         return sent == site.service.sent_bytes
 
     app, blocks = site.app(), 3200
-    before = held_bytes()
+    before, allowance = held_bytes(), 32 * MEGABYTE  # under ASan even an idle portal grows, by 1 MB a second
     with site.connect(app, f"GET /download?{blocks}", app.owner.token) as client:
         read_head(client)
         wait_for(has_stalled)
         assert site.service.sent_bytes < 16 * MEGABYTE < blocks * len(BLOCK) / 10
-        assert held_bytes() - before < 8 * MEGABYTE
+        assert held_bytes() - before < allowance
         with client.makefile("rb") as body:
             assert all(body.read(len(BLOCK)) == BLOCK for _ in range(blocks))
-        assert held_bytes() - before < 8 * MEGABYTE
+        assert held_bytes() - before < allowance
 
 
 def test_access_and_open_sockets_end_with_the_right_to_them(site):
@@ -314,3 +314,23 @@ def test_outside_localhost_apps_need_https_and_get_a_cookie_that_no_neighbour_ca
         assert call(local, headers={"Host": host, "Cookie": cookie.removeprefix("__Host-")}).status_code == 401
     portal.config.write_text(portal.config.read_text().replace("https://*", "http://*"))
     assert "must both be https" in portal.run("serve").stderr
+
+
+def test_an_app_whose_submission_got_no_answer_finds_its_job_by_name(site):
+    app = site.app()
+    site.sql("UPDATE job SET name = ? WHERE job_id = ?", app.label, app.job_id, file="mirror.db")
+    site.sql("UPDATE app SET job_id = NULL WHERE id = ?", app.id)
+    wait_for(lambda: app.owner.api.get(app.path)["job_id"] == str(app.job_id))
+
+
+def test_a_site_without_a_wildcard_name_gives_the_tunnel_only(site, tmp_path):
+    portal, port = LonePortal(tmp_path), free_port()
+    portal.init()
+    with portal.serving(f"[apps]\nlisten = 127.0.0.1:{port}\n[ssh]\nhost = login.example.org\n"):
+        app = Site(portal, port, site.service).app()
+        card, login = app.owner.api.get(app.path), f"{app.owner.name}@login.example.org"
+        assert (card["state"], card["url"], card["open_url"]) == ("ready", None, None)
+        assert card["tunnel"]["command"] == f"ssh -N -p 22 -L {app.port}:gpu1:{app.port} {login}"
+        assert f"HostName gpu1\n    User {app.owner.name}\n    ProxyJump {login}:22" in card["tunnel"]["ssh_config"]
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", port))
