@@ -41,7 +41,7 @@ def test_code_server_opens_and_shows_the_owners_files(sandbox, person, carol, ta
 def test_a_ray_cluster_runs_tasks_on_both_nodes_and_its_dashboard_opens(sandbox, person, carol, tab):
     person.run("tee", "tasks.py", stdin=TASKS)
     with cancelling(sandbox, person):
-        app = await_ready(person, start(person, "ray", nodes=2, gpus=1, cpus=1, memory_gib=4), 240)
+        app = await_ready(person, start(person, "ray", nodes=2, gpus=1, cpus=1, memory_gib=4), 120)
         nodes = person.api.get(f"/jobs/{app['job_id']}")["nodes"]
         jobs, token = f"{app['url']}/api/jobs/", token_of(person)
         job = jobs + call(jobs, "POST", token, json={"entrypoint": "python ~/tasks.py"}).json()["submission_id"]

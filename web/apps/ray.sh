@@ -15,7 +15,6 @@ if [[ $(printf '%s\n' 2.52 "$version" | sort -V | head -n 1) != 2.52 ]]; then
     exit 1
 fi
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$APP_SECRET RAY_USAGE_STATS_ENABLED=0
-[[ $APP_HOST != 127.* ]] || export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 # keeps all of Ray on loopback
 # Unless this file exists, Ray asks the metadata addresses of three clouds where it runs.
 [[ -e ~/ray_bootstrap_config.yaml ]] || echo '{}' >~/ray_bootstrap_config.yaml || exit
 
@@ -24,12 +23,14 @@ cpus=$SLURM_CPUS_PER_TASK
 megabytes=${SLURM_MEM_PER_NODE:-$((cpus * ${SLURM_MEM_PER_CPU:-1000}))}
 options=(--block --num-cpus "$cpus" --num-gpus "${SLURM_GPUS_ON_NODE:-0}" --memory $((megabytes * 600000))
     --object-store-memory $((megabytes * 300000)) --dashboard-agent-listen-port 0 --min-worker-port 0 --max-worker-port 0)
+# Where all nodes are one host, they meet on loopback. Ray would replace 127.0.0.1 with the host's own address.
+[[ $APP_HOST != 127.* ]] || options+=(--node-ip-address 127.0.0.2)
 
 client_port=$(app_spare_port) || exit
 ray start --head --port 0 --ray-client-server-port "$client_port" --temp-dir "$APP_TMP" --disable-usage-stats \
     --include-dashboard true --dashboard-host "$APP_HOST" --dashboard-port "$PORT" "${options[@]}" &
-head=$!
-await() { until "$@"; do kill -0 "$head" 2>/dev/null && sleep 1 || exit 1; done; }
+head=$! workers=$!
+await() { until "$@"; do kill -0 "$head" && kill -0 "$workers" && sleep 1 || exit 1; done; }
 await test -s "$APP_TMP/ray_current_cluster"
 RAY_ADDRESS=$(<"$APP_TMP/ray_current_cluster")
 export RAY_ADDRESS
@@ -40,6 +41,7 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
     srun --nodes "$others" --ntasks "$others" --cpus-per-task "$cpus" --exclude "$SLURMD_NODENAME" --export ALL \
         bash -c 'mkdir -p -m 700 "$APP_TMP" && [ -O "$APP_TMP" ] && exec "$@"' - \
         ray start --address "$RAY_ADDRESS" "${options[@]}" &
+    workers=$!
 fi
 all_have_joined() { (($(ray list nodes --filter state=ALIVE --format json 2>/dev/null | grep -o '"node_id"' | wc -l) >= SLURM_JOB_NUM_NODES)); }
 await all_have_joined
