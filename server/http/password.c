@@ -85,8 +85,12 @@ bool password_try(struct ctx *c, const char *login, int64_t person_id, const cha
 
     bool is_right = own.hash && argon2id_verify(own.hash, password, strlen(password)) == ARGON2_OK;
     *method = is_right ? "password" : "directory";
-    if (!is_right && own.directory_name && !ask_directory(c, own.directory_name, password, &is_right))
-        return false;
+    if (!is_right && own.directory_name && !ask_directory(c, own.directory_name, password, &is_right)) {
+        struct error outage = recover(c);
+
+        /* With no password of the portal's own nothing was checked, so trying again must not lock them out. */
+        return (own.hash || throttle_refund(c, &by_login, login)) && fail(c, outage.code, "%s", outage.message);
+    }
     if (!is_right)
         return fail(c, E_UNAUTHENTICATED,
                     "That name and password do not match. If you have just applied, confirm your email first.");

@@ -98,6 +98,22 @@ static void without_the_directory_portal_passwords_still_work(void **state)
     assert_true(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method));
 }
 
+static void a_try_during_an_outage_counts_only_if_it_tested_a_portal_password(void **state)
+{
+    const char *method;
+
+    open_site();
+    assert_refused(password_try(c, "a", IMPORTED, "a wrong one", &method), "do not match");
+    assert_refused(password_try(c, "b", HAS_BOTH, "a wrong one", &method), "do not match");
+    assert_true(db_script(c, "UPDATE throttle SET count = 9"));
+    is_directory_up = false;
+    assert_refused(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method), "cannot check your password");
+    assert_refused(password_try(c, "b", HAS_BOTH, "a wrong one", &method), "cannot check your password");
+    is_directory_up = true;
+    assert_true(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method));
+    assert_refused(password_try(c, "b", HAS_BOTH, PORTAL_PASSWORD, &method), "too many tries");
+}
+
 static void an_admin_who_owes_a_second_factor_is_no_admin_in_slack(void **state)
 {
     open_site();
@@ -131,5 +147,6 @@ static void a_directory_that_hangs_is_left_alone_for_a_while(void **state)
 RUN_TESTS(TEST(a_code_counts_for_its_half_minute_and_those_beside_it), TEST(a_sites_name_cannot_break_the_apps_address),
           TEST(the_directory_is_asked_only_about_people_on_the_cluster),
           TEST(guesses_stop_reaching_the_directory_after_ten), TEST(without_the_directory_portal_passwords_still_work),
+          TEST(a_try_during_an_outage_counts_only_if_it_tested_a_portal_password),
           TEST(an_admin_who_owes_a_second_factor_is_no_admin_in_slack),
           TEST(a_directory_that_hangs_is_left_alone_for_a_while))
