@@ -37,6 +37,12 @@ CREATE TABLE sso_identity (
     UNIQUE (person_id, issuer)
 ) STRICT;
 
+-- Someone whose link an admin has undone, so that another identity may take its place. Any new link ends this.
+CREATE TABLE sso_vacancy (
+    person_id INTEGER PRIMARY KEY REFERENCES person,
+    former_subject TEXT NOT NULL
+) STRICT;
+
 -- A browser that has been sent to the provider.
 CREATE TABLE sso_trip (
     state_hash TEXT PRIMARY KEY,

@@ -41,20 +41,35 @@ bool identity_owner(struct ctx *c, const char *subject, int64_t *person_id)
         || recover_from(c, E_NOT_FOUND);
 }
 
-/* Someone who has a password proves it before a link is made. If the email and the username point at two people,
- * neither is taken. */
+/* The provider's word alone opens only an account that nobody has taken up, and never an admin's. */
+static bool is_unclaimed(struct ctx *c, int64_t person_id, const char *subject, bool *is_so)
+{
+    return db_one(c,
+                  "SELECT password_hash IS NULL AND NOT is_admin"
+                  " AND NOT EXISTS (SELECT 1 FROM second_factor WHERE person_id = person.id)"
+                  " AND NOT EXISTS (SELECT 1 FROM sso_identity WHERE person_id = person.id AND issuer = ?)"
+                  " AND coalesce((SELECT former_subject <> ? FROM sso_vacancy WHERE person_id = person.id),"
+                  " NOT EXISTS (SELECT 1 FROM activity WHERE person_id = person.id)) FROM person WHERE id = ?",
+                  IN(sign_in_rules.sso_issuer, subject, person_id), OUT(is_so));
+}
+
+/* If the email and the username point at two people, neither is taken. */
 static bool adopt(struct ctx *c, const struct identity *identity, int64_t *person_id)
 {
     const char *email = sso.links_by_email && identity->is_email_verified ? identity->email : NULL;
+    bool is_free;
+    int64_t id;
 
     *person_id = 0;
     if (!db_one(c,
-                "SELECT id FROM (SELECT id, password_hash FROM person WHERE " PERSON_IS_CURRENT
-                " AND (email = ? OR (username = ? AND home IS NOT NULL)) GROUP BY '' HAVING count(*) = 1)"
-                " WHERE password_hash IS NULL AND id NOT IN (SELECT person_id FROM sso_identity WHERE issuer = ?)",
-                IN(email, identity->username, sign_in_rules.sso_issuer), OUT(person_id)))
+                "SELECT min(id) FROM person WHERE " PERSON_IS_CURRENT
+                " AND (email = ? OR (username = ? AND home IS NOT NULL)) GROUP BY '' HAVING count(*) = 1",
+                IN(email, identity->username), OUT(&id)))
         return recover_from(c, E_NOT_FOUND);
-    return visitor_check_standing(c, *person_id) && identity_link(c, identity, *person_id);
+    if (!is_unclaimed(c, id, identity->subject, &is_free))
+        return false;
+    *person_id = is_free ? id : 0;
+    return !is_free || (visitor_check_standing(c, id) && identity_link(c, identity, id));
 }
 
 bool identity_adopt(struct ctx *c, const struct identity *identity, int64_t *person_id)
@@ -77,6 +92,7 @@ bool identity_link(struct ctx *c, const struct identity *identity, int64_t perso
             || (c->error.code == E_CONFLICT
                 && reword(c, "%s or %s is linked already. Unlink that first, on the Account page.", person.username,
                           identity->label)))
+        && db_run(c, "DELETE FROM sso_vacancy WHERE person_id = ?", IN(person_id))
         && audit(c, "sso.linked", person.username, identity->subject)
         && people_mail(c, person_id, "Single sign-on was linked",
                        text_format(c,
@@ -92,6 +108,8 @@ bool identity_unlink(struct ctx *c, const struct person *person)
     return (db_one(c, "DELETE FROM sso_identity WHERE issuer = ? AND person_id = ? RETURNING subject, label",
                    IN(sign_in_rules.sso_issuer, person->id), OUT(&subject, &label))
             || not_found(c, "Nothing is linked to this account."))
+        && (person->id == c->actor.id
+            || db_run(c, "REPLACE INTO sso_vacancy (person_id, former_subject) VALUES (?, ?)", IN(person->id, subject)))
         && audit(c, "sso.unlinked", person->username, subject)
         && people_mail(c, person->id, "Single sign-on was unlinked",
                        text_format(c,

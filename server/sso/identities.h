@@ -13,7 +13,8 @@ struct identity identity_from(struct ctx *c, const json_t *claims);
 
 /* Each sets `person_id` to 0 if there is nobody. */
 MUST_USE bool identity_owner(struct ctx *c, const char *subject, int64_t *person_id);
-/* Links it to the person, if any, who was imported or invited under its verified email or its username. */
+/* Links it to the person, if any, who was imported or invited under its verified email or its username, and has not
+ * signed in yet. */
 MUST_USE bool identity_adopt(struct ctx *c, const struct identity *identity, int64_t *person_id);
 
 /* Each mails the person. Call them in a transaction. */

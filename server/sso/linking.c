@@ -99,7 +99,8 @@ bool unlink_person(struct ctx *c, struct request *r)
 {
     struct person person;
 
-    return provider_is_set(c) && people_named(c, path_text(r, "name"), &person) && tx_begin(c)
+    return provider_is_set(c) && people_named(c, path_text(r, "name"), &person)
+        && (person.id != c->actor.id || fail(c, E_FORBIDDEN, "Unlink your own on the Account page.")) && tx_begin(c)
         && tx_end(c, identity_unlink(c, &person) && sessions_end_all(c, person.id))
         && reply_done(r, text_format(c, "/users/%s/sign-in", person.username), "It is unlinked.");
 }

@@ -4,12 +4,15 @@
 #include "base/crypto.h"
 #include "base/fetch.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "db/db.h"
 #include "server/http/site.h"
 #include "server/http/visitor.h"
 #include "server/sso/id_token.h"
 
 #define DISCOVERY_SECONDS (10 * MINUTE)
+/* Any max_age obliges the provider to send auth_time. This one is a year. */
+#define ASK_FOR_AUTH_TIME "&max_age=31536000"
 
 enum { TIMEOUT_SECONDS = 8, MAX_REPLY_BYTES = 256 * 1024 };
 
@@ -58,6 +61,7 @@ const struct setting sso_settings[] = {
     {"sso", "scopes", setting_scopes, &sso.scopes, "openid email profile"},
     {"sso", "link_by_email", setting_switch, &sso.links_by_email, "yes"},
     {"sso", "username_claim", setting_text, &sso.username_claim, ""},
+    {"sso", "needs_auth_time", setting_switch, &sso.needs_auth_time, "yes"},
     {0},
 };
 
@@ -166,7 +170,7 @@ bool provider_sign_in_address(struct ctx *c, const struct trip *trip, const char
                        endpoint, strchr(endpoint, '?') ? '&' : '?', url_encode(c, sso.client_id),
                        url_encode(c, site_link(c, SSO_CALLBACK)), url_encode(c, sso.scopes), trip->state, trip->nonce,
                        base64_encode(c, crypto_sha256(c, bytes_of(trip->verifier)), BASE64_URL),
-                       trip->prover_id ? "&prompt=login&max_age=0" : "");
+                       trip->prover_id ? "&prompt=login&max_age=0" : ASK_FOR_AUTH_TIME);
     return true;
 }
 
@@ -199,8 +203,11 @@ static bool add_userinfo(struct ctx *c, const json_t *document, const char *acce
     if (is_linked || (has_email && (!*sso.username_claim || json_object_get(claims, sso.username_claim)))
         || !is_safe_address(url) || !access_token || text_has_control(access_token, ""))
         return true;
-    if (!get(c, url, text_format(c, "Authorization: Bearer %s", access_token), &more))
-        return false;
+    if (!get(c, url, text_format(c, "Authorization: Bearer %s", access_token), &more)) {
+        /* The subject is enough to link by password. */
+        log_warning("Single sign-on goes on without userinfo: %s", recover(c).message);
+        return true;
+    }
     if (!text_equal(j_text(more, "sub"), j_text(claims, "sub")))
         return fail(c, E_FORBIDDEN, "The provider's userinfo is about another subject than its ID token.");
     /* An address and the word that it is verified count only from the same source. */

@@ -9,7 +9,7 @@
 /* Its issuer and name are in sign_in_rules. */
 extern struct sso_settings {
     const char *client_id, *client_secret_file, *scopes, *username_claim;
-    bool links_by_email;
+    bool links_by_email, needs_auth_time;
 } sso;
 extern const struct setting sso_settings[];
 

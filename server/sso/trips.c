@@ -70,20 +70,27 @@ static bool read_answer(struct ctx *c, struct request *r, const struct trip *tri
     return false;
 }
 
-/* When they last gave the provider a credential. If it does not say, that is taken to be now. */
+/* When they last gave the provider a credential, or 0. The browser can strip the request for a fresh login from the
+ * address, so only auth_time shows that there was one. */
 static int64_t proved_at(const json_t *claims)
 {
     const json_t *claim = j_get(claims, "auth_time");
     double time = json_number_value(claim);
     int64_t now = clock_now();
 
-    return !json_is_number(claim) || time > (double)(now - SSO_SKEW_SECONDS) ? now : time > 0 ? (int64_t)time : 0;
+    if (!json_is_number(claim))
+        return sso.needs_auth_time ? 0 : now;
+    return time > (double)(now - SSO_SKEW_SECONDS) ? now : time > 0 ? (int64_t)time : 0;
 }
 
 static bool finish_proof(struct ctx *c, struct request *r, const struct trip *trip, int64_t owner_id, int64_t time)
 {
     if (c->actor.id != trip->prover_id || owner_id != trip->prover_id)
         return fail(c, E_FORBIDDEN, "That is not the identity that is linked to the account in this browser.");
+    if (!time)
+        return fail(c, E_FORBIDDEN,
+                    "The provider does not say when it asked who you are. Confirm with a password instead. If you have "
+                    "none, choose one on the Account page.");
     if (clock_now() - time >= site.recent_seconds)
         return fail(c, E_FORBIDDEN, "The provider did not ask who you are. Sign out there, and try again.");
     return session_note_proof(c, r) && reply_done(r, "/sso/confirm", NULL);

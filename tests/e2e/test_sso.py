@@ -221,6 +221,31 @@ def test_an_unverified_email_opens_no_account(portal, provider, invited, verifie
     assert "No account is linked yet" in visitor.reply.text and not visitor.is_signed_in()
 
 
+def test_the_providers_word_opens_no_admins_account_nor_one_in_use(portal, provider):
+    admin, regular, guarded = invite(portal, provider, is_admin=True), portal.add_member(), invite(portal, provider)
+    regular.subject = provider.add_user(email=regular.email, email_verified=True)
+    regular.visitor()
+    regular.set("password_hash", None)  # as someone who signs in by the directory
+    portal.sql("INSERT INTO second_factor SELECT id, 'AAAA', 0, 0 FROM person WHERE username = ?", guarded.name)
+    for member in (admin, regular, guarded):
+        assert "No account is linked yet" in come_as(portal, member.subject).reply.text
+        assert not member.mail("linked")
+
+
+def test_an_identity_that_was_unlinked_does_not_link_itself_again(portal, provider, invited):
+    other, admin = invite(portal, provider), portal.add_member(is_admin=True).visitor()
+    come_as(portal, other.subject)
+    assert admin.post(f"/users/{other.name}/sso?_method=DELETE").ok
+    assert not come_as(portal, other.subject).is_signed_in()
+
+    visitor = come_as(portal, invited.subject)
+    invited.set("password_hash", "stands in for a directory password")
+    assert visitor.post("/account/sso?_method=DELETE").ok
+    invited.set("password_hash", None)
+    for subject in (invited.subject, provider.add_user(email=invited.email, email_verified=True)):
+        assert not come_as(portal, subject).is_signed_in()
+
+
 def test_once_linked_only_the_subject_counts(portal, provider, invited):
     assert name_of(come_as(portal, invited.subject)) == invited.name
     assert not come_as(portal, provider.add_user(email=invited.email, email_verified=True)).is_signed_in()
@@ -237,6 +262,13 @@ def test_an_email_may_come_from_userinfo_if_that_is_about_the_same_subject(porta
     assert "another subject" in error_of(come_as(portal, subject).reply)
     del provider.userinfo[subject]["sub"]
     assert name_of(come_as(portal, subject)) == invited.name
+
+
+def test_a_provider_that_refuses_userinfo_can_be_linked_by_password(portal, provider):
+    member, subject = portal.add_member(), provider.add_user()
+    provider.userinfo[subject] = None
+    assert come_as(portal, subject, member.visitor()).post("/sso/link").ok
+    assert name_of(come_as(portal, subject)) == member.name
 
 
 def test_a_newcomer_is_led_to_the_access_form_with_their_details(portal, provider):
@@ -277,11 +309,23 @@ def test_a_proof_needs_the_linked_identity_and_a_fresh_login(portal, provider, i
     assert come_as(portal, invited.subject, visitor, "/sso/confirm").reply.ok and may_act()
 
 
+def test_a_token_without_auth_time_signs_in_but_is_no_proof(portal, provider, invited):
+    provider.rewrite = lambda header, claims: with_claims(auth_time=None)(header, claims, provider.key)
+    visitor = come_as(portal, invited.subject)
+    assert "&max_age=" in visitor.get("/sso/start", allow_redirects=False).headers["Location"]
+    assert visitor.is_signed_in() and not visitor.post("/tokens", name="sample", scopes="read").ok
+    assert "does not say when" in error_of(come_as(portal, invited.subject, visitor, "/sso/confirm").reply)
+    assert not visitor.post("/tokens", name="sample", scopes="read").ok
+
+
 def test_the_only_way_in_is_unlinked_by_an_admin_alone(portal, provider, invited):
     visitor = come_as(portal, invited.subject)
     assert "only way" in error_of(visitor.post("/account/sso?_method=DELETE"))
     path = f"/users/{invited.name}/sso?_method=DELETE"
     assert portal.add_member().visitor().post(path).status_code == 403
+    invited.set("is_admin", True)
+    assert "your own" in error_of(visitor.post(path))
+    invited.set("is_admin", False)
     assert portal.add_member(is_admin=True).visitor().post(path).ok and not visitor.is_signed_in()
     assert name_of(come_as(portal, provider.add_user(email=invited.email, email_verified=True))) == invited.name
 
@@ -306,11 +350,16 @@ def test_single_sign_on_skips_neither_the_second_factor_nor_a_suspension(portal,
 def test_a_site_can_match_by_username_and_use_other_kinds_of_client(provider, tmp_path, monkeypatch, method, secret):
     monkeypatch.setattr(provider, "auth_method", method)
     portal = portal_of(provider, tmp_path)
-    with portal.running(provider.config(tmp_path, more="link_by_email = no\nusername_claim = uid\n", **secret)):
+    more = "link_by_email = no\nusername_claim = uid\nneeds_auth_time = no\n"
+    provider.rewrite = lambda header, claims: with_claims(auth_time=None)(header, claims, provider.key)
+    with portal.running(provider.config(tmp_path, more=more, **secret)):
         member, portal_only = invite(portal, provider), invite(portal, provider, is_on_cluster=False)
         assert not come_as(portal, member.subject).is_signed_in()
         assert not come_as(portal, provider.add_user(uid=portal_only.name)).is_signed_in()
-        assert name_of(come_as(portal, provider.add_user(uid=member.name))) == member.name
+        admin = invite(portal, provider, is_admin=True)
+        assert not come_as(portal, provider.add_user(uid=admin.name)).is_signed_in()
+        visitor = come_as(portal, provider.add_user(uid=member.name))
+        assert name_of(visitor) == member.name and visitor.post("/tokens", name="sample", scopes="read").ok
 
 
 def test_doctor_names_what_is_wrong_with_the_provider(provider, tmp_path):

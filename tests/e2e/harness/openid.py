@@ -123,8 +123,8 @@ class IdTokens(OpenIDCode):
 
 
 class Provider:
-    """`users` holds each subject's claims, and `userinfo` those that only that endpoint gives. A test that needs a
-    faulty token sets `rewrite`, which gets the header and the claims that Authlib made."""
+    """`users` holds each subject's claims, and `userinfo` those that only that endpoint gives (None: it refuses). A
+    test that needs a faulty token sets `rewrite`, which gets the header and the claims that Authlib made."""
 
     def __init__(self):
         self.app = flask.Flask(__name__)
@@ -179,7 +179,8 @@ class Provider:
 
     def tell_more(self):
         subject = self.tokens[flask.request.authorization.token]
-        return {"sub": subject} | self.userinfo.get(subject, {})
+        more = self.userinfo.get(subject, {})
+        return ("", 401) if more is None else {"sub": subject} | more
 
     def config(self, folder, secret=CLIENT_SECRET, more=""):
         """The portal's section for this provider."""
