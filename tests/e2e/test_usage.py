@@ -5,13 +5,15 @@ import csv
 import io
 import itertools
 import sqlite3
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
 import pytest
 from harness.clients import Api, Visitor
 from harness.lone_portal import LonePortal
-from harness.sandbox import PASSWORD
+from harness.sandbox import PASSWORD, PROJECT
 
 HOUR, DAY = 3600, 86400
 TODAY = int(time.time()) // DAY * DAY
@@ -155,3 +157,18 @@ def test_every_page_draws_any_period_and_keeps_names_as_text(site):
         assert reply.ok and "&lt;b&gt;" in reply.text and "<b>lab" not in reply.text and "<b>kim</b>" not in reply.text
     for group in ("nowhere", "*"):
         site.usage(group, 404)
+
+
+def test_the_demos_history_covers_30_days_and_is_labelled_as_sample(site, tmp_path):
+    assert not site.usage("")["has_sample"]
+    portal = LonePortal(tmp_path)
+    portal.init()
+    subprocess.run([sys.executable, PROJECT / "sandbox/inside/usage_history.py", portal.data / "mirror.db"], check=True)
+    with portal.serving():
+        demo = Site(portal)
+        history = demo.api.get("/usage/cluster", **{"from": date(30)})
+        assert history["has_sample"] and len(history["days"]) == len(history["points"]) == 30
+        for path in ["", "/efficiency", "/cluster"]:
+            assert "Sample history" in demo.visitor.get(f"/usage{path}").text
+        assert "sample-usage" in demo.visitor.get("/usage/export").headers["Content-Disposition"]
+        assert not demo.usage("", from_=date(0))["has_sample"] and not demo.api.get("/jobs")["items"]
