@@ -124,6 +124,7 @@ def test_hours_equal_a_sum_from_sacct_and_efficiency_is_what_slurm_gathered(sand
     assert 20 < used["memory_percent"] < 30
     assert used["time_percent"] == pytest.approx(int(elapsed) / 60 * 100, abs=0.1)
     assert used["gpu_percent"] is used["gpu_peak_percent"] is used["gpu_memory_bytes"] is None
+    assert f"{used['memory_percent']:g}%" in person.visitor().get(f"/jobs/{typed}").text
     copied = finished(person, overnight, "cpu_percent")
     expected = (None, None) if sandbox.info["slurm"] == "22.05" else (75, 30 << 30)
     assert (copied["gpu_peak_percent"], copied["gpu_memory_bytes"]) == expected
@@ -198,6 +199,7 @@ def gpu_metrics(labels, percent, mebibytes):
     return [f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} {percent}", f"DCGM_FI_DEV_FB_USED{{{labels}}} {mebibytes}"]
 
 
+@pytest.mark.slow
 def test_prometheus_tells_how_busy_gpus_are_and_owner_and_lead_hear_of_idle_ones(sandbox, person):
     metrics = []
 
