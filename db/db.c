@@ -6,6 +6,9 @@
 
 enum { CACHE_SLOTS = 1024, BUSY_TIMEOUT_MS = 10000 };
 
+/* In KiB, for each file. There are some 50 connections, and the kernel caches the files for all of them. */
+#define CACHE_SIZE "-400"
+
 struct db {
     sqlite3 *handle;
     int depth; /* of open transactions */
@@ -17,10 +20,10 @@ struct db {
     } cache[CACHE_SLOTS];
 };
 
-/* Counting its memory would make every thread take one lock for each allocation. */
 __attribute__((constructor)) static void configure_sqlite(void)
 {
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);          /* which has all threads take one lock for each allocation */
+    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0); /* or each connection starts with 20 pages for each file */
 }
 
 static bool fail_sqlite(struct ctx *c, const char *sql)
@@ -258,13 +261,15 @@ bool db_open(struct ctx *c, const char *path, bool create)
         return fail(c, E_UNAVAILABLE, "Cannot open the database %s: %s", path, sqlite3_errmsg(c->db->handle));
     sqlite3_busy_timeout(c->db->handle, BUSY_TIMEOUT_MS);
     return db_script(c, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-                        "PRAGMA secure_delete = FAST; PRAGMA cache_size = -1000")
+                        "PRAGMA secure_delete = FAST; PRAGMA cache_size = " CACHE_SIZE)
         || reword(c, "%s: %s", path, c->error.message);
 }
 
 bool db_attach_read_only(struct ctx *c, const char *path, const char *name)
 {
-    return db_run(c, "ATTACH ? AS ?", IN(text_format(c, "file:%s?mode=ro", url_encode(c, path)), name));
+    return db_run(c, "ATTACH ? AS ?", IN(text_format(c, "file:%s?mode=ro", url_encode(c, path)), name))
+        && db_script(c, text_format(c, "PRAGMA %s.cache_size = " CACHE_SIZE, name))
+        && sqlite3_db_release_memory(c->db->handle) == SQLITE_OK;
 }
 
 void db_set_read_only(struct ctx *c, bool read_only)

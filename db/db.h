@@ -6,7 +6,9 @@
  * `:now` (the clock), `:me` (the actor's id) and `:admin` (whether the actor is an admin).
  *
  * When rows become JSON, a column's name gives its type: `*_at` is a time, `is_*`, `has_*` and `can_*` are booleans,
- * and `*_json` is parsed and loses its suffix. */
+ * and `*_json` is parsed and loses its suffix.
+ *
+ * In a RETURNING clause, SQLite 3.40 can get `IS NULL` wrong. Use typeof there. */
 #pragma once
 
 #include "base/embedded.h"

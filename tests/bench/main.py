@@ -3,7 +3,9 @@
 import json
 import re
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import page_speed
 import population
@@ -23,7 +25,7 @@ def peak_rss_mb(sandbox):
 
 
 def main():
-    sandbox, peaks, timings = Sandbox(), [], []
+    sandbox = Sandbox()
     data, queue = sandbox.folder / "gatehouse", LiveQueue(sandbox)
     say(f"Importing {population.PEOPLE:,} people")
     names = population.add_people(sandbox)
@@ -33,18 +35,21 @@ def main():
     (sandbox.folder / "cookies").write_text("\n".join([*cookies, ""]))
     say(f"Submitting {LIVE_JOBS:,} jobs")
     queue.fill()
-    for first, end in [(0, SHORT_HISTORY), (SHORT_HISTORY, population.WHOLE_HISTORY)]:
-        say(f"Timing pages with {end:,} past jobs")
-        peaks.append(peak_rss_mb(sandbox))
-        with sandbox.without("portal"):
+    first_peak = peak_rss_mb(sandbox)
+    with sandbox.without("portal"), tempfile.TemporaryDirectory() as folder:
+        say(f"Writing {population.WHOLE_HISTORY:,} past jobs, and timing pages")
+        copies = []
+        for first, end in [(0, SHORT_HISTORY), (SHORT_HISTORY, population.WHOLE_HISTORY)]:
             population.add_history(data, first, end)
-        queue.await_catching_up()
-        timings.append(page_speed.times(sandbox.url, readers))
+            copies.append(page_speed.copy_of(data, Path(folder, str(end))))
+        growth = page_speed.growth(*copies, readers)
+    queue.await_catching_up()
+    page_speed.times([sandbox.url], readers)  # so that the peak of memory covers every page
     say("Loading the jobs page")
-    figures = page_speed.rates(sandbox.url, sandbox.folder / "cookies") | page_speed.growth(*timings)
+    figures = page_speed.rates(sandbox.url, sandbox.folder / "cookies") | growth
     figures |= page_speed.during_sign_ins(sandbox.url, readers["lead"])
     say("Timing changes of state, and counting calls to Slurm")
-    figures |= queue.figures() | {"peak_rss_mb": max(*peaks, peak_rss_mb(sandbox))}
+    figures |= queue.figures() | {"peak_rss_mb": max(first_peak, peak_rss_mb(sandbox))}
     if "--json" in sys.argv:
         print(json.dumps(figures))
     else:

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import shutil
 import statistics
 import subprocess
 import time
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 
 import population
 from harness.clients import Visitor
-from harness.lone_portal import free_port
+from harness.lone_portal import LonePortal, free_port
 from harness.sandbox import PROJECT
 from harness.waiting import wait_for
 
@@ -78,24 +79,37 @@ def rates(url, cookies):
     }
 
 
-def times(url, cookies):
-    """Each page's lower quartile, which leaves out the moments when Slurm had the cores."""
-    readers = {role: Reader(url, cookie) for role, cookie in cookies.items()}
-    taken = {(role, path): [] for role in PAGES for path in PAGES[role]}
-    for _ in range(VIEWS):
-        for (role, path), each in taken.items():
-            readers[role].get(path)
-            each.append(readers[role].milliseconds(path))
-    return {f"{path} as {role}": statistics.quantiles(each)[0] for (role, path), each in taken.items()}
+def copy_of(data, folder):
+    """A portal with no cluster, on a copy of a stopped portal's data."""
+    portal = LonePortal(folder)
+    portal.program[0] = PROJECT / "build/release/bin/gatehouse"
+    folder.mkdir()
+    assert portal.init().returncode == 0
+    shutil.rmtree(portal.data)
+    shutil.copytree(data, portal.data)
+    return portal
 
 
-def growth(before, after):
-    page = max(after, key=lambda each: after[each] / before[each])
-    slowest = max(after, key=after.get)
+def times(urls, cookies):
+    """Each page's median time on each portal. They take turns, so that both meet the same noise."""
+    readers = {role: [Reader(url, cookie) for url in urls] for role, cookie in cookies.items()}
+    medians = {}
+    for role, paths in PAGES.items():
+        for path in paths:
+            views = [[reader.milliseconds(path) for reader in readers[role]] for _ in range(VIEWS)]
+            medians[f"{path} as {role}"] = [statistics.median(side) for side in zip(*views, strict=True)]
+    return medians
+
+
+def growth(small, large, cookies):
+    with small.serving(), large.serving():
+        taken = times([small.url, large.url], cookies)
+    ratios = {page: after / before for page, (before, after) in taken.items()}
+    fastest_growing, slowest = max(ratios, key=ratios.get), max(taken, key=lambda page: taken[page][1])
     return {
-        "slowest_page_ratio_at_10x": round(after[page] / before[page], 2),
-        "slowest_growing_page": page,
-        "slowest_page_ms": round(after[slowest], 1),
+        "slowest_page_ratio_at_10x": round(ratios[fastest_growing], 2),
+        "page_with_that_ratio": fastest_growing,
+        "slowest_page_ms": round(taken[slowest][1], 1),
         "slowest_page": slowest,
     }
 
