@@ -5,11 +5,10 @@
 
 enum { MAX_IDLE_DAYS = 36500 };
 
-/* Their last use of the portal, or their last job. The second reads one entry of the index job_by_user. */
+/* Their last use of the portal, or their last job. */
 #define LAST_ACTIVE                                                                                                    \
     "nullif(max(coalesce((SELECT seen_at FROM activity WHERE person_id = person.id), 0), coalesce((SELECT"             \
-    " submitted_at FROM mirror.job WHERE job.username = person.username AND person.uid IS NOT NULL"                    \
-    " AND (NOT is_array OR array_row = job.id) ORDER BY position DESC LIMIT 1), 0)), 0)"
+    " submitted_at FROM mirror.last_job WHERE last_job.username = person.username AND uid IS NOT NULL), 0)), 0)"
 #define SELECT_USERS                                                                                                   \
     "SELECT person.id AS cursor, username, full_name, email, state, is_admin, uid, home, person.created_at,"           \
     " (SELECT json_group_array(name) FROM member JOIN team ON team.id = team_id WHERE person_id = person.id)"          \
