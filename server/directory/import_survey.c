@@ -46,7 +46,7 @@ static bool take_member(struct ctx *c, json_t *item, void *state)
     const char *name = j_text(item, "name");
 
     if (name && (!json_array_size(import->only_groups) || json_object_get(import->users, name)))
-        j_set(user_named(c, import, name), "is_in_managed_group", YES);
+        user_named(c, import, name);
     return true;
 }
 
@@ -212,8 +212,8 @@ bool import_survey(struct ctx *c, struct import *import)
 {
     if (!read_slurm(c, import, "associations", take_association)
         || !listing_read(c, "import.members", j_object(c), "items", take_member, import, &import->site)
-        || !read_slurm(c, import, "users", take_slurm_user) || !apply_options(c, import)
-        || !survey_each(c, import, "users", import->users) || !survey_each(c, import, "groups", import->groups))
+        || !read_slurm(c, import, "users", take_slurm_user) || !survey_each(c, import, "users", import->users)
+        || !survey_each(c, import, "groups", import->groups) || !apply_options(c, import))
         return false;
     settle_users(c, import);
     settle_groups(c, import);

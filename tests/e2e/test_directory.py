@@ -1,6 +1,7 @@
 """The ldap back end on OpenLDAP, which sshd and Slurm read through NSS."""
 
 import inspect
+import time
 
 import pytest
 import test_main_path
@@ -29,6 +30,7 @@ def causes(admin, request):
     return " ".join(step["cause"] or "" for step in admin.api.get(request)["steps"])
 
 
+@pytest.mark.slow
 def test_the_main_path_passes_with_accounts_in_ldap(sandbox, directory, request):
     before = set(directory.values("(objectClass=posixAccount)", "uid"))
     main_path = test_main_path.test_apply_be_approved_log_in_run_a_job_and_hear_that_it_ended
@@ -134,7 +136,9 @@ def test_a_directory_that_hangs_is_given_up_on(sandbox, directory):
     with directory.down():
         assert f"The directory at {directory.settings['url']} does not answer" in doctor()
     with sandbox.hung("slapd"):
+        began = time.monotonic()
         assert "does not answer" in call_agent(sandbox, "directory.check")["message"]
+        assert time.monotonic() - began < 10
 
 
 def test_people_sign_in_with_their_directory_password(sandbox, directory, resident, key):

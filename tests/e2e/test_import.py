@@ -153,6 +153,16 @@ def test_an_import_adopts_who_is_there_and_changes_nothing_outside_the_portal(sa
     assert directory.values(f"(cn={site.bare})", "memberUid") == [site.member]
 
 
+def test_a_member_of_the_managed_group_is_found_without_a_slurm_account(sandbox):
+    name = unique("user")
+    sandbox.run("useradd", "--groups", "gatehouse-users", "--shell", "/bin/bash", "--comment", "Kim Sample,,,", name)
+    try:
+        plan = sandbox.run("gatehouse", "import", "--dry-run", "--domain", "example.org")
+    finally:
+        sandbox.run("userdel", name)
+    assert f"Kim Sample <{name}@example.org>" in plan and "person  alice" not in plan
+
+
 def test_a_bad_file_or_option_stops_the_import_before_anything_is_done(sandbox):
     sandbox.run("sh", "-c", "cat >/root/bad.csv", stdin="username,email\n\nkim,kim@example.org\nkim,lee@example.org\n")
     for options, words in [

@@ -69,6 +69,8 @@ static bool describe_user(struct ctx *c, const char *name, json_t *item, void *s
     json_t *files;
     int64_t recorded;
 
+    /* A name service can leave members out of a group's own entry. */
+    j_set(item, "is_in_managed_group", is_in_group(name, config.managed_group));
     if (!adoption_check_user(c, name))
         return note_cause(c, item);
     if (!record_read(c, "users", name, &recorded))
