@@ -196,6 +196,15 @@ def test_without_scontrol_the_settings_come_from_the_config_and_the_page_says_so
     wait_for(lambda: settings(sandbox)["source"] == "slurm")
 
 
+def test_the_demos_history_is_labelled_as_sample(sandbox, alice):
+    assert "Sample history" not in alice.visitor().get("/fairshare").text
+    sandbox.run("/opt/gatehouse/sandbox/parts/fairshare", "demo")
+    modify(sandbox, "vision", "GrpTRESMins=gres/gpu=-1")
+    days = alice.api.get("/fairshare/groups/vision")["history"]
+    assert sum(day["is_sample"] for day in days) == 30 and not days[-1]["is_sample"]
+    assert "Sample history" in alice.visitor().get("/fairshare").text
+
+
 @pytest.mark.slow
 def test_the_forecast_is_within_5_percent_of_what_slurm_then_reports(sandbox):
     stops, goes_on = sandbox.add_person(), sandbox.add_person()
