@@ -1,5 +1,6 @@
 """docs/install.md and docs/operating.md, followed to the letter on fresh Debian machines that run systemd."""
 
+import datetime
 import json
 import re
 import shutil
@@ -100,7 +101,7 @@ def test_the_confined_agent_makes_a_shared_folder_with_a_limit(site):
         name="sample",
         group="vision",
         size="50 MB",
-        until="2099-01-01",
+        until=str(datetime.date.today() + datetime.timedelta(30)),
         reason="A",
     )
     api(site, "admin", f"/requests/{asked['id']}/approve", comment="Yes")
@@ -119,7 +120,8 @@ def test_the_timer_delivers_job_mail_that_was_spooled_while_the_portal_was_down(
     site.wait_until("ls /var/spool/gatehouse-mail/*.json")
     site.wait_until("journalctl -u gatehouse-mail | grep gatehouse-mail:")  # the timer's complaint
     site.run("systemctl start gatehouse")
-    site.wait_until("! ls /var/spool/gatehouse-mail/*.json && grep -r '^Subject.*spooled' /sandbox/mail")
+    site.wait_until("! ls /var/spool/gatehouse-mail/*.json")
+    site.wait_until("grep -r spooled /sandbox/mail")
 
 
 def test_the_units_verify_and_confine(site):

@@ -26,7 +26,7 @@ static bool negotiate(struct ctx *c, struct call *call, void *state)
                  ? advise(c, KEY_ADVICE)
                  : advise(c,
                           "Start slurmrestd with `-a rest_auth/jwt`, and see that [slurm] url in agent.conf (%s) is "
-                          "where it listens. Slurm must be 22.05 or later.",
+                          "where it listens. Slurm must be 22.05 or later, and slurmctld must run.",
                           slurm->url);
     j_set(call->result, "note", text_format(c, "It speaks v0.0.%d.", slurm->version));
     return slurm->version <= SLURM_NEWEST_VERSION
