@@ -13,7 +13,7 @@ import pytest
 from harness.clients import Api, Visitor
 from harness.data_folder import damage, sql
 from harness.lone_portal import LonePortal
-from harness.sandbox import PASSWORD
+from harness.sandbox import PASSWORD, PROJECT
 from harness.waiting import wait_for
 
 DAY = 86400
@@ -183,6 +183,8 @@ def test_promtool_accepts_the_metrics_which_no_researcher_can_read(sandbox, admi
     reply = scrape(sandbox.url, sandbox.info["users"]["admin"]["token"])
     assert samples(reply)["gatehouse_slurm_up"] == 1 and "alice" not in reply.text
     sandbox.run("promtool", "check", "metrics", stdin=reply.text)
+    example = (PROJECT / "packaging/examples/prometheus.yml").read_text()
+    sandbox.run("sh", "-c", "cat | promtool check config --syntax-only /dev/stdin", stdin=example)
 
 
 def test_each_request_is_logged_once_and_no_secret_is(portal):
