@@ -65,9 +65,13 @@ def site(way, tmp_path_factory):
         site.has_package = bool(package) or suite == "trixie"
         site.prefix = "/usr" if site.has_package else "/usr/local"
         site.run(INSTALL if site.has_package else WITHOUT_PACKAGE, "/srv/gatehouse")
-        site.printed = {
-            title: site.run(re.sub(r"/usr(?=/\w+/gatehouse)", site.prefix, code)) for title, code in INSTALLING.items()
-        }
+        site.printed, site.failures = {}, []
+        for title, code in INSTALLING.items():
+            try:
+                site.printed[title] = site.run(re.sub(r"/usr(?=/\w+/gatehouse)", site.prefix, code))
+            except AssertionError as failure:  # the later steps may show more
+                site.failures.append(f"{title}: {failure}")
+                print(site.failures[-1], site.run("journalctl -n 30 -u 'gatehouse*' -u slurmrestd"))
         site.tokens = {name: site.run(f"gatehouse token create {name}") for name in ("admin", "alice")}
         yield site
 
@@ -83,6 +87,7 @@ def api(site, person, path, **body):
 
 
 def test_the_page_leads_to_a_first_job(site):
+    assert not site.failures
     assert "Hello from alice" in site.printed["9. The first job"]
     assert site.printed["8. Check"].count("ok  ") > 12
 

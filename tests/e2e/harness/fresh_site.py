@@ -48,7 +48,7 @@ class FreshSite:
 
     def run(self, script, folder="/root"):
         """Whatever asks for a password gets the sample one."""
-        command = [*self.enter, "env", "-i", "-C", folder, *ENVIRONMENT, "timeout", "180", "bash", "-euc", script]
+        command = [*self.enter, "env", "-i", "-C", folder, *ENVIRONMENT, "timeout", "90", "bash", "-euc", script]
         return checked(command, input=PASSWORD)
 
     def is_true(self, script):
