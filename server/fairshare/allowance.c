@@ -43,14 +43,17 @@ bool allowance_sync(struct ctx *c, int64_t team_id)
     json_t *present, *arguments, *changes;
     const char *edits;
     int64_t factor;
+    bool is_in_doubt;
 
     if (!name_group(c, team_id, &arguments))
         return recover_from(c, E_NOT_FOUND); /* the group has gone */
     if (!allowance_read(c, team_id, &present)
         || !db_one(c,
                    "SELECT (SELECT json_group_object(name, value) FROM allowance_change WHERE team_id = :team),"
-                   " coalesce(max(factor), 1) FROM boost WHERE team_id = :team AND NOT is_over AND ends_at > :now",
-                   IN(team_id), OUT(&edits, &factor))
+                   " EXISTS (SELECT 1 FROM raised_shares WHERE team_id = :team AND replaced <> written),"
+                   " coalesce(max(factor), 1) FROM boost JOIN request USING (id) WHERE boost.team_id = :team"
+                   " AND NOT is_over AND ends_at > :now AND state IN ('approved', 'applied')",
+                   IN(team_id), OUT(&edits, &is_in_doubt, &factor))
         || !j_parse(c, bytes_of(edits), &changes))
         return false;
 
@@ -58,10 +61,16 @@ bool allowance_sync(struct ctx *c, int64_t team_id)
     int64_t shares = base > 0 ? MAX(base, MIN(base * factor, MAX_SHARES)) : base;
     json_object_update(arguments, changes);
     json_object_del(arguments, "shares");
-    if (shares != j_int(present, "shares"))
+    /* A write from before a kill may still be on its way. The agent takes this one after it. */
+    if (shares != j_int(present, "shares") || (is_in_doubt && shares >= 1 && shares <= MAX_SHARES))
         j_set(arguments, "shares", shares);
-    /* Recorded first, so that raised shares are never taken for the base after a crash. */
-    if (!db_run(c, "REPLACE INTO raised_shares VALUES (?, ?, ?, ?)",
+    /* Recorded first, so that raised shares are never taken for the base after a crash. If Slurm already has what is
+     * wanted, `replaced` keeps the other value that an unconfirmed write may yet leave there. */
+    if (!db_run(c,
+                "INSERT INTO raised_shares VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET base = excluded.base,"
+                " written = excluded.written, replaced = CASE WHEN excluded.replaced <> excluded.written"
+                " THEN excluded.replaced WHEN replaced = excluded.written THEN iif(replaced <> written, written, NULL)"
+                " ELSE replaced END",
                 IN(team_id, base, shares, j_int(present, "shares")))
         || !agent_call(c, "allowance.set", arguments, NULL) || !tx_begin(c)
         || !tx_end(c, note_done(c, team_id, edits, shares != base)))

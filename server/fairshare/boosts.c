@@ -27,18 +27,21 @@ bool boosts_of(struct ctx *c, int64_t team_id, json_t **boosts)
 static bool close_boost(struct ctx *c, int64_t id, const char **group)
 {
     int64_t team_id, person_id;
+    bool was_in_force;
 
     return (db_one(c,
                    "UPDATE boost SET is_over = 1, ends_at = min(ends_at, :now) WHERE id = ? AND NOT is_over"
                    " RETURNING team_id, (SELECT name FROM team WHERE team.id = boost.team_id),"
-                   " (SELECT person_id FROM request WHERE request.id = boost.id)",
-                   IN(id), OUT(&team_id, group, &person_id))
+                   " (SELECT person_id FROM request WHERE request.id = boost.id),"
+                   " (SELECT state = 'applied' FROM request WHERE request.id = boost.id)",
+                   IN(id), OUT(&team_id, group, &person_id, &was_in_force))
             || not_found(c, "There is no such boost, or it has ended."))
         && audit(c, "group.boost_ended", *group, text_format(c, "request %" PRId64, id))
         && task_add(c, &sync_allowance_task, team_id)
-        && people_mail(c, person_id, text_format(c, "The boost for %s has ended", *group),
-                       text_format(c, "The boost for %s has ended, and the shares that it added go back.\n\n%s", *group,
-                                   site_link(c, "/fairshare/groups/%s", *group)));
+        && (!was_in_force
+            || people_mail(c, person_id, text_format(c, "The boost for %s has ended", *group),
+                           text_format(c, "The boost for %s has ended, and the shares that it added go back.\n\n%s",
+                                       *group, site_link(c, "/fairshare/groups/%s", *group))));
 }
 
 bool boosts_end_due(struct ctx *c)
@@ -140,8 +143,12 @@ static bool raise_shares(struct ctx *c, const struct request_row *request)
 {
     json_t *present;
     int64_t until;
+    bool is_open;
 
-    return check_in_time(c, request, &until) && allowance_read(c, request->team_id, &present)
+    return check_in_time(c, request, &until)
+        && db_one(c, "SELECT count(*) FROM boost WHERE id = ? AND NOT is_over", IN(request->id), OUT(&is_open))
+        && (is_open || fail(c, E_CONFLICT, "This boost was ended before it began."))
+        && allowance_read(c, request->team_id, &present)
         && (j_int(present, "base_shares") > 0 || no_shares(c, j_text(request->details, "group")))
         && allowance_sync(c, request->team_id);
 }

@@ -88,8 +88,7 @@ static bool read_shares(struct ctx *c)
 
 static bool read_when_due(struct ctx *c)
 {
-    static int64_t due_ms, last_cost_ms;
-    static bool is_failing;
+    static int64_t due_ms, last_cost_ms, retry_ms; /* the last is 0 unless reads are failing */
     int64_t started_ms = clock_monotonic_ms();
     bool is_connected;
 
@@ -107,10 +106,12 @@ static bool read_when_due(struct ctx *c)
     /* The lesser of two, since one read may have spent its time waiting for a controller that was restarting. */
     int64_t cost_ms = MIN(now_ms - started_ms, last_cost_ms);
     last_cost_ms = now_ms - started_ms;
-    due_ms = now_ms + (ok ? MAX(rest_ms, MIN(REST_PER_COST * cost_ms, 5 * rest_ms)) : RETRY_MS);
-    if (!ok && !is_failing)
+    rest_ms = MAX(rest_ms, MIN(REST_PER_COST * cost_ms, 5 * rest_ms));
+    if (!ok && !retry_ms)
         log_warning("Cannot read the cluster's shares: %s", cause);
-    is_failing = !ok;
+    /* A read that fails may have cost Slurm as much as one that works. */
+    retry_ms = ok ? 0 : MAX(RETRY_MS, MIN(2 * retry_ms, rest_ms));
+    due_ms = now_ms + (ok ? rest_ms : retry_ms);
     return ok || db_run(c, "UPDATE share_reading SET error = ?", IN(cause));
 }
 
