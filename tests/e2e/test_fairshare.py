@@ -157,9 +157,8 @@ def test_under_the_classic_algorithm_every_figure_is_sshares(sandbox, tree):
         assert nested["cluster_share"] == nested["normalized_shares"]
 
 
-@pytest.mark.parametrize(
-    "line", ["PriorityWeightFairshare=0", pytest.param("PriorityType=priority/basic", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("line", ["PriorityWeightFairshare=0", "PriorityType=priority/basic"])
 def test_a_cluster_with_fair_share_turned_off_says_so(sandbox, alice, admin, line):
     with slurm_conf(sandbox, line):
         wait_for(lambda: settings(sandbox)["algorithm"] == "off")

@@ -77,6 +77,7 @@ def test_an_edit_changes_what_it_names_and_no_other_limit(sandbox, lead):
     check_edits_leave_the_rest(sandbox, lead, lambda: limits_of(sandbox, lead.group, "WOPLimits"))
 
 
+@pytest.mark.slow
 def test_without_sacctmgr_an_edit_goes_through_rest_and_erases_nothing(sandbox, lead):
     if sandbox.info["slurm"] == "22.05":
         pytest.skip("22.05 cannot be edited through REST")
@@ -89,6 +90,7 @@ def test_without_sacctmgr_an_edit_goes_through_rest_and_erases_nothing(sandbox, 
         check_edits_leave_the_rest(sandbox, lead, lambda: limits_of(Hidden(), lead.group))
 
 
+@pytest.mark.slow
 def test_the_form_sends_only_what_was_changed_and_keeps_a_wrong_value(sandbox, admin, lead, open_page):
     page = open_page(admin)
     page.goto(f"/fairshare/groups/{lead.group}/limits")
@@ -128,6 +130,7 @@ def test_base_shares_changed_in_the_portal_during_a_boost_are_what_it_returns_to
     await_no_boost(lead)
 
 
+@pytest.mark.slow
 def test_shares_changed_with_sacctmgr_during_a_boost_stay_when_it_ends(sandbox, admin, lead):
     number = boost(lead, 1)
     modify(sandbox, lead.group, "fairshare=55")
