@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import contract
@@ -23,7 +24,7 @@ def api_as_described():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "running_sandbox" in item.fixturenames or item.path.parent.name == "scripts":
+        if "running_sandbox" in item.fixturenames or item.path.stem in ("test_demo", "test_install"):
             item.add_marker("sandbox")
 
 
@@ -87,7 +88,9 @@ def person(sandbox):
 
 @pytest.fixture(scope="module")
 def world(running_sandbox, tmp_path_factory):
-    return World(running_sandbox, tmp_path_factory.mktemp("keys"))
+    yield World(running_sandbox, tmp_path_factory.mktemp("keys"))
+    if "GATEHOUSE_DUMP" in os.environ:
+        running_sandbox.dump(Path(os.environ["GATEHOUSE_DUMP"]))
 
 
 @pytest.fixture

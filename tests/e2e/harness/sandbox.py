@@ -103,6 +103,17 @@ class Sandbox:
         ) as database:
             return database.execute(query, values).fetchall()
 
+    def dump(self, path):
+        """Saves the portal's database as SQL, with only the latest of its audit log and mail."""
+        with contextlib.closing(sqlite3.connect(":memory:")) as copy:
+            with contextlib.closing(sqlite3.connect(self.folder / "gatehouse/gatehouse.db")) as database:
+                database.backup(copy)
+            copy.execute("PRAGMA foreign_keys = ON")
+            for table in ["audit", "message"]:
+                copy.execute(f"DELETE FROM {table} WHERE id <= (SELECT max(id) - 30 FROM {table})")
+            [version] = copy.execute("PRAGMA user_version").fetchone()
+            path.write_text("\n".join([*copy.iterdump(), f"PRAGMA user_version = {version};", ""]))
+
     def settle(self):
         """Waits until every task is done."""
         wait_for(lambda: not self.admin.api.get("/tasks")["items"], what=lambda: self.admin.api.get("/tasks"))
