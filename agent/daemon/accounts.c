@@ -50,6 +50,7 @@ static bool check_free(struct ctx *c, struct call *call)
     int64_t user_id, group_id;
     const char *name;
 
+    j_set(call->result, "only_links", only_links());
     return call_name(c, call, "name", &name) && record_read(c, "users", name, &user_id)
         && record_read(c, "groups", name, &group_id)
         && (!(user_id || group_id || text_has_word(config.reserved_names, name)) || taken(c, name))

@@ -70,6 +70,9 @@ static bool write_keys(struct ctx *c, const char *name, const json_t *lines, boo
         else
             *is_complete = false;
     }
+    /* An import takes a first file to mean that the person's keys are in it. */
+    if (!*is_complete && !key_file_exists(c, name))
+        return true;
     return file_replace(c, folder, name, buffer_bytes(&file), 0644);
 }
 

@@ -54,7 +54,22 @@ static bool check_is_in_managed_group(struct ctx *c, const char *name)
     return backend_reach(c) && refuse(c, "%s is not in the group %s.", name, config.managed_group);
 }
 
-/* A token or a key of a Slurm Administrator is as good as root. */
+/* A key of someone in sudo or docker is as good as root. */
+static bool check_groups_give_no_rights(struct ctx *c, const char *name)
+{
+    gid_t gids[MAX_USER_GROUPS];
+
+    for (int count = lookup_gids(name, gids); count-- > 0;) {
+        const struct group *entry = getgrgid(gids[count]);
+
+        if (entry && text_has_word(config.reserved_names, entry->gr_name)
+            && !text_equal(entry->gr_name, config.managed_group))
+            return refuse(c, "%s is in the privileged group %s.", name, entry->gr_name);
+    }
+    return true;
+}
+
+/* So is a token or a key of a Slurm Administrator. */
 static bool check_unprivileged(struct ctx *c, const char *name, enum privilege_check check)
 {
     struct slurm_user user;
@@ -89,7 +104,8 @@ bool managed_user(struct ctx *c, const char *name, enum privilege_check check, s
         || text_equal(name, config.portal_user) || text_equal(name, config.helper_user))
         return refuse(c, "it does not manage the user %s.", name);
     *user = (struct managed_user){name, entry->pw_uid, entry->pw_gid};
-    return check_is_in_managed_group(c, name) && check_unprivileged(c, name, check);
+    return check_is_in_managed_group(c, name) && check_groups_give_no_rights(c, name)
+        && check_unprivileged(c, name, check);
 }
 
 bool managed_ever(struct ctx *c, const char *name)

@@ -20,6 +20,9 @@ static const char *read_cell(const char *at, char separator, struct buffer *cell
     if (*start == '"' && !(at = read_quoted(start, cell)))
         return NULL;
     size_t size = strcspn(at, (char[]){separator, '\n', '\0'});
+    /* A stray quote has swallowed the rows up to the next one. */
+    if (strchr(cell->data, '\n') && size > strspn(at, " "))
+        return NULL;
     buffer_add_bytes(cell, at, size);
     return at + size;
 }

@@ -7,6 +7,7 @@
 #include "server/groups/groups.h"
 #include "server/keys/keys.h"
 #include "server/people/people.h"
+#include "server/stay/stay.h"
 
 #include <stdatomic.h>
 
@@ -24,9 +25,13 @@ static bool make_user(struct ctx *c, const char *username, const char *group)
 
 static bool make_group(struct ctx *c, const char *username, const char *group)
 {
+    bool is_ended;
     int64_t id;
 
-    return groups_named(c, group, &id) && sync_group_task.run(c, id);
+    /* The block comes before the members, so that no job of a group that has ended can start. */
+    return groups_named(c, group, &id) && groups_ensure(c, id)
+        && db_one(c, "SELECT " TEAM_IS_ENDED " FROM team WHERE id = ?", IN(id), OUT(&is_ended))
+        && (!is_ended || block_group_task.run(c, id)) && sync_group_task.run(c, id);
 }
 
 static bool match_membership(struct ctx *c, const char *username, const char *group)

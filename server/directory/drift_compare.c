@@ -121,7 +121,7 @@ static bool are_among(const json_t *some, const json_t *all)
 static bool compare_user(struct ctx *c, struct comparison *comparison, const char *name, int64_t person_id,
                          const json_t *item)
 {
-    bool is_sound = j_bool(item, "is_sound") && j_bool(item, "is_in_managed_group");
+    bool is_sound = j_bool(item, "is_sound") && j_bool(item, "is_in_managed_group"), is_closed;
     json_t *keys;
 
     j_set(comparison->users, name,
@@ -133,6 +133,10 @@ static bool compare_user(struct ctx *c, struct comparison *comparison, const cha
     else if (is_sound && !are_among(keys, j_get(item, "keys")))
         report(c, comparison, "key_missing", name, "", true);
 
+    if (!db_one(c, "SELECT state = 'closed' FROM person WHERE id = ?", IN(person_id), OUT(&is_closed)))
+        return false;
+    if (is_closed && !is_sound)
+        return true; /* root may do as it likes with their user */
     if (!j_bool(item, "is_found"))
         report(c, comparison, "user_missing", name, "", !j_bool(item, "is_adopted"));
     else if (!is_sound)

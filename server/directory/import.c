@@ -32,6 +32,7 @@ static bool read_options(struct ctx *c, char **arguments, struct import *import)
         {"--dry-run", .flag = &import->is_dry_run},
         {"--invite", .flag = &import->invites},
         {"--homes", .flag = &import->takes_homes},
+        {"--directory-keys", .flag = &import->takes_directory_keys},
         {"--csv", &import->csv_path},
         {"--domain", &import->domain},
         {"--keys", &import->key_files},
@@ -76,6 +77,11 @@ static void note_omissions(struct ctx *c, struct import *import)
     json_object_foreach (import->users, name, each) {
         if (j_text(each, "cause"))
             import_say(&import->notes, "Left out: %s %s.", name, j_text(each, "cause"));
+        if (j_bool(each, "clashes_with_portal"))
+            import_say(&import->notes,
+                       "  The agent adopts %s all the same, since it is told before the portal is asked. "
+                       "Settle that in the portal, and import again.",
+                       name);
         if (j_text(each, "cause") && j_bool(each, "is_in_managed_group") && !j_bool(each, "has_key_file"))
             import_say(&import->notes, "  %s is in %s, and will have no key once sshd reads only %s for that group.",
                        name, managed_group, j_text(import->site, "key_folder"));
@@ -123,6 +129,7 @@ static bool run_import(struct ctx *c, char **arguments)
                             .roster = j_object(c),
                             .users = j_object(c),
                             .groups = j_object(c),
+                            .other_accounts = j_object(c),
                             .changes = buffer_new(c),
                             .notes = buffer_new(c)};
 
@@ -160,7 +167,7 @@ const struct command import_commands[] = {
     {"import preview", "FILE", "Shows how import would read a CSV of names and email addresses.", 1, show_roster,
      .is_standalone = true},
     {"import",
-     "[--dry-run] [--csv FILE] [--domain DOMAIN] [--groups A,B] [--except A,B] [--keys PATHS] [--homes] [--invite]",
+     "[--dry-run] [--csv FILE] [--domain DOMAIN] [--groups A,B] [--except A,B] [--keys PATHS] [--directory-keys] [--homes] [--invite]",
      "Adopts the cluster's present users, Slurm accounts and SSH keys. Run it as root.", -1, run_import,
      .is_standalone = true},
     {0},

@@ -6,16 +6,17 @@
 #include "server/feature.h"
 
 struct import {
-    bool is_dry_run, invites, takes_homes;
+    bool is_dry_run, invites, takes_homes, takes_directory_keys;
     const char *csv_path, *domain, *key_files;
     json_t *only_groups, *exceptions;
 
     json_t *roster;
-    json_t *site; /* managed_group, key_folder and home_root */
+    json_t *site; /* managed_group, key_folder, home_root and copies_keys */
     /* By name. One with a `cause` is left out.
      * A user has accounts[], coordinates[], uid, home, full_name, email, is_recorded, has_key_file and key_files[].
      * A group has gid (0: there is no Unix group), shares and limits[]. */
     json_t *users, *groups;
+    json_t *other_accounts; /* by user: those of theirs that --groups leaves out */
 
     struct buffer changes, notes;
     struct {

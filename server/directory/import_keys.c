@@ -55,6 +55,14 @@ static void read_keys_of(struct ctx *c, struct import *import, json_t *user)
         else
             add_lines(c, import, user, j_text(file, "path"), j_text(file, "text"));
     }
+    /* The cluster's sshd may never have read them. */
+    if (!import->takes_directory_keys && !j_bool(import->site, "copies_keys")) {
+        if (json_array_size(j_get(user, "entry.keys")))
+            import_say(&import->notes,
+                       "Keys not adopted: %s, sshPublicKey in the directory. --directory-keys takes them.",
+                       j_text(user, "name"));
+        return;
+    }
     add_lines(c, import, user, "sshPublicKey in the directory", j_join(c, j_get(user, "entry.keys"), "\n"));
 }
 

@@ -97,6 +97,7 @@ static bool give_account(struct ctx *c, struct import *import, json_t *user, con
 static bool leave_out(json_t *user, const char *cause)
 {
     j_set(user, "cause", cause);
+    j_set(user, "clashes_with_portal", YES);
     return true;
 }
 
@@ -146,6 +147,8 @@ static bool write_member(struct ctx *c, struct import *import, const json_t *use
     const char *role = j_includes(j_get(user, "coordinates"), account) ? "lead" : "member";
     int64_t team_id = j_int(group, "id"), person_id = j_int(user, "id");
 
+    if (!group && !groups_named(c, account, &team_id))
+        return recover_from(c, E_NOT_FOUND);
     if (!team_id || !person_id || !(j_bool(user, "is_new") || j_bool(group, "is_new")))
         return true;
     import->counts.members++;
@@ -155,6 +158,7 @@ static bool write_member(struct ctx *c, struct import *import, const json_t *use
 
 static bool write_user(struct ctx *c, struct import *import, const char *name, json_t *user)
 {
+    const char *other;
     json_t *account;
     size_t i;
 
@@ -162,6 +166,9 @@ static bool write_user(struct ctx *c, struct import *import, const char *name, j
         return false;
     json_array_foreach (j_get(user, "accounts"), i, account)
         if (!write_member(c, import, user, json_string_value(account)))
+            return false;
+    json_object_foreach (json_object_get(import->other_accounts, name), other, account)
+        if (!write_member(c, import, user, other))
             return false;
     return true;
 }

@@ -23,9 +23,14 @@ static bool take_association(struct ctx *c, json_t *item, void *state)
     struct import *import = state;
     const char *account = or_empty(j_text(item, "account")), *user = j_text(item, "user");
 
-    if (text_equal(account, "root")
-        || (json_array_size(import->only_groups) && !j_includes(import->only_groups, account)))
+    if (text_equal(account, "root"))
         return true;
+    if (json_array_size(import->only_groups) && !j_includes(import->only_groups, account)) {
+        if (!json_object_get(import->other_accounts, or_empty(user)))
+            j_set(import->other_accounts, or_empty(user), j_object(c));
+        j_set(json_object_get(import->other_accounts, or_empty(user)), account, YES);
+        return true;
+    }
     if (!json_object_get(import->groups, account))
         j_set(import->groups, account, j_object(c));
     if (text_is_empty(user)) {

@@ -215,6 +215,11 @@ static bool read_row(struct ctx *c, struct sheet *sheet, size_t index)
                     width, json_array_size(header));
     if (width == 1 && strpbrk(cell_at(row, 1), ",;\t|") && strchr(cell_at(row, 1), '@'))
         return fail(c, E_INVALID, "it is all in one cell. Use the same separator as in the header.");
+    for (enum column column = 0; column < COLUMN_COUNT; column++)
+        if (strchr(cell_at(row, sheet->columns[column]), '\n') && strpbrk(cell_at(row, sheet->columns[column]), "@")
+            && column != EMAIL)
+            return fail(c, E_INVALID, "the %s runs on into other rows. Look for a stray quote.",
+                        headings[column].meaning);
     if (!read_email(c, value_of(c, sheet, row, EMAIL), &email) || !read_name(c, sheet, row, &name))
         return false;
     /* A total or a note below the table names nobody. */

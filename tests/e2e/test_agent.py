@@ -60,6 +60,7 @@ def test_it_refuses_a_group_that_it_did_not_make(sandbox, strangers, group):
     ("promotion", "words"),
     [
         ("sacctmgr -Qi modify user {} set adminlevel=admin", "Administrator"),
+        ("gpasswd --add {} sudo", "privileged group sudo"),
         ("gpasswd --delete {} gatehouse-users", "not in the group"),
     ],
 )

@@ -68,6 +68,8 @@ static void test_what_is_ambiguous_is_refused_with_its_row_and_cause(void **stat
         {"username,name\nkim,\"Kim\nSample\"\nKim,Lee Sample\n", "Row 3: kim is also in row 2"},
         {"username,email\nkim,kim@example.org\nlee,KIM@example.org\n", "Row 3: kim@example.org is also the address"},
         {"username,name\nkim,\"Kim\nlee,Lee\n", "Row 2: a quote is opened and never closed"},
+        {"username,name,email\nkim,\"Kim,kim@example.org\nlee,\"Lee\",lee@example.org\n", "Row 2: a quote is opened"},
+        {"username,name,email\nkim,\"Kim,kim@example.org\nlee,Lee\",lee@example.org\n", "Row 2: the full name runs on"},
         {"username,name\nzoe,Zo\u00EB\nrene,Ren\xE9\n", "Row 2: the accents"},
         {"username,name\nkim,\x1B[31mKim\n", "Row 2: the name holds a control character"},
         {"username,email\nkim,x\nlee,y\n", "address.\nRow 3:"},

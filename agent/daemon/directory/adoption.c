@@ -4,10 +4,12 @@
 #include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "base/clock.h"
 #include "base/names.h"
 
 #include <grp.h>
 #include <pwd.h>
+#include <shadow.h>
 
 #define unfit(c, ...) fail(c, E_FORBIDDEN, __VA_ARGS__)
 
@@ -67,6 +69,15 @@ static bool check_groups(struct ctx *c, const char *name)
     return is_in_group(name, config.managed_group) || unfit(c, "is not in the managed group, %s", config.managed_group);
 }
 
+/* A job from the portal passes no login node, where PAM would turn them away. */
+static bool check_has_not_expired(struct ctx *c, const char *name)
+{
+    const struct spwd *shadow = getspnam(name);
+
+    return !shadow || shadow->sp_expire <= 0 || shadow->sp_expire > clock_now() / DAY
+        || unfit(c, "has an account that has expired");
+}
+
 static bool check_is_recorded_alike(struct ctx *c, const char *kind, const char *name, int64_t id)
 {
     int64_t recorded;
@@ -85,7 +96,7 @@ static bool check_user(struct ctx *c, const char *name, int64_t *uid)
     bool is_shut_out = text_ends(entry->pw_shell, "/nologin") || text_ends(entry->pw_shell, "/false");
     *uid = entry->pw_uid;
     return check_uid(c, name, (uid_t)*uid) && (!is_shut_out || unfit(c, "has a shell that allows no login"))
-        && check_groups(c, name) && check_is_recorded_alike(c, "users", name, *uid);
+        && check_has_not_expired(c, name) && check_groups(c, name) && check_is_recorded_alike(c, "users", name, *uid);
 }
 
 bool adoption_check_user(struct ctx *c, const char *name)

@@ -50,6 +50,7 @@ bool import_list_members(struct ctx *c, struct call *call)
     endpwent();
     j_set(call->result, "managed_group", config.managed_group);
     j_set(call->result, "key_folder", config.key_folder);
+    j_set(call->result, "copies_keys", keys_are_copied());
     j_set(call->result, "home_root", config.home_root);
     return backend_reach(c) && listing_begin(c, call)
         && listing_add_each(c, call, names, describe_nothing, "user", NULL) && listing_end(c, call);
