@@ -66,7 +66,7 @@ static bool remove_announcement(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/cluster", SIGNED_IN, show_cluster, "cluster/index", .menu = "Cluster"},
+    {GET, "/cluster", SIGNED_IN, show_cluster, "cluster/index", .menu = "Cluster", .menu_also = "/node-checks"},
     {POST, "/cluster/announcement", ADMIN, announce, .form = "/cluster", .scope = SCOPE_ADMIN},
     {DELETE, "/cluster/announcement", ADMIN, remove_announcement, .form = "/cluster", .scope = SCOPE_ADMIN},
     {0},

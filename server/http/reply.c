@@ -166,6 +166,11 @@ static const char *take_notice(struct request *r)
     return url_decode(r->c, cookie, strlen(cookie)).data;
 }
 
+static bool is_under(const char *path, const char *top)
+{
+    return top && text_starts(path, top) && strchr("/", path[strlen(top)]);
+}
+
 static json_t *menu(struct request *r, bool for_admins)
 {
     json_t *items = j_array(r->c);
@@ -178,7 +183,7 @@ static json_t *menu(struct request *r, bool for_admins)
             continue;
         if (route->badge && !route->badge(r->c, &count))
             recover(r->c);
-        bool is_current = text_starts(r->x->path, route->pattern) && strchr("/", r->x->path[strlen(route->pattern)]);
+        bool is_current = is_under(r->x->path, route->pattern) || is_under(r->x->path, route->menu_also);
         j_push(items, OBJECT(r->c, {"label", J(route->menu)}, {"href", J(route->pattern)}, {"count", J(count)},
                              {"is_current", J(is_current)}));
     }

@@ -55,6 +55,7 @@ struct route {
     bool writes;               /* a GET that may write */
 
     const char *menu;                             /* its label in the sidebar */
+    const char *menu_also;                        /* another path whose pages belong under that label */
     bool (*badge)(struct ctx *c, int64_t *count); /* a number beside that label */
 };
 

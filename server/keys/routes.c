@@ -121,7 +121,7 @@ static bool show_connect(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/connect", SIGNED_IN, show_connect, "keys/connect", .menu = "Connect"},
+    {GET, "/connect", SIGNED_IN, show_connect, "keys/connect", .menu = "Connect", .menu_also = "/login-check"},
     {GET, "/keys", SIGNED_IN, list_keys, "keys/index", .menu = "SSH keys"},
     {POST, "/keys", SIGNED_IN, add_key, .form = "/keys", .scope = SCOPE_KEYS, .pool = HASHES,
      .needs_recent_sign_in = true},

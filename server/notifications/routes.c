@@ -143,7 +143,8 @@ static bool send_test(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/notifications", SIGNED_IN, show_choices, "notifications/index", .menu = "Notifications"},
+    {GET, "/notifications", SIGNED_IN, show_choices, "notifications/index", .menu = "Notifications",
+     .menu_also = "/slack"},
     {POST, "/notifications", SIGNED_IN, save_choices, .form = "/notifications", .scope = SCOPE_ACCOUNT},
     {POST, "/notifications/test", SIGNED_IN, send_test, .form = "/notifications", .scope = SCOPE_ACCOUNT},
     {GET, "/notifications/messages", SIGNED_IN, list_my_messages, "notifications/messages"},
