@@ -18,7 +18,7 @@ struct batch {
     struct slurm_job jobs[BATCH_JOBS];
     size_t count;
     int64_t round; /* 0: from accounting */
-    bool is_backfill;
+    bool is_backfill, is_look_up;
 };
 
 bool mirror_start(struct ctx *c)
@@ -100,8 +100,13 @@ bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, boo
         IN(or_empty(job->resources.gpu_types), or_empty(job->gpu_detail), job->suspended_seconds));
 
     if (!round)
-        return db_run(c, INSERT_JOB " WHERE is_lost OR state = 'UNKNOWN' OR (state = 'REQUEUED' AND ended_at IS NULL)",
-                      values);
+        return db_run(
+            c,
+            INSERT_JOB
+            ", account = excluded.account, partition = excluded.partition,"
+            " eligible_at = excluded.eligible_at, limit_seconds = coalesce(excluded.limit_seconds, limit_seconds)"
+            " WHERE is_lost OR state = 'UNKNOWN' OR (state = 'REQUEUED' AND ended_at IS NULL)",
+            values);
     return db_run(c,
                   INSERT_JOB
                   ", name = excluded.name, account = excluded.account, partition = excluded.partition,"
@@ -114,10 +119,24 @@ bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, boo
                   values);
 }
 
+/* A look-up gives every run of a job, even those that were summed and then deleted for their age. */
+bool mirror_store_looked_up(struct ctx *c, const struct slurm_job *job)
+{
+    bool was_pruned;
+
+    return db_one(
+               c,
+               "SELECT ? BETWEEN 1 AND pruned_until AND NOT EXISTS (SELECT 1 FROM job WHERE cluster = ? AND job_id = ?"
+               " AND submitted_at = ?) FROM usage_state",
+               IN(job->ended_at, job->cluster, job->id, job->submitted_at), OUT(&was_pruned))
+        && (was_pruned || mirror_store(c, job, 0, false));
+}
+
 static bool store_all(struct ctx *c, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++)
-        if (!mirror_store(c, &batch->jobs[i], batch->round, batch->is_backfill))
+        if (!(batch->is_look_up ? mirror_store_looked_up(c, &batch->jobs[i])
+                                : mirror_store(c, &batch->jobs[i], batch->round, batch->is_backfill)))
             return false;
     return true;
 }
@@ -154,6 +173,7 @@ static bool read_jobs(struct ctx *c, json_t *arguments, int64_t round, bool is_b
 
     batch->round = round;
     batch->is_backfill = is_backfill;
+    batch->is_look_up = text_equal(j_text(arguments, "what"), "past_job");
     bool ok = mirror_read(&step, &(struct slurm_read){arguments, "jobs", add_job, batch}) && flush(&step, batch);
     ctx_close(&batch->memory);
     return ctx_return(c, &step, ok);

@@ -24,6 +24,8 @@ MUST_USE bool mirror_read(struct ctx *c, struct slurm_read *read);
 
 /* Round 0 is accounting, which writes only a run that is new here or whose end the controller never told. */
 MUST_USE bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, bool is_backfill);
+/* The same for a run that accounting gave when asked for one job. */
+MUST_USE bool mirror_store_looked_up(struct ctx *c, const struct slurm_job *job);
 /* Reads one job or array from the controller, or with 0 all of them. Unfinished runs that it lacks become lost. */
 MUST_USE bool mirror_refresh(struct ctx *c, int64_t base_id);
 /* Stores the finished runs in a read of accounting. */

@@ -94,6 +94,8 @@ json_t *view_chart(struct ctx *c, const json_t *days)
     json_t *rows = j_array(c), *day;
     size_t i;
 
+    if (json_array_size(days) < 2)
+        return NULL;
     json_array_foreach (days, i, day)
         j_push(rows, OBJECT(c, {"date", J(j_get(day, "date"))}, {"used", J(j_get(day, "used_bytes"))},
                             {"limit", J(j_int(day, "limit_bytes") ? j_get(day, "limit_bytes") : NULL)}));

@@ -13,7 +13,7 @@ MUST_USE bool view_all_spaces(struct ctx *c, const char *only, const char *searc
 /* These take a space that the actor may see. */
 MUST_USE bool view_grants(struct ctx *c, int64_t space_id, json_t **grants);
 MUST_USE bool view_history(struct ctx *c, int64_t space_id, json_t **days);
-/* What charts/chart needs to draw a history; NULL if it is empty. */
+/* What charts/chart needs to draw a history; NULL until it has two days. */
 json_t *view_chart(struct ctx *c, const json_t *days);
 
 /* For admins: the file system of this kind of space, or with "" of both. */

@@ -20,7 +20,7 @@
     "  max(min(ends_at, :to) - max(begins_at, :from), 0) AS seconds, wait_seconds AS wait," \
     "  is_start AND started_at >= :from AND started_at < :to AS starts FROM mirror.job_day WHERE id IN (" \
     "   SELECT id FROM mirror.job INDEXED BY job_accruing WHERE NOT is_over AND started_at IS NOT NULL" \
-    "    AND (:is_cluster OR account IN scopes)" \
+    "    AND NOT is_lost AND (:is_cluster OR account IN scopes)" \
     "   UNION ALL " RUNS_DURING(":from", FIRST_WHOLE_DAY " * 86400") " AND :from % 86400" \
     "   UNION ALL " RUNS_DURING(AFTER_WHOLE_DAYS " * 86400", ":to") " AND :to % 86400" \
     "  ) AND (:is_cluster OR +account IN scopes) AND (NOT is_over OR day < " FIRST_WHOLE_DAY \

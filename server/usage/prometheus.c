@@ -19,7 +19,7 @@ static const char *node_labels(void)
 /* Asks for as few labels as will do, which keeps the reply small. */
 static bool ask(struct ctx *c, const char *query, json_t **series)
 {
-    const char *summed = text_format(c, "max by (%s, gpu, hpc_job) (%s)", node_labels(), query);
+    const char *summed = text_format(c, "max by (%s, gpu, GPU_I_ID, hpc_job) (%s)", node_labels(), query);
     const char *headers[] = {
         *usage_config.authorization ? text_format(c, "Authorization: %s", usage_config.authorization) : NULL, NULL};
     struct buffer body = buffer_new(c);
@@ -45,14 +45,25 @@ static bool ask(struct ctx *c, const char *query, json_t **series)
                 status == 401 || status == 403 ? "authorization" : "url");
 }
 
-/* The node's name has no domain and no port. */
+/* Without its domain and its port. An address keeps its dots. */
+static int node_name_size(const char *node)
+{
+    size_t address = *node == '[' ? strcspn(node, "]") + !!strchr(node, ']') : strspn(node, DIGITS ".");
+
+    return (int)(address && strchr(":", node[address]) ? address : strcspn(node, ".:"));
+}
+
+/* Each MIG instance is a device of its own. */
 static const char *device_of(struct ctx *c, const json_t *labels)
 {
+    const char *instance = or_empty(j_text(labels, "GPU_I_ID"));
+
     for (char **label = text_split(c, node_labels(), ','); *label && j_text(labels, "gpu"); label++) {
         const char *node = j_text(labels, *label);
 
         if (!text_is_empty(node))
-            return text_format(c, "%.*s/%s", (int)strcspn(node, ".:"), node, j_text(labels, "gpu"));
+            return text_format(c, "%.*s/%s%s%s", node_name_size(node), node, j_text(labels, "gpu"),
+                               *instance ? "." : "", instance);
     }
     return NULL;
 }

@@ -38,6 +38,36 @@ static bool add_jobs(struct ctx *c, struct request *r, const char *group, const 
     return true;
 }
 
+/* Slurm counts the accounts below a group against its limit too. */
+static bool add_gpus_below(struct ctx *c, const char *group, json_t *value)
+{
+    int64_t gpus;
+
+    if (!db_one(
+            c,
+            "WITH RECURSIVE below (name) AS (SELECT :group UNION SELECT account FROM mirror.share JOIN below"
+            " ON parent = name WHERE username = '' AND name <> '') SELECT sum(gpus) FROM mirror.job INDEXED BY job_accruing"
+            " WHERE NOT is_over AND started_at IS NOT NULL AND NOT is_lost AND account IN below AND account <> :group",
+            IN(group), OUT(&gpus)))
+        return false;
+    j_set(value, "gpus_in_use_below", gpus);
+    j_set(value, "gpus_in_use", j_int(value, "gpus_in_use") + gpus);
+    return true;
+}
+
+/* A list of suspended jobs can read all of the group's history, so it is made only when there is one. */
+static bool add_live_jobs(struct ctx *c, struct request *r, const char *group, json_t *all)
+{
+    bool has_suspended;
+
+    return db_one(c,
+                  "SELECT EXISTS (SELECT 1 FROM mirror.job INDEXED BY job_accruing WHERE NOT is_over"
+                  " AND started_at IS NOT NULL AND account = ? AND state = 'SUSPENDED')",
+                  IN(group), OUT(&has_suspended))
+        && add_jobs(c, r, group, "RUNNING", all) && (!has_suspended || add_jobs(c, r, group, "SUSPENDED", all))
+        && add_jobs(c, r, group, "PENDING", all);
+}
+
 static bool describe_group(struct ctx *c, struct request *r, const char *group, json_t **value)
 {
     json_t *members, *idle, *jobs = j_array(c);
@@ -56,7 +86,7 @@ static bool describe_group(struct ctx *c, struct request *r, const char *group, 
                     " AS idle_seconds FROM " FRESH_READINGS " AND account = ? AND " JOB_MAY_BE_CANCELLED
                     " GROUP BY job.id HAVING idle_gpus ORDER BY idle_gpus DESC LIMIT 10",
                     IN(IDLE_VALUES, group), &idle)
-        || (*group && (!add_jobs(c, r, group, "RUNNING", jobs) || !add_jobs(c, r, group, "PENDING", jobs))))
+        || !add_gpus_below(c, group, *value) || (*group && !add_live_jobs(c, r, group, jobs)))
         return false;
     j_set(*value, "members", members);
     j_set(*value, "items", jobs);

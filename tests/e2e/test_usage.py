@@ -172,3 +172,18 @@ def test_the_demos_history_covers_30_days_and_is_labelled_as_sample(site, tmp_pa
             assert "Sample history" in demo.visitor.get(f"/usage{path}").text
         assert "sample-usage" in demo.visitor.get("/usage/export").headers["Content-Disposition"]
         assert not demo.usage("", from_=date(0))["has_sample"] and not demo.api.get("/jobs")["items"]
+
+
+def test_the_queue_has_suspended_jobs_and_counts_accounts_below_and_a_lost_run_does_not_accrue(site):
+    live = {"is_over": 0, "ended_at": None, "state": "RUNNING", "gpus": 4}
+    suspended = site.add_run("upper", 1, 1, 0, **live | {"state": "SUSPENDED"})
+    site.add_run("lower", 1, 1, 0, **live)
+    site.add_run("lost", 1, 1, 0, **live, is_lost=1)
+    columns = site.sql("SELECT name, type FROM pragma_table_info('share') WHERE \"notnull\"")
+    row = {name: "" if kind == "TEXT" else 0 for name, kind in columns} | {"account": "lower", "parent": "upper"}
+    site.sql(f"INSERT INTO share ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
+    site.sql("UPDATE contact SET read_at = unixepoch()")
+    queue = site.usage("upper", path="/usage/queue")
+    assert (queue["gpus_in_use"], queue["gpus_in_use_below"]) == (8, 4)
+    assert [job["id"] for job in queue["items"]] == [str(suspended["job_id"])]
+    assert site.usage("lower")["gpu_hours"] > 90 and site.usage("lost")["gpu_hours"] == 0

@@ -221,7 +221,9 @@ def test_prometheus_tells_how_busy_gpus_are_and_owner_and_lead_hear_of_idle_ones
             metrics += [
                 *gpu_metrics(f'Hostname="gpu1.example.org",gpu="{held[0]}"', 90, 30720),
                 *gpu_metrics(f'hostname="gpu1",gpu="{int(held[0]) + 1}"', 0, 0),
-                *gpu_metrics(f'hostname="elsewhere",gpu="5",hpc_job="{marked}"', 70, 1024),
+                *gpu_metrics(f'hostname="127.0.0.5:9400",gpu="5",GPU_I_ID="1",hpc_job="{marked}"', 70, 1024),
+                *gpu_metrics('hostname="127.0.0.5:9400",gpu="5",GPU_I_ID="2",hpc_job="0"', 0, 0),
+                *gpu_metrics('hostname="127.0.0.6:9400",gpu="5",GPU_I_ID="1",hpc_job="0"', 0, 0),
                 *gpu_metrics(f'hostname="gpu3",gpu="{held[2]}"', 9223372036854775794, 0),  # DCGM's "no value"
             ]
             wait_for(lambda: (now := running(person)).get(half_idle, {}).get("idle_gpus") and marked in now)

@@ -129,6 +129,22 @@ static void old_hours_become_days_and_the_oldest_go(void **state)
     assert_query("SELECT (SELECT count(*) FROM usage_day) + (SELECT count(*) FROM efficiency_day)", "0");
 }
 
-RUN_TESTS(TEST(gpu_types_add_up_to_the_gpus), TEST(slurms_0_counts_only_where_it_has_been_seen_to_measure_gpus),
+static void a_look_up_mends_a_lost_run_and_does_not_count_a_deleted_one_again(void **state)
+{
+    struct slurm_job waiting =
+        slurm_job_from_controller(c, json("{'job_id':1,'job_state':'PENDING','partition':'a,b'}"));
+    struct slurm_job ran = slurm_job_from_accounting(
+        c, json("{'job_id':1,'partition':'b','nodes':'gpu1','state':{'current':['PENDING','REQUEUED']},"
+                "'time':{'eligible':90,'start':100,'end':200},'tres':{'allocated':[{'type':'cpu','count':1}]}}"));
+
+    open_mirror();
+    assert_true(mirror_store(c, &waiting, 1, false) && db_run(c, "UPDATE job SET is_lost = 1", IN())
+                && mirror_store_looked_up(c, &ran) && db_run(c, "DELETE FROM job", IN())
+                && mirror_store_looked_up(c, &ran));
+    assert_query("SELECT json_array(partition, cpu_seconds, starts, wait_seconds) FROM usage_day", "[\"b\",100,1,10]");
+}
+
+RUN_TESTS(TEST(a_look_up_mends_a_lost_run_and_does_not_count_a_deleted_one_again), TEST(gpu_types_add_up_to_the_gpus),
+          TEST(slurms_0_counts_only_where_it_has_been_seen_to_measure_gpus),
           TEST(a_gpu_is_idle_only_for_as_long_as_it_was_seen_to_be),
           TEST(samples_are_summed_and_stop_while_slurm_is_away), TEST(old_hours_become_days_and_the_oldest_go))
