@@ -76,7 +76,7 @@ static bool let_through(struct ctx *c, const struct visit *visit)
         || !pass_check(c, visit->passage))
         return false;
     if (is_use(visit, is_program))
-        traffic_note_use(visit->passage->target_id);
+        traffic_note_use(visit->passage);
     app_filter_request(c, visit->request, visit->origin, visit->secret, visit->kind ? visit->kind->cookie : "");
     return true;
 }
@@ -114,7 +114,7 @@ static const struct relay_policy policy = {
     app_filter_reply,
     traffic_count_connection,
     traffic_note_use,
-    "The app did not answer. It may be restarting, or may listen only on its node's loopback address."};
+    "The app did not answer. It may be ending, or a firewall may stand between the portal and its node."};
 
 bool gate_open(struct ctx *c)
 {
@@ -124,11 +124,15 @@ bool gate_open(struct ctx *c)
 
 static bool take_turn(struct ctx *c, void *state)
 {
-    if (apps_are_proxied()) {
-        relay_turn(c);
-        worker_wake(&app_relay);
-    }
-    return true;
+    static bool is_prepared;
+
+    if (!apps_are_proxied())
+        return true;
+    worker_wake(&app_relay);
+    /* All traffic stands still while this thread waits for another's write, so it gives up soon. */
+    is_prepared = is_prepared || db_script(c, "PRAGMA busy_timeout = 500");
+    relay_turn(c);
+    return !c->error.code;
 }
 
 struct worker app_relay = WORKER(.round = take_turn, .period_ms = 1000 * HOUR);

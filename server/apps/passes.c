@@ -57,6 +57,7 @@ bool pass_redeem(struct ctx *c, const char *code, struct passage *passage, const
     const char *signature;
     struct bytes claim;
     int64_t expires_at;
+    bool is_used;
 
     if (!parts[1] || !base64_decode(c, url_decode(c, parts[1], strlen(parts[1])).data, &claim))
         return fail(c, E_UNAUTHENTICATED, STALE_LINK);
@@ -66,6 +67,9 @@ bool pass_redeem(struct ctx *c, const char *code, struct passage *passage, const
     char **words = text_split(c, text_from(c, claim.data, claim.size), ' ');
     if (!secret_equal(signature, parts[0]) || !text_to_int(words[0], &passage->person_id)
         || !text_to_int(words[1], &expires_at) || expires_at < clock_now())
+        return fail(c, E_UNAUTHENTICATED, STALE_LINK);
+    /* Asked first, because a write may have to wait, and the relay with it. */
+    if (!db_one(c, "SELECT count(*) FROM app_pass WHERE link = ?", IN(signature), OUT(&is_used)) || is_used)
         return fail(c, E_UNAUTHENTICATED, STALE_LINK);
     set_credential(passage, words[2]);
     *next = *words[4] ? words[4] : "/";
@@ -107,17 +111,33 @@ bool pass_check(struct ctx *c, struct passage *passage)
     const char *address;
 
     c->actor.id = passage->person_id;
-    if (!db_one(c,
-                "SELECT EXISTS (SELECT 1 FROM session WHERE person_id = :me AND instr(hash, :credential) = 1"
-                " AND created_at > :now - ?) OR EXISTS (SELECT 1 FROM token WHERE person_id = :me"
-                " AND instr(hash, :credential) = 1 AND expires_at > :now), " APP_IS_USABLE ", " APP_STATE " = 'ready'"
-                " AND (NOT coalesce(limit_seconds, 0) OR :now < started_at + limit_seconds + ?), address, port"
-                " FROM" APP_AND_JOB " WHERE app.id = ?",
-                IN((const char *)passage->credential, site.lifetime_seconds, OVERTIME_SECONDS, passage->target_id),
-                OUT(&is_standing, &is_usable, &is_ready, &address, &passage->port)))
+    if (!db_one(
+            c,
+            "SELECT EXISTS (SELECT 1 FROM session WHERE person_id = :me AND instr(hash, :credential) = 1"
+            " AND created_at > :now - ? AND seen_at > :now - ?) OR EXISTS (SELECT 1 FROM token WHERE person_id = :me"
+            " AND instr(hash, :credential) = 1 AND expires_at > :now), " APP_IS_USABLE ", " APP_STATE " = 'ready'"
+            " AND (NOT coalesce(limit_seconds, 0) OR :now < started_at + limit_seconds + ?), address, port"
+            " FROM" APP_AND_JOB " WHERE app.id = ?",
+            IN((const char *)passage->credential, site.lifetime_seconds, site.idle_seconds, OVERTIME_SECONDS,
+               passage->target_id),
+            OUT(&is_standing, &is_usable, &is_ready, &address, &passage->port)))
         return false;
     fill(passage->address, sizeof passage->address, or_empty(address));
     return (is_standing || fail(c, E_UNAUTHENTICATED, "You have signed out. Open this app again from the portal."))
         && (is_usable || fail(c, E_NOT_FOUND, "There is no such app among those that you can see."))
         && (is_ready || fail(c, E_UNAVAILABLE, "This app is not running."));
+}
+
+bool pass_renew_sign_ins(struct ctx *c, json_t *people)
+{
+    const char *credential;
+    json_t *person_id;
+
+    json_object_foreach (people, credential, person_id)
+        if (!db_run(c,
+                    "UPDATE session SET seen_at = :now WHERE person_id = ? AND instr(hash, ?) = 1"
+                    " AND seen_at BETWEEN :now - ? + 1 AND :now - ?",
+                    IN(json_integer_value(person_id), credential, site.idle_seconds, MINUTE)))
+            return false;
+    return true;
 }

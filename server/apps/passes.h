@@ -2,6 +2,7 @@
  * and is exchanged for a pass: a cookie that is good for that app alone. */
 #pragma once
 
+#include "base/json.h"
 #include "server/http/relay.h"
 
 #define APP_LINK_PATH "/.gatehouse/open/"
@@ -21,3 +22,6 @@ MUST_USE bool pass_identify_token(struct ctx *c, const char *token, bool is_serv
 /* Whether the credential still stands, the person may use the app, and its job runs. Sets the address and the port.
  * An app that is not theirs to use is E_NOT_FOUND, and one that is not ready E_UNAVAILABLE. */
 MUST_USE bool pass_check(struct ctx *c, struct passage *passage);
+
+/* Work in an app keeps the sign-in that opened it from going idle. Takes what traffic_take_users gives. */
+MUST_USE bool pass_renew_sign_ins(struct ctx *c, json_t *people);

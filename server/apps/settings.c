@@ -48,7 +48,7 @@ static bool setting_idle_limit(struct ctx *c, const char *value, void *target)
 const struct setting app_settings[] = {
     {"apps", "url", setting_wildcard, &app_config.url, ""},
     {"apps", "listen", setting_text, &app_config.listen, "127.0.0.1:8081"},
-    {"apps", "max_connections", setting_count, &app_config.max_connections, "1024"},
+    {"apps", "max_connections", setting_count, &app_config.max_connections, "4096"},
     {"apps", "definitions", setting_path, &app_config.definitions, "/etc/gatehouse/apps"},
     {"apps", "ports", setting_ports, &app_config.ports, "20000-29999"},
     {"apps", "bind", setting_ipv4, &app_config.bind, "0.0.0.0"},

@@ -1,10 +1,10 @@
 #include "server/apps/traffic.h"
 
-#include <jansson.h>
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *uses, *connections; /* by the bytes of an app's id */
+static json_t *users;
 
 /* Gives the count as it was, and multiplies it by `keep` before adding. A count of 0 takes no room. */
 static int64_t update(json_t **table, int64_t app_id, int keep, int change)
@@ -24,9 +24,23 @@ static int64_t update(json_t **table, int64_t app_id, int keep, int change)
     return before;
 }
 
-void traffic_note_use(int64_t app_id)
+void traffic_note_use(const struct passage *passage)
 {
-    update(&uses, app_id, 0, 1);
+    update(&uses, passage->target_id, 0, 1);
+    pthread_mutex_lock(&lock);
+    if (!users)
+        users = json_object();
+    j_set(users, passage->credential, passage->person_id);
+    pthread_mutex_unlock(&lock);
+}
+
+json_t *traffic_take_users(struct ctx *c)
+{
+    pthread_mutex_lock(&lock);
+    json_t *taken = users;
+    users = NULL;
+    pthread_mutex_unlock(&lock);
+    return taken ? j_own(c, taken) : j_object(c);
 }
 
 void traffic_count_connection(int64_t app_id, int change)

@@ -2,6 +2,7 @@
 
 #include "db/db.h"
 #include "server/apps/apps.h"
+#include "server/apps/passes.h"
 #include "server/apps/report.h"
 #include "server/apps/settings.h"
 #include "server/apps/state.h"
@@ -12,7 +13,7 @@
 #include "server/notifications/targets.h"
 
 /* Each app has its turn once in so many rounds: more often while it starts, and every round when it has just begun. */
-enum { ROUND_MS = 500, READY_ROUNDS = 120, STARTING_ROUNDS = 10, EAGER_SECONDS = 60 };
+enum { ROUND_MS = 500, READY_ROUNDS = 120, STARTING_ROUNDS = 10, EAGER_SECONDS = 60, RENEWAL_ROUNDS = 4 };
 
 static int64_t rounds;
 
@@ -58,7 +59,9 @@ static bool take_report(struct ctx *c, const json_t *app, bool *was_used)
     struct app_report report;
 
     if (!app_report_read(c, j_text(app, "username"), j_text(app, "path"), j_text(app, "nodes"), &report))
-        return false;
+        return recover_from(c, E_NOT_FOUND) /* the job has not written it yet, or has taken it back */
+            && (!text_equal(j_text(app, "state"), "ready")
+                || db_run(c, "UPDATE app SET port = NULL WHERE id = ?", IN(id)));
     *was_used = report.work != j_int(app, "work") || report.connections > traffic_connections(id);
     if (*was_used && !db_run(c, "UPDATE app SET work = ? WHERE id = ?", IN(report.work, id)))
         return false;
@@ -125,7 +128,7 @@ static bool follow_running(struct ctx *c, const json_t *app)
     if (!has_turn && (j_text(app, "problem") || !(is_idle || (!is_ready && j_bool(app, "is_young")))))
         return true;
 
-    bool is_read = take_report(c, app, &was_used) || recover_from(c, E_NOT_FOUND);
+    bool is_read = take_report(c, app, &was_used);
     struct error error = recover(c);
     if (!note_problem(c, app, is_read ? NULL : text_format(c, "The portal cannot follow it. %s", error.message)))
         return false;
@@ -164,7 +167,8 @@ static bool watch(struct ctx *c, void *state)
     json_t *apps, *app;
     size_t i;
 
-    rounds++;
+    if (++rounds % RENEWAL_ROUNDS == 0 && !pass_renew_sign_ins(c, traffic_take_users(c)))
+        return false;
     if (!db_rows(
             c,
             "SELECT app.id, person_id, owner.username, app.name, app.folder || '/' || app.label || '.report' AS path,"

@@ -186,7 +186,7 @@ static void move_up(struct conduit *conduit)
     enum progress progress = flow_pass(&conduit->up, &moved);
 
     if (moved > HEARTBEAT_BYTES && conduit->up.body.state == BODY_ENDLESS)
-        conduit->policy->note_message(conduit->passage.target_id);
+        conduit->policy->note_message(&conduit->passage);
     if (progress == SOURCE_ENDED)
         conduit->stage = CLOSED;
     else if (progress == BROKEN)

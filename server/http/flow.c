@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 
 enum { MAX_HEAD_BYTES = 32 * 1024, SOCKET_BUFFER_BYTES = 256 * 1024, KEEPALIVE_SECONDS = 60, PARTS_PER_TURN = 8 };
+enum { UNREAD_MS = 10 * 60 * 1000 };
 
 /* Bytes are only looked at here. They leave their socket once the other has accepted them. */
 static char window[64 * 1024];
@@ -15,6 +16,7 @@ void flow_tune(int socket)
         {IPPROTO_TCP, TCP_NODELAY, 1},
         {SOL_SOCKET, SO_KEEPALIVE, 1},
         {IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_SECONDS},
+        {IPPROTO_TCP, TCP_USER_TIMEOUT, UNREAD_MS},
         {SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER_BYTES},
         {SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER_BYTES},
     };

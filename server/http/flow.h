@@ -12,7 +12,7 @@ struct flow {
 
 enum progress { WAITING, DONE, SOURCE_ENDED, SINK_ENDED, BROKEN };
 
-/* Bounds the kernel's buffers, and has it notice a peer that has vanished. */
+/* Bounds the kernel's buffers, and has it drop a peer that has vanished, or has read nothing for ten minutes. */
 void flow_tune(int socket);
 /* Adds to `head`, and takes from the socket nothing that follows it. */
 enum progress flow_read_head(struct buffer *head, int socket);

@@ -1,12 +1,14 @@
 #include "server/http/relay.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "server/http/conduit.h"
 #include "server/http/listener.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { TURN_MS = 200, RECHECK_MS = 2000, ACCEPTS_PER_TURN = 64, SHARES = 4 };
 
@@ -35,15 +37,34 @@ static bool has_room_for(int64_t person_id)
     return own * SHARES < capacity;
 }
 
+static void turn_away(int client)
+{
+    static const char reply[] =
+        "HTTP/1.1 503 Error\r\nconnection: close\r\n\r\nToo many connections to apps are open.\n";
+    static int64_t logs_again_ms;
+
+    if (clock_monotonic_ms() >= logs_again_ms) {
+        log_warning("All %zu connections to apps are in use. Raise [apps] max_connections.", capacity);
+        logs_again_ms = clock_monotonic_ms() + 1000 * MINUTE;
+    }
+    (void)send(client, reply, sizeof reply - 1, MSG_NOSIGNAL);
+    shutdown(client, SHUT_WR);
+    close(client);
+}
+
 static void accept_clients(struct ctx *c)
 {
-    for (int i = 0; i < ACCEPTS_PER_TURN && count < capacity; i++) {
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         int client = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (client < 0) {
             if (errno == EMFILE || errno == ENFILE)
                 accepts_again_ms = clock_monotonic_ms() + TURN_MS;
             return;
+        }
+        if (count == capacity) {
+            turn_away(client);
+            continue;
         }
 
         struct conduit *conduit = conduits[count++] = malloc(sizeof *conduit);
@@ -82,7 +103,7 @@ void relay_turn(struct ctx *c)
         conduit_watch(conduits[i], watched + 2 * i);
 
     struct pollfd *entrance = &watched[2 * count];
-    *entrance = (struct pollfd){count < capacity && clock_monotonic_ms() >= accepts_again_ms ? listener : -1, POLLIN};
+    *entrance = (struct pollfd){clock_monotonic_ms() >= accepts_again_ms ? listener : -1, POLLIN};
     if (poll(watched, 2 * count + 1, TURN_MS) < 0)
         return;
 

@@ -23,7 +23,7 @@ struct relay_policy {
     /* A connection to the target began (1) or ended (-1). */
     void (*count)(int64_t target_id, int change);
     /* A client sent more over a WebSocket than a heartbeat. */
-    void (*note_message)(int64_t target_id);
+    void (*note_message)(const struct passage *passage);
     const char *no_answer; /* a sentence for when the target cannot be reached */
 };
 

@@ -154,3 +154,17 @@ def test_a_form_is_refused_with_its_cause_or_starts_one_app_however_often_it_is_
     with cancelling(sandbox, person):
         pages = {visitor.post("/apps", kind="service", command="sleep 60", once="same").url for _ in range(2)}
         assert len(pages) == len(person.api.get("/jobs")["items"]) == 1
+
+
+def test_a_service_is_ready_only_while_it_holds_the_address_that_the_portal_calls(sandbox, person):
+    install_service(person)
+    with cancelling(sandbox, person):
+        astray = start(person, "service", command=SERVICE.replace('"$APP_HOST"', "127.0.0.3"))
+        path = start(person, "service", command=f"{SERVICE} & {UNTIL_GO}; kill $!; sleep 600")
+        await_ready(person, path)
+        person.run("touch", "go")
+        log = f"/jobs/{person.api.await_state(path, 'ended')['job_id']}/log"
+        wait_for(lambda: "stopped listening" in person.api.get(log)["text"])
+        log = f"/jobs/{person.api.get(astray)['job_id']}/log"
+        wait_for(lambda: "but not on 127.0.0.1" in person.api.get(log)["text"])
+        assert person.api.get(astray)["state"] == "starting"

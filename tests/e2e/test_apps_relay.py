@@ -334,3 +334,34 @@ def test_a_site_without_a_wildcard_name_gives_the_tunnel_only(site, tmp_path):
         assert f"HostName gpu1\n    User {app.owner.name}\n    ProxyJump {login}:22" in card["tunnel"]["ssh_config"]
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.1", port))
+
+
+def test_use_of_an_app_keeps_a_sign_in_alive_and_an_idle_sign_in_ends_access(site):
+    def seen_at():
+        with contextlib.closing(sqlite3.connect(site.portal.data / "gatehouse.db")) as database:
+            return database.execute("SELECT seen_at FROM session WHERE person_id = ?", [app.owner.id]).fetchone()[0]
+
+    def set_idle(hours):
+        site.sql("UPDATE session SET seen_at = unixepoch() - ? WHERE person_id = ?", hours * 3600, app.owner.id)
+
+    app = site.app()
+    visitor = Visitor(site.portal.url).sign_in(app.owner.name, PASSWORD)
+    cookie = redeem(visitor.get(f"{app.path}/open", allow_redirects=False).headers["Location"])
+    set_idle(11)
+    assert call(app.url, "POST", headers=cookie).status_code == 200
+    wait_for(lambda: seen_at() > time.time() - 600)
+    set_idle(13)
+    assert call(app.url, "POST", headers=cookie).status_code == 401
+
+
+def test_a_full_relay_and_a_locked_database_are_answered_at_once(site):
+    app = site.app()
+    link = site.link(app)
+    with contextlib.closing(sqlite3.connect(site.portal.data / "gatehouse.db")) as database:
+        database.execute("BEGIN IMMEDIATE")
+        reply = call(link)
+    assert reply.status_code == 503 and reply.elapsed.total_seconds() < 5
+    assert redeem(link)
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", site.port), 10)) for _ in range(41)]
+        assert read_head(clients[-1]).startswith("HTTP/1.1 503")

@@ -39,7 +39,10 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
     others=$((SLURM_JOB_NUM_NODES - 1))
     # shellcheck disable=SC2016 # expanded on each node
     srun --nodes "$others" --ntasks "$others" --cpus-per-task "$cpus" --exclude "$SLURMD_NODENAME" --export ALL \
-        bash -c 'mkdir -p -m 700 "$APP_TMP" && [ -O "$APP_TMP" ] && exec "$@"' - \
+        bash -c 'mkdir -p -m 700 "$APP_TMP" && [ ! -L "$APP_TMP" ] && [ -O "$APP_TMP" ] ||
+                { echo "$APP_TMP on $SLURMD_NODENAME belongs to someone else." >&2; exit 1; }
+            trap "rm -rf $APP_TMP" EXIT
+            "$@"' - \
         ray start --address "$RAY_ADDRESS" "${options[@]}" &
     workers=$!
 fi

@@ -22,13 +22,17 @@ app_activate() {
     fi
 }
 
-# Sets app_holder to nobody, me or other, and counts the connections.
+# Sets app_holder, and counts the connections. A listener of this user's on some other address is "elsewhere": it leaves
+# the node's own address free for anyone.
 app_look_at() {
+    local a b c d
+    IFS=. read -r a b c d <<<"$APP_HOST"
     read -r app_holder app_connections < <(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null |
-        awk -v port="$(printf ':%04X$' "$1")" -v me="$UID" '
-            $2 ~ port && $4 == "0A" { if ($8 == me) mine = 1; else other = 1 }
+        awk -v port="$(printf ':%04X$' "$1")" -v me="$UID" \
+            -v host="$(printf '^0+:|%02X%02X%02X%02X:' "$d" "$c" "$b" "$a")" '
+            $2 ~ port && $4 == "0A" { if ($8 != me) other = 1; else if ($2 ~ host) mine = 1; else astray = 1 }
             $2 ~ port && $4 == "01" { count++ }
-            END { print (other ? "other" : mine ? "me" : "nobody"), count + 0 }')
+            END { print (other ? "other" : mine ? "me" : astray ? "elsewhere" : "nobody"), count + 0 }')
 }
 
 # Prints a free port of the range, other than PORT.
@@ -71,12 +75,25 @@ app_measure_work() {
 
 app_report() {
     local line="$SLURMD_NODENAME $app_ready_port $app_work $app_connections"
-    [[ $line == "$app_reported" ]] && return
+    [[ $line == "$app_reported" && -e $APP_REPORT ]] && return
     echo "$line" >"$APP_REPORT.new" && mv -f "$APP_REPORT.new" "$APP_REPORT" && app_reported=$line
+}
+
+# Whoever binds a port that was let go is sent the secret, so the app must not outlive that.
+app_end_if_port_is_lost() {
+    app_look_at "$PORT" # the kernel's list can skip a socket while it changes
+    [[ $app_holder != me ]] || return
+    rm -f "$APP_REPORT"
+    for _ in {1..20}; do kill -0 "$app_pid" 2>/dev/null && sleep 0.1; done
+    if kill -KILL -- "-$app_pid" 2>/dev/null; then echo "It stopped listening on port $PORT, so it was ended." >&2; fi
+    wait "$app_pid"
+    exit
 }
 
 # Returns if another user takes the port. Otherwise the job ends when app_main does.
 app_run() {
+    local is_advised=
+    rm -rf "${APP_TMP:?}"/*
     app_is_told=yes
     [[ -z $APP_SAYS_READY ]] || app_is_told=
     set -m
@@ -89,6 +106,12 @@ app_run() {
             echo "Another user's program listens on port $PORT." >&2
             kill -KILL -- "-$app_pid"
             return
+        fi
+        if ((app_ready_port)) && [[ $app_holder != me ]]; then
+            app_end_if_port_is_lost
+        elif [[ $app_holder == elsewhere && -z $is_advised ]]; then
+            echo "It listens on port $PORT, but not on $APP_HOST, so the portal cannot use it." >&2
+            is_advised=yes
         fi
         [[ $app_holder == me && $app_is_told ]] && app_ready_port=$PORT
         ((SECONDS - app_measured < 20)) || app_measure_work
