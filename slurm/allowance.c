@@ -14,17 +14,20 @@ static const struct field {
     {"budget_minutes", "max.tres.group.minutes", "GrpTRESMins=gres/gpu"},
 };
 
-/* One accounting database may serve several clusters. v0.0.38 does not say which one is asking. */
-static bool name_cluster(struct ctx *c, const struct slurm *slurm, const json_t *reply, const char **cluster)
+bool slurm_cluster_name(struct ctx *c, const struct slurm *slurm, const char **cluster)
 {
     const char *output;
 
-    if (!text_is_empty(*cluster = j_text(reply, "meta.slurm.cluster")))
-        return true;
     if (!slurm_run(c, slurm, ARGV("scontrol", "show", "config"), &output))
         return false;
     *cluster = j_text(slurm_config_from_text(c, output), "ClusterName");
     return *cluster || fail(c, E_UNAVAILABLE, "Slurm's settings hold no ClusterName.");
+}
+
+/* One accounting database may serve several clusters. v0.0.38 does not say which one is asking. */
+static bool name_cluster(struct ctx *c, const struct slurm *slurm, const json_t *reply, const char **cluster)
+{
+    return !text_is_empty(*cluster = j_text(reply, "meta.slurm.cluster")) || slurm_cluster_name(c, slurm, cluster);
 }
 
 static bool find_association(struct ctx *c, const struct slurm *slurm, const char *account, json_t **association)

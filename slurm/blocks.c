@@ -1,6 +1,7 @@
 #include "slurm/blocks.h"
 
 #include "base/process.h"
+#include "slurm/allowance.h"
 #include "slurm/control.h"
 
 /* A QOS that has one of these overrides the association's, so both the Grp and the Max kind are used. */
@@ -26,27 +27,40 @@ static bool read_row(struct ctx *c, const char *line, json_t **association)
     return true;
 }
 
-bool slurm_read_job_limits(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
-                           json_t **associations)
+bool slurm_job_limits_from_text(struct ctx *c, const char *output, const char *user, const char *cluster,
+                                json_t **associations)
 {
-    const char *whose = user ? text_format(c, "users=%s", user) : text_format(c, "accounts=%s", account), *output;
     json_t *association;
 
-    if (!slurm_run(c, slurm,
-                   ARGV("sacctmgr", "-nP", "show", "associations", whose, "WOPLimits",
-                        "format=Cluster,Account,User,Partition,GrpJobs,GrpSubmitJobs,MaxJobs,MaxSubmitJobs"),
-                   &output))
-        return false;
     *associations = j_array(c);
     for (char **line = text_split(c, output, '\n'); *line; line++) {
         if (!**line)
             continue;
         if (!read_row(c, *line, &association))
             return false;
-        if (text_equal(j_text(association, "user"), or_empty(user)))
+        if (text_equal(j_text(association, "user"), or_empty(user))
+            && (!cluster || text_equal(j_text(association, "cluster"), cluster)))
             j_push(*associations, association);
     }
     return true;
+}
+
+bool slurm_read_job_limits(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
+                           json_t **associations)
+{
+    const char *whose = user ? text_format(c, "users=%s", user) : text_format(c, "accounts=%s", account), *output;
+    const char *cluster = NULL;
+
+    /* Another cluster's account of the same name is not ours. A person is blocked everywhere, which also works while
+     * the controller is down. */
+    if (!user && !slurm_cluster_name(c, slurm, &cluster))
+        return false;
+    if (!slurm_run(c, slurm,
+                   ARGV("sacctmgr", "-nP", "show", "associations", whose, "WOPLimits",
+                        "format=Cluster,Account,User,Partition,GrpJobs,GrpSubmitJobs,MaxJobs,MaxSubmitJobs"),
+                   &output))
+        return false;
+    return slurm_job_limits_from_text(c, output, user, cluster, associations);
 }
 
 bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, const json_t *association)

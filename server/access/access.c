@@ -97,6 +97,8 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
     if (!people_get(c, request->person_id, &person) || !settle_group(c, r, request)
         || (r && !input_future(r, "until", &ends_at)))
         return false;
+    if (ends_at && !c->actor.is_admin)
+        return fail(c, E_FORBIDDEN, "Only an admin can give an account an end date.");
     if (!c->actor.is_admin && !groups_check_is_open(c, request->team_id))
         return false;
     request->summary = summarise(c, person.full_name, request->details);
@@ -143,9 +145,14 @@ static bool make_user(struct ctx *c, const struct request_row *request)
     return people_ensure_account(c, request->person_id);
 }
 
+/* The account may have been closed while this step waited. */
 static bool make_member(struct ctx *c, const struct request_row *request)
 {
-    return groups_ensure_member(c, request->team_id, request->person_id);
+    bool is_member;
+
+    return db_one(c, "SELECT count(*) FROM member WHERE team_id = ? AND person_id = ?",
+                  IN(request->team_id, request->person_id), OUT(&is_member))
+        && (!is_member || groups_ensure_member(c, request->team_id, request->person_id));
 }
 
 static bool publish_key(struct ctx *c, const struct request_row *request)
@@ -164,8 +171,11 @@ static bool applied(struct ctx *c, const struct request_row *request)
     struct person person;
     const char *url = NULL;
 
-    if (!people_get(c, request->person_id, &person)
-        || !(person.has_password || people_password_link(c, person.id, 7 * DAY, &url)))
+    if (!people_get(c, request->person_id, &person))
+        return false;
+    if (text_has_word("suspended closed", person.state))
+        return true;
+    if (!person.has_password && !people_password_link(c, person.id, 7 * DAY, &url))
         return false;
     buffer_format(&text, "Your account %s is approved and ready, in the group %s.\n\n", person.username,
                   j_text(request->details, "group"));

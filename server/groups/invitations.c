@@ -87,6 +87,13 @@ bool invitations_send(struct ctx *c, const struct group *group, const json_t *ad
     return true;
 }
 
+bool invitations_end_stale(struct ctx *c, int64_t inviter_id)
+{
+    return db_run(
+        c, "DELETE FROM invitation WHERE inviter_id = ? AND id NOT IN (SELECT invitation.id FROM " OPEN_INVITATIONS ")",
+        IN(inviter_id));
+}
+
 bool invitation_withdraw(struct ctx *c, const struct group *group, int64_t id)
 {
     const char *address;

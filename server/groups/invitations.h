@@ -26,6 +26,8 @@ json_t *invitation_value(struct ctx *c, const struct invitation *invitation);
  * account makes no difference that the actor can see. */
 MUST_USE bool invitations_send(struct ctx *c, const struct group *group, const json_t *addresses, json_t **outcome);
 MUST_USE bool invitation_withdraw(struct ctx *c, const struct group *group, int64_t id);
+/* Deletes those that a person could no longer send, so that none works again when the person gets the right back. */
+MUST_USE bool invitations_end_stale(struct ctx *c, int64_t inviter_id);
 /* Uses it up, for someone new. */
 MUST_USE bool invitation_use(struct ctx *c, const struct invitation *invitation);
 /* The actor's answer. */

@@ -3,6 +3,7 @@
 #include "agent/client.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/groups/invitations.h"
 #include "server/http/site.h"
 #include "server/stay/stay.h"
 
@@ -86,7 +87,8 @@ bool members_drop(struct ctx *c, int64_t team_id, int64_t person_id)
     return people_get(c, person_id, &person) && look_up(c, team_id, person_id, &name, &is_member)
         && db_run(c, "DELETE FROM member WHERE team_id = ? AND person_id = ?", IN(team_id, person_id))
         && db_run(c, "DELETE FROM invitation WHERE team_id = ? AND email = ?", IN(team_id, person.email))
-        && audit(c, "group.member_removed", name, person.username) && sync_later(c, team_id, person_id);
+        && invitations_end_stale(c, person_id) && audit(c, "group.member_removed", name, person.username)
+        && sync_later(c, team_id, person_id);
 }
 
 static bool find_member(struct ctx *c, const struct group *group, const char *username, struct person *person,
@@ -105,11 +107,14 @@ static bool find_member(struct ctx *c, const struct group *group, const char *us
 static bool check_keeps_a_lead(struct ctx *c, const struct group *group, const struct person *person, const char *role)
 {
     return !text_equal(role, "lead")
-        || db_one(c, "SELECT 1 FROM member WHERE team_id = ? AND role = 'lead' AND person_id <> ?",
+        || db_one(c,
+                  "SELECT 1 FROM member JOIN person ON person.id = person_id"
+                  " WHERE team_id = ? AND role = 'lead' AND state = 'active' AND person_id <> ?",
                   IN(group->id, person->id), OUT())
         || (recover_from(c, E_NOT_FOUND)
-            && fail(c, E_CONFLICT, "%s is the only lead of %s. Name another lead first.", person->username,
-                    group->name));
+            && fail(c, E_CONFLICT,
+                    "%s is the only lead of %s, not counting any who are suspended. Name another lead first.",
+                    person->username, group->name));
 }
 
 static bool tell_of_removal(struct ctx *c, const struct group *group, const struct person *person)
@@ -157,6 +162,7 @@ bool members_set_role(struct ctx *c, const struct group *group, const char *user
     const char *news = text_format(c, "You are now a %s of %s", role, group->name);
     return check_keeps_a_lead(c, group, &person, old_role)
         && db_run(c, "UPDATE member SET role = ? WHERE team_id = ? AND person_id = ?", IN(role, group->id, person.id))
+        && invitations_end_stale(c, person.id)
         && audit(c, "group.role_changed", group->name, text_format(c, "%s as %s", username, role))
         && (person.id == c->actor.id
             || people_mail(c, person.id, news,

@@ -43,7 +43,7 @@ static bool resume(struct ctx *c, struct request *r)
         && reply_changed(r, &person, "The account is open again.");
 }
 
-/* A group is listed while it has no other lead, also once the account has been closed and has left it. */
+/* A group is listed while it has no other active lead, also once the account has been closed and has left it. */
 static bool show_handover(struct ctx *c, struct request *r)
 {
     json_t *spaces, *groups;
@@ -59,7 +59,8 @@ static bool show_handover(struct ctx *c, struct request *r)
         && db_column(c,
                      "SELECT name FROM team WHERE id IN (SELECT team_id FROM member WHERE person_id = :person"
                      " AND role = 'lead' UNION SELECT team_id FROM member_change WHERE person_id = :person)"
-                     " AND id NOT IN (SELECT team_id FROM member WHERE role = 'lead' AND person_id <> :person)"
+                     " AND id NOT IN (SELECT team_id FROM member JOIN person ON person.id = person_id"
+                     " WHERE role = 'lead' AND state = 'active' AND person_id <> :person)"
                      " ORDER BY name",
                      IN(person.id), &groups)
         && reply_value(r, OBJECT(c, {"username", J(person.username)}, {"state", J(person.state)}, {"spaces", J(spaces)},

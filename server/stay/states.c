@@ -2,7 +2,7 @@
 
 #include "db/audit.h"
 #include "db/db.h"
-#include "server/groups/members.h"
+#include "server/groups/invitations.h"
 #include "server/http/site.h"
 #include "server/http/visitor.h"
 #include "server/keys/keys.h"
@@ -28,9 +28,10 @@ static bool check_an_admin_remains(struct ctx *c, const struct person *person)
             && fail(c, E_CONFLICT, "%s is the only admin. Name another first.", person->username));
 }
 
+/* An account that is still being made may work already, once it has its Unix user. */
 static bool check_may_shut_out(struct ctx *c, const struct person *person, const char *deed)
 {
-    return check_state(c, person, "active suspended", deed)
+    return check_state(c, person, person->home ? "provisioning active suspended" : "active suspended", deed)
         && (person->id != c->actor.id || fail(c, E_CONFLICT, "Your own account can be %s only by another admin.", deed))
         && check_an_admin_remains(c, person);
 }
@@ -68,7 +69,7 @@ static bool shut_out(struct ctx *c, const struct person *person, const char *sta
                   " VALUES (?, nullif(:me, 0), ?, ?, :now) ON CONFLICT DO UPDATE SET actor_id = excluded.actor_id,"
                   " reason = excluded.reason, cancels = coalesce(excluded.cancels, cancels), created_at = :now",
                   IN(person->id, reason, cancels))
-        && links_void(c, person->id) && enter_state(c, person, state)
+        && links_void(c, person->id) && enter_state(c, person, state) && invitations_end_stale(c, person->id)
         && audit(c, text_format(c, "person.%s", state), person->username, reason);
 }
 
@@ -99,14 +100,17 @@ bool stay_suspend(struct ctx *c, const struct person *person, const char *reason
 
 bool stay_resume(struct ctx *c, const struct person *person, const char *reason)
 {
-    bool has_ended;
+    bool has_ended, is_unfinished;
 
     return check_state(c, person, "suspended closed", "resumed")
         && db_one(c, "SELECT count(*) FROM term WHERE person_id = ? AND ends_at <= :now", IN(person->id),
                   OUT(&has_ended))
         && (!has_ended
             || fail(c, E_CONFLICT, "The end date of %s has passed. Move it, or take it away.", person->username))
-        && db_run(c, "DELETE FROM suspension WHERE person_id = ?", IN(person->id)) && enter_state(c, person, "active")
+        && db_run(c, "DELETE FROM suspension WHERE person_id = ?", IN(person->id))
+        && db_one(c, "SELECT count(*) FROM request WHERE person_id = ? AND " ACCESS_IS_UNDER_WAY, IN(person->id),
+                  OUT(&is_unfinished))
+        && enter_state(c, person, is_unfinished ? "provisioning" : "active")
         && audit(c, "person.resumed", person->username, reason)
         && people_mail(c, person->id, "Your account is open again",
                        text_format(c, "Your account %s is open again.\n\n%s%s%s", person->username, reason,
@@ -161,6 +165,7 @@ bool stay_set_admin(struct ctx *c, const struct person *person, bool is_admin)
     if (!db_one(c, "UPDATE person SET is_admin = :flag WHERE id = ? AND is_admin <> :flag RETURNING 1",
                 IN(is_admin, person->id), OUT()))
         return recover_from(c, E_NOT_FOUND);
-    return audit(c, is_admin ? "person.made_admin" : "person.unmade_admin", person->username, NULL)
+    return invitations_end_stale(c, person->id)
+        && audit(c, is_admin ? "person.made_admin" : "person.unmade_admin", person->username, NULL)
         && people_mail_admins(c, news, text) && (is_admin || people_mail(c, person->id, news, text));
 }

@@ -68,7 +68,7 @@ static bool remind(struct ctx *c, const json_t *term)
                                              "The group %s ends on %s. No job of it will start after that. "
                                              "No file will be deleted.\n\nAsk to renew it:\n%s",
                                              name, day, site_link(c, "/renew?group=%s", name)));
-    return !text_equal(j_text(term, "state"), "active")
+    return text_equal(j_text(term, "state"), "suspended")
         || people_mail(c, j_int(term, "person_id"), text_format(c, "Your account ends %s", when),
                        text_format(c,
                                    "Your account %s ends on %s. After that you cannot sign in, log in or start jobs. "
@@ -94,7 +94,7 @@ static bool end_account(struct ctx *c, int64_t id, int64_t ends_at)
     struct person person;
 
     return people_get(c, id, &person)
-        && (!text_equal(person.state, "active")
+        && (text_equal(person.state, "suspended")
             || (stay_suspend(c, &person, text_format(c, "It reached its end date, %s.", term_day(c, ends_at)), false)
                 && people_mail_admins(c, text_format(c, "The account %s has ended", person.username),
                                       text_format(c, "It is suspended. You can renew it or close it:\n%s",
@@ -108,7 +108,13 @@ static bool end(struct ctx *c, const json_t *term)
                                    : end_account(c, j_int(term, "person_id"), j_int(term, "end")));
 }
 
-/* What is still being made waits. So does the end of a site's only admin. */
+/* SQL: the cluster has the account or the group. An imported group may have no gid. */
+#define IS_ON_CLUSTER                                                                                                  \
+    "iif(team_id IS NULL, state IN ('active', 'suspended') OR (state = 'provisioning' AND home IS NOT NULL),"          \
+    " gid IS NOT NULL OR NOT EXISTS (SELECT 1 FROM task WHERE kind = 'sync_group' AND subject_id = team.id"            \
+    " UNION ALL SELECT 1 FROM request WHERE request.team_id = team.id AND " ACCESS_IS_UNDER_WAY "))"
+
+/* What is not on the cluster yet waits. So does the end of a site's only admin. */
 static bool find_due(struct ctx *c, json_t **term)
 {
     return db_row(c,
@@ -116,8 +122,8 @@ static bool find_due(struct ctx *c, json_t **term)
                   " ends_at <= :now AS is_due, " DUE_DAYS " AS due_days FROM term"
                   " LEFT JOIN person ON person.id = person_id LEFT JOIN team ON team.id = team_id"
                   " WHERE NOT is_over AND ends_at <= :now + 30 * 86400"
-                  " AND (gid IS NOT NULL OR state IN ('active', 'suspended'))"
-                  " AND iif(ends_at > :now, " DUE_DAYS " < reminded_days, is_admin IS NOT 1 OR EXISTS (SELECT 1 FROM"
+                  " AND " IS_ON_CLUSTER " AND iif(ends_at > :now, " DUE_DAYS
+                  " < reminded_days, is_admin IS NOT 1 OR EXISTS (SELECT 1 FROM"
                   " person other WHERE other.is_admin AND other.state = 'active' AND other.id <> person_id))"
                   " ORDER BY ends_at LIMIT 1",
                   IN(), term);

@@ -120,6 +120,7 @@ def test_a_site_can_leave_newcomers_to_leads_but_not_new_groups(tmp_path, key):
         assert lab.lead.api.get(request)["state"] == "pending"
         assert site.mails(lab.lead.email, "New request")
         lab.lead.api.post(f"{request}/approve", 403, group=site.group())
+        assert "end date" in lab.deputy.api.post(f"{request}/approve", 403, until="2099-01-31")["error"]["message"]
         assert lab.lead.api.post(f"{request}/approve")["decided_by"] == lab.lead.name
         lab.lead.api.post(f"{apply(new_group=unique('lab'))}/approve", 404)
 
@@ -172,3 +173,39 @@ def test_nobody_but_the_only_admin_approves_their_own_request(tmp_path):
         assert "only admin" in second.api.delete(f"/users/{second.name}/admin", 409)["error"]["message"]
         second.api.post(f"/users/{second.name}/suspend", 409)
         second.api.post(f"/users/{second.name}/close", 409)
+
+
+def test_an_invitation_stays_dead_when_its_sender_gets_the_right_back(site, lab):
+    admin, deputy, user = site.admin.api, f"{lab.path}/members/{lab.deputy.name}", f"/users/{lab.deputy.name}"
+    kept = invite(site, lab, "kept@example.org")
+
+    def is_open(link):
+        return Visitor(site.url).get(link).ok
+
+    link = invite(site, lab, "suspended@example.org", lab.deputy)
+    admin.post(f"{user}/suspend")
+    admin.post(f"{user}/resume")
+    assert not is_open(link)
+
+    link = invite(site, lab, "demoted@example.org", lab.deputy)
+    admin.post(deputy, role="lead")
+    assert is_open(link)
+    admin.post(deputy, role="member")
+    admin.post(deputy, role="deputy")
+    assert not is_open(link)
+
+    link = invite(site, lab, "removed@example.org", lab.deputy)
+    admin.delete(deputy)
+    admin.post(f"{lab.path}/members", 201, username=lab.deputy.name)
+    admin.post(deputy, role="deputy")
+    assert not is_open(link)
+    assert is_open(kept)
+
+
+def test_a_suspended_lead_does_not_count_as_another(site, lab):
+    other, handover = site.person(lab.name, "lead"), f"/users/{lab.lead.name}/handover"
+    assert site.admin.api.get(handover)["groups"] == []
+    site.admin.api.post(f"/users/{other.name}/suspend")
+    assert site.admin.api.get(handover)["groups"] == [lab.name]
+    assert "only lead" in lab.lead.api.delete(f"{lab.path}/members/{lab.lead.name}", 409)["error"]["message"]
+    lab.lead.api.delete(f"{lab.path}/members/{other.name}")

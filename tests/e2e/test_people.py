@@ -8,6 +8,8 @@ from harness.paper_site import DAY, in_days, paper_site
 from harness.sandbox import unique
 from harness.waiting import wait_for
 
+LANE_CLUSTER = 2  # as in db/task.h
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
@@ -60,6 +62,74 @@ def test_a_new_end_date_does_not_lift_an_admins_suspension_and_the_only_admin_ne
     admin.post(f"/users/{person.name}/end-date", until=in_days(60))
     assert admin.get(f"/users/{person.name}")["suspension"]["by"] == "admin"
     admin.post("/users/admin/end-date")
+
+
+def half_made(site, group, steps_done):
+    """Someone whose approval has stopped after that many steps, and their request's id."""
+    person = site.person(group)
+    site.sql("UPDATE person SET state = 'provisioning' WHERE id = ?", person.id)
+    [(request,)] = site.sql(
+        "INSERT INTO request (kind, person_id, team_id, state, summary, reason, details, steps_done, created_at)"
+        " SELECT 'access', ?, id, 'failed', 'Sample', '', json_object('group', name), ?, 0 FROM team WHERE name = ?"
+        " RETURNING id",
+        *(person.id, steps_done, group),
+    )
+    return person, request
+
+
+def retry(site, request):
+    site.sql(
+        "INSERT INTO task (kind, lane, subject_id, state, queued_at, run_at)"
+        " VALUES ('apply_request', ?, ?, 'failed', 0, 0)",
+        *(LANE_CLUSTER, request),
+    )
+    site.admin.api.post(f"/requests/{request}/retry")
+
+
+def test_an_account_that_is_still_being_made_can_be_shut_out_and_finishing_it_does_not_open_it(site):
+    admin, (person, request) = site.admin.api, half_made(site, site.group(), steps_done=6)
+    user = f"/users/{person.name}"
+    site.sql("UPDATE person SET home = NULL WHERE id = ?", person.id)
+    assert "still being made" in admin.post(f"{user}/suspend", 409)["error"]["message"]
+    site.sql("UPDATE person SET home = '/data/sample' WHERE id = ?", person.id)
+
+    assert f"{user}/suspend" in site.admin.visitor().get(user).text
+    admin.post(f"{user}/suspend")
+    person.api.get("/requests", 401)
+    admin.post(f"{user}/resume")
+    assert admin.get(user)["state"] == "provisioning"
+
+    admin.post(f"{user}/end-date", until=in_days(60))
+    end_in(site, person, -1)
+    admin.await_state(user, "suspended")
+    retry(site, request)
+    admin.await_state(f"/requests/{request}", "applied")
+    assert admin.get(user)["state"] == "suspended"
+    assert not site.mails(person.email, "is ready")
+    admin.post(f"{user}/end-date")
+    assert admin.get(user)["state"] == "active"
+
+
+def test_a_retried_approval_does_not_put_a_closed_account_back_in_its_group(site):
+    person, request = half_made(site, site.group(), steps_done=3)
+    site.admin.api.post(f"/users/{person.name}/close")
+    retry(site, request)
+    # No agent answers here, so the step is done only if it asks for nothing.
+    wait_for(lambda: site.sql("SELECT 1 FROM request WHERE id = ? AND steps_done > 3", request))
+
+
+def test_an_imported_group_with_no_unix_group_ends_but_one_that_is_being_made_waits(site):
+    unmade, imported = site.group(), site.group()
+    half_made(site, unmade, steps_done=1)
+    lead = site.person(imported, "lead")
+    for group, seconds_ago in [(unmade, 2), (imported, 1)]:
+        [(team,)] = site.sql("UPDATE team SET gid = NULL WHERE name = ? RETURNING id", group)
+        site.admin.api.post(f"/groups/{group}/end-date", until=in_days(60))
+        site.sql("UPDATE term SET ends_at = unixepoch() - ? WHERE team_id = ?", seconds_ago * DAY, team)
+    site.await_mail(lead.email, "has ended")
+    assert site.sql("SELECT name FROM task JOIN team ON team.id = subject_id WHERE kind = 'block_group'") == [
+        (imported,)
+    ]
 
 
 def test_idle_accounts_are_those_without_use_and_signing_out_forgets_nothing(site):
