@@ -126,11 +126,28 @@ static bool check_name(struct ctx *c, const char *name)
     return agent_call(c, "name.check", OBJECT(c, {"name", J(name)}), NULL);
 }
 
+/* Where the agent only links accounts, an approval hands over one that somebody has already. */
+static bool check_username(struct ctx *c, const struct request_row *request)
+{
+    bool is_by_admin;
+    json_t *found;
+
+    return agent_call(c, "name.check", OBJECT(c, {"name", J(j_text(request->details, "username"))}), &found)
+        && db_one(
+               c,
+               "SELECT count(*) FROM request JOIN person ON person.id = decider_id WHERE request.id = ? AND is_admin",
+               IN(request->id), OUT(&is_by_admin))
+        && (!j_bool(found, "only_links") || is_by_admin
+            || fail(c, E_FORBIDDEN,
+                    "This site links accounts that already exist, which only an admin may approve. "
+                    "Reject this request, and add the person yourself."));
+}
+
 static bool check_names(struct ctx *c, const struct request_row *request)
 {
     bool has_group; /* the approval of a fellow member may have made a new one first */
 
-    return check_name(c, j_text(request->details, "username"))
+    return check_username(c, request)
         && db_one(c, "SELECT gid IS NOT NULL FROM team WHERE id = ?", IN(request->team_id), OUT(&has_group))
         && (has_group || check_name(c, j_text(request->details, "group")));
 }

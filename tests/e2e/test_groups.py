@@ -1,12 +1,18 @@
 """What leads and deputies may do. These rules need no cluster; test_stay.py follows them into Slurm."""
 
+import contextlib
+import json
 import re
+import socketserver
+import struct
+import threading
 from types import SimpleNamespace
 
 import pytest
 from harness.clients import Visitor, error_of, field_in_error
 from harness.paper_site import paper_site
 from harness.sandbox import PASSWORD, unique
+from harness.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -209,3 +215,36 @@ def test_a_suspended_lead_does_not_count_as_another(site, lab):
     assert site.admin.api.get(handover)["groups"] == [lab.name]
     assert "only lead" in lab.lead.api.delete(f"{lab.path}/members/{lab.lead.name}", 409)["error"]["message"]
     lab.lead.api.delete(f"{lab.path}/members/{other.name}")
+
+
+class LinkingAgent(socketserver.StreamRequestHandler):
+    """Stands in for an agent with `backend = existing`. It finds every name free, and answers no other verb."""
+
+    def handle(self):
+        _, size = struct.unpack(">cI", self.rfile.read(5))
+        if json.loads(self.rfile.read(size))["verb"] == "name.check":
+            result = b'{"only_links": true}'
+            self.wfile.write(struct.pack(">cI", b"R", len(result)) + result)
+
+
+@contextlib.contextmanager
+def linking_agent(folder):
+    with socketserver.UnixStreamServer(str(folder / "no-agent"), LinkingAgent) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def test_only_an_admin_hands_over_an_account_that_exists_already(tmp_path, key):
+    with linking_agent(tmp_path), paper_site(tmp_path, "[groups]\nnew_people_need_admin = no\n") as site:
+        lab, admin = make_lab(site), site.admin.api
+        assert Visitor(site.url).follow(invite(site, lab, "new@example.org"), **application(key)).ok
+        [(request,)] = site.sql("SELECT id FROM request")
+        assert "only an admin" in admin.await_state(f"/requests/{request}", "failed")["steps"][0]["cause"]
+        admin.post(f"/requests/{request}/reject", comment="Sample")
+
+        person = {"full_name": "A Sample", "email": "other@example.org", "username": unique("user")}
+        admin.post("/users", 201, group=lab.name, **person)
+        wait_for(lambda: site.sql("SELECT 1 FROM request WHERE id > ? AND steps_done = 1", request))
