@@ -8,6 +8,7 @@ enum { MAX_BUFFERED_BYTES = 16 << 20, CONNECT_SECONDS = 5 };
 struct transfer {
     struct ctx *c;
     struct sink sink;
+    size_t room;
 };
 
 static bool append(struct ctx *c, void *state, struct bytes data)
@@ -29,6 +30,9 @@ static size_t receive(char *data, size_t size, size_t count, void *user)
 {
     struct transfer *transfer = user;
 
+    if (size * count > transfer->room)
+        return fail(transfer->c, E_UNAVAILABLE, "Its reply is too large.");
+    transfer->room -= size * count;
     return transfer->sink.write(transfer->c, transfer->sink.state, (struct bytes){data, size * count}) ? size * count
                                                                                                        : 0;
 }
@@ -48,7 +52,7 @@ void *fetch_handle(struct ctx *c)
 bool fetch(struct ctx *c, const struct fetch *request, int *status)
 {
     CURL *curl = fetch_handle(c);
-    struct transfer transfer = {c, request->sink};
+    struct transfer transfer = {c, request->sink, request->max_bytes ? request->max_bytes : SIZE_MAX};
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
     long code = 0, sent_bytes = 0;
 

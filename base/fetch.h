@@ -19,7 +19,8 @@ struct fetch {
     const char *const *headers; /* "Name: value" lines, then NULL; optional */
     const char *body;           /* optional */
     int timeout_seconds;
-    bool direct; /* ignore the environment's proxy */
+    size_t max_bytes; /* a longer reply is E_UNAVAILABLE; 0: the sink decides */
+    bool direct;      /* ignore the environment's proxy */
     struct sink sink;
     int64_t *retry_after_seconds; /* optional: gets the reply's Retry-After, or 0 */
 };

@@ -28,14 +28,6 @@ static bool input_github_name(struct ctx *c, struct request *r, const char **nam
                       MAX_NAME);
 }
 
-static bool keep_small(struct ctx *c, void *state, struct bytes data)
-{
-    struct buffer *reply = state;
-
-    buffer_add_bytes(reply, data.data, data.size);
-    return reply->size <= MAX_REPLY_BYTES || fail(c, E_UNAVAILABLE, "Its reply is too large.");
-}
-
 static bool fetch_lines(struct ctx *c, const char *name, json_t **lines)
 {
     struct buffer reply = buffer_new(c);
@@ -48,7 +40,8 @@ static bool fetch_lines(struct ctx *c, const char *name, json_t **lines)
                           &(struct fetch){.url = text_format(c, "%s/%s.keys", github_url, name),
                                           .headers = (const char *[]){"User-Agent: Gatehouse", NULL},
                                           .timeout_seconds = TIMEOUT_SECONDS,
-                                          .sink = {keep_small, &reply}},
+                                          .max_bytes = MAX_REPLY_BYTES,
+                                          .sink = sink_into(&reply)},
                           &status);
     if (status == 404) {
         recover(c); /* its page may be large */

@@ -89,14 +89,6 @@ const char *provider_error_code(const char *code)
     return text_only(code, LOWER "_", 40) ? code : "no cause given";
 }
 
-static bool keep_small(struct ctx *c, void *state, struct bytes data)
-{
-    struct buffer *reply = state;
-
-    buffer_add_bytes(reply, data.data, data.size);
-    return reply->size <= MAX_REPLY_BYTES || fail(c, E_UNAVAILABLE, "Its reply is too large.");
-}
-
 /* Any reply that is a JSON object, whatever its status. */
 static bool ask(struct ctx *c, const char *url, const char *authorization, const char *form, int *status,
                 json_t **reply)
@@ -109,7 +101,7 @@ static bool ask(struct ctx *c, const char *url, const char *authorization, const
     if (!fetch(c,
                &(struct fetch){form ? "POST" : NULL, url, .headers = headers, .body = form,
                                .timeout_seconds = TIMEOUT_SECONDS, .direct = is_loopback(url),
-                               .sink = {keep_small, &text}},
+                               .max_bytes = MAX_REPLY_BYTES, .sink = sink_into(&text)},
                status))
         return reword(c, "The sign-in provider does not answer at %s: %s", url, c->error.message);
     if (j_parse(c, buffer_bytes(&text), reply) && json_is_object(*reply))
