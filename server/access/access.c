@@ -28,7 +28,8 @@ bool access_open(struct ctx *c, const json_t *application, struct request_row *r
         OBJECT(c, {"username", J(person.username)}, {"affiliation", J(j_text(application, "affiliation"))},
                {"group", J(j_text(application, "group"))}, {"is_new_group", J(j_bool(application, "is_new_group"))},
                {"key_fingerprint", J(j_text(application, "key_fingerprint"))},
-               {"invited_by", J(j_text(application, "invited_by"))});
+               {"invited_by", J(j_text(application, "invited_by"))},
+               {"links_account", J(j_bool(application, "links_account"))});
     struct public_key key;
     int64_t key_id;
 
@@ -46,7 +47,8 @@ bool access_open(struct ctx *c, const json_t *application, struct request_row *r
 
 static bool is_for_leads(const struct request_row *request)
 {
-    return !groups_policy.new_people_need_admin && !j_bool(request->details, "is_new_group");
+    return !groups_policy.new_people_need_admin && !j_bool(request->details, "is_new_group")
+        && !j_bool(request->details, "links_account");
 }
 
 /* An invitation is a lead's approval, given beforehand. */
@@ -94,6 +96,8 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
     struct person person;
     int64_t ends_at = 0;
 
+    if (!r && j_bool(request->details, "links_account"))
+        return fail(c, E_CONFLICT, "It hands over an account that exists. Check whose it is, and approve on its page.");
     if (!people_get(c, request->person_id, &person) || !settle_group(c, r, request)
         || (r && !input_future(r, "until", &ends_at)))
         return false;

@@ -49,7 +49,8 @@ static bool input_person(struct ctx *c, struct request *r, const char *email, js
     if (!input_line(r, "full_name", REQUIRED, 100, &full_name) || (!email && !input_email(r, "email", &email))
         || !input_new_name(r, "username", &username))
         return false;
-    *application = OBJECT(c, {"full_name", J(full_name)}, {"email", J(email)}, {"username", J(username)});
+    *application = OBJECT(c, {"full_name", J(full_name)}, {"email", J(email)}, {"username", J(username)},
+                          {"links_account", J(j_bool(r->view, "only_links"))});
     return true;
 }
 

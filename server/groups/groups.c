@@ -61,10 +61,14 @@ bool groups_check_name_is_free(struct ctx *c, const char *name)
 }
 
 /* Any other trouble is for admins to see, when the task meets it. */
-static bool check_on_cluster(struct ctx *c, const char *name)
+static bool check_on_cluster(struct ctx *c, struct request *r, const char *name)
 {
-    return agent_call(c, "name.check", OBJECT(c, {"name", J(name)}), NULL)
-        || (c->error.code != E_CONFLICT && recover(c).code);
+    json_t *found;
+
+    if (!agent_call(c, "name.check", OBJECT(c, {"name", J(name)}), &found))
+        return c->error.code != E_CONFLICT && recover(c).code;
+    j_set(r->view, "only_links", j_bool(found, "only_links"));
+    return true;
 }
 
 bool input_new_name(struct request *r, const char *field, const char **name)
@@ -75,7 +79,7 @@ bool input_new_name(struct request *r, const char *field, const char **name)
         return false;
     if (!name_is_valid(*name))
         return fail_field(c, field, "Use " NAME_RULE ".");
-    if (groups_check_name_is_free(c, *name) && check_on_cluster(c, *name))
+    if (groups_check_name_is_free(c, *name) && check_on_cluster(c, r, *name))
         return true;
     return c->error.code == E_CONFLICT && blame_field(c, field);
 }

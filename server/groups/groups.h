@@ -30,7 +30,8 @@ MUST_USE bool groups_ensure_member(struct ctx *c, int64_t id, int64_t person_id)
 extern const struct task_kind sync_group_task;
 
 /* Reads a name for a new user or group, which share one set of names, and refuses one that the portal or the
- * cluster has. When the cluster cannot be asked the name passes, and the agent decides later. Needs the WAITS pool. */
+ * cluster has. When the cluster cannot be asked the name passes, and the agent decides later. Needs the WAITS pool.
+ * Sets `only_links` in the view where accounts are made elsewhere, so that the name is one that somebody has. */
 MUST_USE bool input_new_name(struct request *r, const char *field, const char **name);
 /* The portal's half of that check. Fails with E_CONFLICT. */
 MUST_USE bool groups_check_name_is_free(struct ctx *c, const char *name);

@@ -52,6 +52,9 @@ def test_existing_accounts_are_linked_once_root_has_put_them_in_the_groups(sandb
     sandbox.run("useradd", "--groups", "gatehouse-users,sudo", "-d", f"/data/{sudoer}", "-M", sudoer)
     with configured(sandbox, "agent", "[accounts]\nbackend = existing"):
         applicant = sandbox.add_applicant(key, username=name)
+        assert "Check that it is theirs" in admin.visitor().get(applicant.request).text
+        refused = admin.api.post("/inbox/approve", ids=[int(applicant.request.split("/")[-1])])["refused"]
+        assert "hands over an account" in refused[0]["message"]
         admin.api.post(f"{applicant.request}/approve")
         for group, words in [("gatehouse-users", "to be made"), ("vision", "to be put in the group vision")]:
             await_cause(admin, applicant.request, words)
