@@ -8,8 +8,9 @@
  * the program's own average was there. That also counts rows that were cut from the text. GB is 10^9 bytes. */
 json_t *nccl_read(struct ctx *c, const char *text);
 
-/* The lines of the nvidia-smi query in web/templates/node_checks/job.sh. Each has `index`, `name`, `driver`, `memory_bytes`,
- * `celsius` and `ecc_errors`, the last three null where the GPU does not say, and `has_error` if it could not. */
+/* The lines of the nvidia-smi query in web/templates/node_checks/job.sh. Each has `index`, `name`, `driver`,
+ * `memory_bytes`, `celsius` and `ecc_errors`, the last three null where the GPU does not say, and `has_error` if it
+ * could not. */
 json_t *nvidia_smi_read(struct ctx *c, const char *text);
 
 /* How many pings came back to `rping -c -v`. */
