@@ -19,6 +19,7 @@ def a_boost(world):
         return "/fairshare/boosts/1/end", {}
     number = world.home.lead.api.post("/requests", 201, kind="boost", **boost_fields(world))["id"]
     world.admin.api.post(f"/requests/{number}/approve")
+    world.admin.api.await_state(f"/requests/{number}", "applied")
     return f"/fairshare/boosts/{number}/end", {}
 
 
