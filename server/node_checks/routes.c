@@ -12,7 +12,8 @@
     " runner.username AS user, admin.username AS started_by, node_check.created_at, ended_at,"                         \
     " (SELECT json_group_array(iif(node = '', 'all', node)) FROM (SELECT DISTINCT node FROM node_result"               \
     " WHERE check_id = node_check.id AND node_result.state IN ('slow', 'failed') ORDER BY length(node), node))"        \
-    " AS flagged_json"                                                                                                 \
+    " AS flagged_json,"                                                                                                \
+    " (SELECT count(*) FROM node_result WHERE check_id = node_check.id AND node_result.state = 'skipped') AS skipped"  \
     " FROM node_check JOIN person runner ON runner.id = runner_id JOIN person admin ON admin.id = person_id"
 #define RESULT_COLUMNS                                                                                                 \
     "check_id AS 'check', nullif(node, '') AS node, test, partner, node_result.state, summary, peak_gbps,"             \

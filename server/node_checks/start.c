@@ -59,6 +59,8 @@ static bool add_node(struct ctx *c, const json_t *node, const struct check_order
                           text_lower(c, j_text(node, "state")));
     if (first && j_int(gpus, "count") != chosen->gpu_count)
         return fail_field(c, "nodes", "%s and %s have different numbers of GPUs. Check them apart.", first, name);
+    if (first && !text_equal(j_text(gpus, "type"), j_text(json_object_get(chosen->gpus, first), "type")))
+        return fail_field(c, "nodes", "%s and %s have different types of GPU. Check them apart.", first, name);
     if (!first)
         json_array_extend(chosen->partitions, j_get(node, "partitions"));
     for (size_t i = json_array_size(chosen->partitions); i--;)
@@ -105,7 +107,7 @@ static bool write_script(struct ctx *c, const struct check_order *order, const s
         if (j_bool(each, "is_default") && j_includes(chosen->partitions, j_text(each, "name")))
             partition = j_text(each, "name");
     buffer_format(&text,
-                  "#!/bin/bash\n#SBATCH --job-name=node-check --output=node-check-%%j.out --no-requeue\n"
+                  "#!/bin/bash\n#SBATCH --job-name=node-check --output=node-check-%%j.out --no-requeue --no-kill\n"
                   "#SBATCH --exclusive --mem=0 --ntasks-per-node=1 --nodes=%zu --gpus-per-node=%" PRId64 " --time=%d\n",
                   json_array_size(chosen->names), chosen->gpu_count,
                   BASE_MINUTES + j_includes(order->tests, "rdma") * RDMA_MINUTES
@@ -190,7 +192,10 @@ bool node_check_start(struct ctx *c, const struct check_order *order, int64_t *i
     struct chosen chosen;
 
     return choose_nodes(c, order, &chosen) && check_tests(c, order->tests, json_array_size(chosen.names))
-        && find_runner(c, order->user, &runner) && write_script(c, order, &chosen, &submission.script)
+        && find_runner(c, order->user, &runner)
+        && write_script(c, order, &chosen, &submission.script)
+        /* First, so that the admin is on record even if Slurm's answer is lost. */
+        && audit(c, "node_check.asked_for", runner.username, j_join(c, chosen.names, ","))
         && submit_as(c, &runner, &submission) && tx_begin(c)
         && tx_end(c, record(c, order, &chosen, &runner, submission.job_id, id));
 }

@@ -2,7 +2,14 @@
 
 #include "server/node_checks/readers.h"
 
-enum { PINGS = 5, HOT_CELSIUS = 85, NOT_FOUND_STATUS = 127, TIMEOUT_STATUS = 124, MAX_OUTPUT_BYTES = 8000 };
+enum {
+    PINGS = 5,
+    HOT_CELSIUS = 85,
+    NOT_FOUND_STATUS = 127,
+    TIMEOUT_STATUS = 124,
+    KILLED_STATUS = 137,
+    MAX_OUTPUT_BYTES = 8000
+};
 
 PRINTF(4) static void conclude(struct ctx *c, json_t *result, const char *state, const char *format, ...)
 {
@@ -98,6 +105,10 @@ static json_t *judge(struct ctx *c, const json_t *section, int64_t expected_gpus
         conclude(c, result, "skipped", "%s is not installed, or is not on the PATH of the job.", program);
     else if (status == TIMEOUT_STATUS)
         conclude(c, result, "failed", "%s did not end in time.", program);
+    else if (status == KILLED_STATUS)
+        conclude(c, result, "failed", "%s was killed: it hung, or ran out of memory.", program);
+    else if (strstr(output, "Cannot create context for mpi/") || strstr(output, "Invalid MPI type"))
+        conclude(c, result, "skipped", "Slurm cannot use this kind of MPI. Check the setting mpi.");
     else
         conclude(c, result, "failed", "%s ended with status %" PRId64 ".", program, status);
     return result;

@@ -62,6 +62,7 @@ def test_a_check_flags_the_bad_nodes_and_not_their_partners(sandbox, admin, pers
     bare = admin.api.post("/node-checks", 201, nodes=["gpu2"], tests=["gpus"])
     [result] = finished(admin, f"/node-checks/{bare['id']}")["results"]
     assert result["state"] == "skipped" and "nvidia-smi is not installed" in result["summary"]
+    assert "1 test could not run" in admin.visitor().get(f"/node-checks/{bare['id']}").text
     assert flagged_nodes(admin) == {"gpu2": ["gpus"], "gpu3": ["nccl_pair"], "gpu4": ["rdma"]}
     assert states(admin.api.get("/node-checks/nodes/gpu3")["items"], "nccl_node")[:2] == ["passed", "slow"]
     assert [each["id"] for each in admin.api.get("/node-checks")["items"][:3]] == [bare["id"], again["id"], check["id"]]
@@ -88,7 +89,7 @@ def test_a_check_that_is_cancelled_says_so_and_a_double_click_makes_one(sandbox,
         ({"tests": ["gpus; id"]}, "tests", "The tests are"),
         ({"tests": ["rdma"]}, "tests", "needs two nodes"),
         ({"user": "admin"}, "user", "no active account on the cluster"),
-        ({"user": "root"}, "user", "no"),
+        ({"user": "root"}, "user", "root"),
         ({"group": "safety"}, "group", "bob is not in that group"),
         ({"reservation": "absent"}, None, "eservation"),
     ],

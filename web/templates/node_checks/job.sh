@@ -3,8 +3,8 @@
 # and rdma_interface. Each result is a line "=== TEST NODES STATUS" and then the end of the program's output.
 # shellcheck disable=SC2154
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
-results=$(mktemp -d) || exit
-trap 'rm -rf "$results"' EXIT
+lock=$(mktemp) || exit
+trap 'rm -f "$lock"' EXIT
 
 # on NODE[,NODE...] SECONDS [SRUN_OPTION] COMMAND...
 on() {
@@ -48,20 +48,20 @@ test_nccl_node() { all_reduce "$1" none; }
 test_nccl_pair() { all_reduce "$1" "$mpi"; }
 test_nccl_all() { all_reduce "$1" "$mpi"; }
 
-# together TEST NODES...: runs it on each of those at once, and prints the results.
+# together TEST NODES...: runs it on each of those at once. Each result is printed as it comes, in case a node dies.
 together() {
-    local test=$1 names number=0
+    local test=$1 names
     shift
     for names; do
-        number=$((number + 1))
         {
             output=$("test_$test" "$names" 2>&1)
-            printf '=== %s %s %d\n' "$test" "$names" $?
-            tail -c 6000 <<<"$output"
-        } >"$results/$number" &
+            status=$?
+            flock 9
+            printf '=== %s %s %d\n' "$test" "$names" "$status"
+            grep -av ' NCCL INFO ' <<<"$output" | tail -c 6000
+        } 9>"$lock" &
     done
     wait
-    for ((number = 1; number <= $#; number++)); do cat "$results/$number"; done
 }
 
 # Each node works with both of its neighbours in a ring, so that a bad one can be told from its partners.
