@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "server/cluster/cluster.h"
+#include "slurm/directives.h"
 
 #include <stdlib.h>
 #include <strings.h>
@@ -61,13 +62,15 @@ static int64_t gpus_of(const json_t *node)
     return total;
 }
 
-/* The header asks for all the GPUs of the site's largest node. */
-static const char *sized_for(struct ctx *c, const char *script, const json_t *node)
+/* The header asks for all the GPUs of this node. `partition` is NULL for the default. */
+static const char *sized_for(struct ctx *c, const char *script, const json_t *node, const char *partition)
 {
     int64_t gpus = gpus_of(node), cpus = MIN(CPUS_PER_GPU * MAX(gpus, 1), j_int(node, "cpus"));
     struct buffer sized = buffer_new(c);
 
     for (char **line = text_split(c, script, '\n'); line[1]; line++) {
+        if (partition && text_starts(*line, "#SBATCH --nodes="))
+            buffer_add(&sized, directives_write(c, "partition", partition));
         if (text_starts(*line, "#SBATCH --cpus-per-task="))
             buffer_format(&sized, "#SBATCH --cpus-per-task=%" PRId64 "\n", cpus);
         else if (!text_starts(*line, "#SBATCH --gpus-per-node="))
@@ -81,15 +84,28 @@ static const char *sized_for(struct ctx *c, const char *script, const json_t *no
 bool built_in_find(struct ctx *c, int64_t id, json_t **row)
 {
     const char *script = built_in_script(templates[id - FIRST_ID].file);
-    json_t *nodes, *node, *largest = NULL;
+    json_t *nodes, *partitions, *each, *largest = NULL;
+    const char *usual = "";
+    int64_t best = -1;
     size_t i;
 
-    if (!cluster_nodes(c, &nodes))
+    if (!cluster_nodes(c, &nodes) || !cluster_partitions(c, &partitions))
         return false;
-    json_array_foreach (nodes, i, node)
-        if (!largest || gpus_of(node) > gpus_of(largest))
-            largest = node;
+    json_array_foreach (partitions, i, each)
+        if (j_bool(each, "is_default"))
+            usual = j_text(each, "name");
+    /* The node with the most GPUs, in the default partition if that has any. */
+    json_array_foreach (nodes, i, each) {
+        bool is_usual = j_includes(j_get(each, "partitions"), usual);
+        int64_t rank = gpus_of(each) ? (is_usual ? INT32_MAX : 1) + gpus_of(each) : is_usual;
+
+        if (rank > best)
+            largest = each, best = rank;
+    }
+
+    const json_t *own = j_get(largest, "partitions");
+    const char *partition = !*usual || j_includes(own, usual) ? NULL : json_string_value(json_array_get(own, 0));
     *row = row_of(c, (size_t)(id - FIRST_ID));
-    j_set(*row, "script", largest ? sized_for(c, script, largest) : script);
+    j_set(*row, "script", largest ? sized_for(c, script, largest, partition) : script);
     return true;
 }

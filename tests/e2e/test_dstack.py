@@ -47,12 +47,13 @@ def test_each_node_of_a_task_knows_its_place_and_gets_the_open_values(sandbox, p
     secret = unique("secret")
     values = {"SAMPLE_TOKEN": f"{secret} 'é' $HOME,\nB=2", "phrase": secret}
     person.run("mkdir", "my work")
+    person.api.post("/jobs/setup", lines="set -x")
     preview = person.api.post("/jobs/preview", dstack=TWO_NODES, env=values)
     assert preview["summary"] == "2 nodes \u00d7 3 A100, 5 minutes, 0.5 GPU-hours"
     assert preview["open_values"] == list(values) and "--gpus-per-node=a100:3" in preview["generated_script"]
 
     job, log = run(person, TWO_NODES, env=values)
-    rows = sorted(line.split("|") for line in log.splitlines() if "|" in line)
+    rows = sorted(line.split("|") for line in log.splitlines() if re.match(r"\d\|", line))
     assert [[*row[:6], len(row[6].split(",")), *row[7:]] for row in rows] == [
         [str(rank), node, "2", "127.0.0.1", "3", "6", 3, "127.0.0.1 127.0.0.1", "127.0.0.1 slots=3", "my work"]
         for rank, node in enumerate(job["nodes"])
@@ -65,7 +66,7 @@ def test_each_node_of_a_task_knows_its_place_and_gets_the_open_values(sandbox, p
 
     again = wait_for(lambda: (reply := person.visitor().get("/jobs/new", params={"from": job["id"]})).ok and reply)
     assert 'name="password.SAMPLE_TOKEN"' in again.text and "TASK_COMMANDS" in again.text
-    assert secret not in again.text + json.dumps([preview, job])
+    assert secret not in log + again.text + json.dumps([preview, job])
     assert_kept_nowhere(sandbox, secret)
 
 
@@ -76,6 +77,8 @@ def test_a_task_ends_when_a_node_fails_or_its_master_is_done(person):
     person.run("rm", "-f", "up")
     _, log = run(person, f"{start}  - until [ -e up ]; do sleep 0.1; done; echo done\nstop_criteria: master-done\n")
     assert log.splitlines().count("done") == 1
+    failing = "  - test $DSTACK_NODE_RANK = 0\n  - sleep 600\n"
+    run(person, f"type: task\nnodes: 2\nstop_criteria: master-done\ncommands:\n{failing}", "FAILED")
 
 
 @pytest.mark.parametrize(

@@ -62,9 +62,10 @@ def test_a_built_in_template_fits_the_cluster_and_can_be_replaced(admin, bob, wo
 @pytest.mark.parametrize(("gpus", "total"), [(0, "11"), (2, "1111")])
 def test_torchrun_adds_up_across_two_nodes(person, gpus, total):
     person.run("sh", "-c", "cat >train.py", stdin=ALL_REDUCE)
-    person.api.post("/jobs/setup", lines="export GLOO_SOCKET_IFNAME=lo")
+    # Debian 12's torchrun fails on the default of these two options.
+    person.api.post("/jobs/setup", lines="export GLOO_SOCKET_IFNAME=lo PET_REDIRECTS=1 PET_TEE=1")
     job, log = run(person, "torchrun", gpus)
-    ranks, nodes, totals = zip(*sorted(re.findall(r"^rank (\d) on (\w+): (\d+)$", log, re.M)), strict=True)
+    ranks, nodes, totals = zip(*sorted(re.findall(r"rank (\d) on (\w+): (\d+)$", log, re.M)), strict=True)
     assert ("".join(ranks), set(totals)) == ("0123"[: len(total)], {total})
     assert len(job["nodes"]) == 2 and sorted(nodes) == sorted(job["nodes"] * (gpus or 1))
 

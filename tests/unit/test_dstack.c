@@ -8,14 +8,17 @@
 #define NODE(partition, type, count)                                                                                   \
     "{\"cpus\": 64, \"memory_bytes\": 549755813888, \"partitions\": [\"" partition "\"],"                              \
     " \"gpus\": [{\"type\": \"" type "\", \"total\": " #count "}]}"
+#define BIG NODE("big", "nvidia_h100_80gb_hbm3", 4)
+#define SLICES NODE("main", "a100_1g.10gb", 56)
+#define A100 NODE("main", "a100", 8)
+#define ADA NODE("main", "rtx_6000_ada", 4)
 
 static struct dstack_task task;
 static const char *script;
 
 static bool translate_with(const char *containers, const char *yaml)
 {
-    static const char nodes[] = "[" NODE("big", "nvidia_h100_80gb_hbm3", 4) "," NODE(
-        "main", "a100_1g.10gb", 56) "," NODE("main", "a100", 8) "," NODE("main", "rtx_6000_ada", 4) "]";
+    static const char nodes[] = "[" BIG "," BIG "," SLICES "," A100 "," ADA "]";
     struct dstack_site site = {.gpu_memory = OBJECT(c, {"a100", J(40 << 10)}), .containers = containers};
 
     assert_true(j_parse(c, bytes_of(nodes), &site.nodes));
@@ -64,6 +67,8 @@ static void test_each_spelling_of_resources_gives_slurm_the_same_amounts(void **
     assert_asks("resources: {gpu: RTX6000Ada, shm_size: 24GB}", "- 1 rtx_6000_ada:1 4 57344 -");
     assert_asks("resources: {gpu: 0, cpu: {min: 5}, memory: ..4}", "- 1 - 5 4096 -");
     assert_asks("resources: {gpu: 0.., cpu: {count: {min: 7, max: 9}}}\nfleets: [big]", "big 1 - 7 8192 -");
+    assert_asks("resources: {gpu: 'H100,A100'}", "- 1 a100:1 4 32768 -");
+    assert_asks("nodes: 2\nresources: {gpu: 'H100,A100'}", "big 2 nvidia_h100_80gb_hbm3:1 4 32768 -");
     assert_asks("max_duration: 90", "- 1 - 2 8192 2");
     assert_asks("max_duration: 2d", "- 1 - 2 8192 2880");
     assert_asks("max_duration: off", "- 1 - 2 8192 -");
@@ -148,9 +153,15 @@ static void test_an_image_runs_through_the_sites_runtime(void **state)
     assert_holds(script, "singularity exec /data/torch.sif /bin/bash -c");
 }
 
+static void test_only_braces_expand_in_a_value_of_env(void **state)
+{
+    assert_true(translate(TASK "env: ['PATH=/my bin:${PATH}:$A:$${B}:$$${C}:${1}']"));
+    assert_holds(script, "export PATH='/my bin:'\"${PATH}\"':$A:${B}:$'\"${C}\"':${1}'\n");
+}
+
 static void test_a_task_is_told_from_a_script(void **state)
 {
-    assert_true(dstack_is_task(c, "\uFEFF# mine\r\n---\r\ntype: task\r\n"));
+    assert_true(dstack_is_task(c, "\uFEFF# was: #SBATCH -N2\r\n---\r\ntype: task\r\n"));
     assert_true(dstack_is_task(c, "{\"type\": \"task\"}"));
     assert_false(dstack_is_task(c, "#!/bin/sh\ncat <<END\ntype: task\nEND\n"));
     assert_false(dstack_is_task(c, "type python\n"));
@@ -159,4 +170,5 @@ static void test_a_task_is_told_from_a_script(void **state)
 RUN_TESTS(TEST(test_each_spelling_of_resources_gives_slurm_the_same_amounts),
           TEST(test_what_cannot_be_honoured_is_refused_with_its_key_and_line),
           TEST(test_a_harmless_key_gives_a_warning), TEST(test_nesting_and_aliases_are_bounded),
-          TEST(test_an_image_runs_through_the_sites_runtime), TEST(test_a_task_is_told_from_a_script))
+          TEST(test_an_image_runs_through_the_sites_runtime), TEST(test_only_braces_expand_in_a_value_of_env),
+          TEST(test_a_task_is_told_from_a_script))

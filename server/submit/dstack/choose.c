@@ -145,11 +145,26 @@ static bool refuse(struct ctx *c, const struct dstack_task *task, enum verdict v
                 here);
 }
 
+/* Counts the node if it also has the CPUs and the memory, and gives how many such there are so far. */
+static int64_t tally(struct ctx *c, json_t *tallies, const struct dstack_resources *asked, const struct offer *offer,
+                     const char *partition)
+{
+    const char *key = text_format(c, "%s %s", partition, offer->type);
+    int64_t count = json_integer_value(json_object_get(tallies, key));
+
+    if (j_int(offer->node, "cpus") < asked->cpus.least
+        || j_int(offer->node, "memory_bytes") >> 20 < asked->memory.least)
+        return 0;
+    j_set(tallies, key, count + 1);
+    return count + 1;
+}
+
 static bool choose_gpus(struct ctx *c, struct dstack_task *task, const struct dstack_site *site,
                         struct dstack_choice *choice, struct offer *best)
 {
     const struct dstack_resources *asked = &task->resources;
-    json_t *kinds = j_array(c), *node, *gpus;
+    json_t *kinds = j_array(c), *tallies = j_object(c), *node, *gpus;
+    int best_rank = 0;
     enum verdict best_verdict = OTHER_VENDOR;
     const char *best_partition = "";
     size_t i, j;
@@ -167,11 +182,14 @@ static bool choose_gpus(struct ctx *c, struct dstack_task *task, const struct ds
 
             if (!j_includes(kinds, kind))
                 j_push(kinds, kind);
+
+            /* A type that has enough nodes comes first, then the better verdict, then the default partition. */
+            bool has_enough = verdict >= UNCHECKED && tally(&step, tallies, asked, &offer, partition) >= task->nodes;
+            int rank = has_enough * 100 + (int)verdict * 2 + (verdict >= UNCHECKED && !*partition);
             ctx_close(&step);
-            if (!best->node || verdict > best_verdict
-                || (verdict == best_verdict
-                    && (verdict == TOO_FEW ? offer.total > best->total : *best_partition && !*partition)))
-                *best = offer, best_verdict = verdict, best_partition = partition;
+            if (!best->node || rank > best_rank
+                || (rank == best_rank && verdict == TOO_FEW && offer.total > best->total))
+                *best = offer, best_rank = rank, best_verdict = verdict, best_partition = partition;
         }
     }
     if (best_verdict < UNCHECKED)

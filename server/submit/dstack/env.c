@@ -52,13 +52,41 @@ static bool looks_secret(struct ctx *c, const char *name)
     return text_has_word("token key secret password", text_lower(c, word));
 }
 
+/* ${NAME} is that variable, and $${NAME} is those very characters. A bare $NAME means nothing. */
+static void add_expanding(struct buffer *line, const char *text)
+{
+    struct ctx *c = line->c;
+    struct buffer plain = buffer_new(c);
+
+    while (*text) {
+        size_t dollars = strspn(text, "$");
+        const char *brace = text + dollars;
+        size_t length = dollars && *brace == '{' ? strspn(brace + 1, LOWER UPPER DIGITS "_") : 0;
+
+        if (!length || brace[length + 1] != '}' || strchr(DIGITS, brace[1])) {
+            buffer_add_bytes(&plain, text, dollars ? dollars : 1);
+            text += dollars ? dollars : 1;
+            continue;
+        }
+        buffer_add_bytes(&plain, text, dollars / 2);
+        if (dollars % 2) {
+            buffer_format(line, "%s\"$%.*s\"", plain.size ? shell_quote(c, plain.data) : "", (int)length + 2, brace);
+            buffer_clear(&plain);
+        } else {
+            buffer_add_bytes(&plain, brace, length + 2);
+        }
+        text = brace + length + 2;
+    }
+    buffer_add(line, plain.size ? shell_quote(c, plain.data) : "");
+}
+
 static bool add_export(struct ctx *c, const struct tree *at, const char *name, const char *value,
                        struct dstack_task *task)
 {
     struct buffer line = buffer_new(c);
     const char *reference;
 
-    if (*value && !strstr(value, "${{") && looks_secret(c, name))
+    if (*value && !strstr(value, "${") && looks_secret(c, name))
         dstack_warn(c, task, at,
                     "the value of %s goes in the script, which Slurm stores. Give its name alone to be asked for it.",
                     name);
@@ -68,7 +96,7 @@ static bool add_export(struct ctx *c, const struct tree *at, const char *name, c
 
         if (!take_until_reference(c, at, &value, &text, &reference))
             return false;
-        buffer_add(&line, text.size ? shell_quote(c, text.data) : "");
+        add_expanding(&line, text.data);
         if (reference && !text_starts(reference, "secrets."))
             return tree_fail(c, at, "env can refer only to secrets, not to %.60s.", reference);
         if (reference && !leave_open(c, at, strchr(reference, '.') + 1, task))

@@ -19,7 +19,8 @@ static const struct other_key {
     {"utilization_policy", true, "the job is not stopped for leaving its GPUs idle"},
     {"tags single_branch home_dir setup", true, "it has no meaning here"},
     {"repos files", false, "The portal copies nothing to the cluster. Put the files there, or clone them in commands."},
-    {"volumes", false, "Use your home or a shared folder, which every node has."},
+    {"volumes", false,
+     "Use your home or a shared folder. In an image, only the folders that the site binds are there."},
     {"user privileged docker", false, "A job runs as you, with no privileges."},
     {"registry_auth", false, "Sign in to the registry on the cluster, or name an image file there."},
     {"entrypoint", false, "Put the whole command under commands."},
@@ -213,7 +214,7 @@ bool dstack_read(struct ctx *c, const char *yaml, struct dstack_task *task)
 bool dstack_is_task(struct ctx *c, const char *text)
 {
     text += text_starts(text, "\uFEFF") ? 3 : 0;
-    if (text_starts(text, "#!") || strstr(text, "#SBATCH"))
+    if (text_starts(text, "#!") || text_starts(text, "#SBATCH") || strstr(text, "\n#SBATCH"))
         return false;
     for (char **line = text_split(c, text_unix_lines(c, text), '\n'); *line; line++) {
         const char *key = *line + strspn(*line, " \t{\"'"), *end = key + strspn(key, LOWER);

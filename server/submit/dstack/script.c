@@ -29,8 +29,10 @@ static void add_header(struct buffer *script, const struct dstack_task *task, co
         if (*options[i][1])
             buffer_add(script, directives_write(c, options[i][0], options[i][1]));
     if (json_array_size(task->open_names))
-        buffer_format(script, "\n" OPEN_VALUES_LINE " %s\n: \"${%s?}\"\n", j_join(c, task->open_names, " "),
-                      j_join(c, task->open_names, "?}\" \"${"));
+        buffer_format(script, /* it expands no value, which `set -x` would print */
+                      "\n" OPEN_VALUES_LINE " %s\nfor variable in %s; do\n"
+                      "    [[ -v $variable ]] || { echo \"$variable is not set.\" >&2 && exit 1; }\ndone\n",
+                      j_join(c, task->open_names, " "), j_join(c, task->open_names, " "));
 }
 
 static const char *folder_in_shell(struct ctx *c, const char *folder)
@@ -165,8 +167,9 @@ static void add_launch(struct buffer *script, const struct dstack_task *task, co
     }
     if (task->nodes > 1)
         buffer_add(script, "others=$((DSTACK_NODES_NUM - 1))\n"
-                           "FIRST_RANK=1 run --relative=1 --nodes=$others --ntasks=$others &\n");
-    buffer_add(script, "FIRST_RANK=0 run --relative=0 --nodes=1 --ntasks=1\n");
+                           "trap 'exit 1' USR1 # another node has failed\n"
+                           "{ FIRST_RANK=1 run --relative=1 --nodes=$others --ntasks=$others || kill -USR1 $$; } &\n");
+    buffer_add(script, "FIRST_RANK=0 run --relative=0 --nodes=1 --ntasks=1 &\nwait $!\n");
 }
 
 bool dstack_script(struct ctx *c, struct dstack_task *task, const struct dstack_site *site, const char **script)
