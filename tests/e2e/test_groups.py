@@ -237,14 +237,23 @@ def linking_agent(folder):
             server.shutdown()
 
 
-def test_only_an_admin_hands_over_an_account_that_exists_already(tmp_path, key):
-    with linking_agent(tmp_path), paper_site(tmp_path, "[groups]\nnew_people_need_admin = no\n") as site:
+def test_only_an_admin_hands_over_an_account_that_exists_already(tmp_path, new_key):
+    with paper_site(tmp_path, "[groups]\nnew_people_need_admin = no\n") as site:
         lab, admin = make_lab(site), site.admin.api
-        assert Visitor(site.url).follow(invite(site, lab, "new@example.org"), **application(key)).ok
-        [(request,)] = site.sql("SELECT id FROM request")
-        assert "only an admin" in admin.await_state(f"/requests/{request}", "failed")["steps"][0]["cause"]
-        admin.post(f"/requests/{request}/reject", comment="Sample")
 
-        person = {"full_name": "A Sample", "email": "other@example.org", "username": unique("user")}
-        admin.post("/users", 201, group=lab.name, **person)
-        wait_for(lambda: site.sql("SELECT 1 FROM request WHERE id > ? AND steps_done = 1", request))
+        def apply(address):
+            assert Visitor(site.url).follow(invite(site, lab, address), **application(new_key())).ok
+            return site.sql("SELECT max(id) FROM request")[0][0]
+
+        unchecked = apply("early@example.org")  # while the agent cannot say that it only links
+        with linking_agent(tmp_path):
+            assert "only an admin" in admin.await_state(f"/requests/{unchecked}", "failed")["steps"][0]["cause"]
+            admin.post(f"/requests/{unchecked}/reject", comment="Sample")
+
+            request = apply("new@example.org")
+            assert admin.get(f"/requests/{request}")["state"] == "pending"
+            assert "hands over an account" in admin.post("/inbox/approve", ids=[request])["refused"][0]["message"]
+
+            person = {"full_name": "A Sample", "email": "other@example.org", "username": unique("user")}
+            admin.post("/users", 201, group=lab.name, **person)
+            wait_for(lambda: site.sql("SELECT 1 FROM request WHERE id > ? AND steps_done = 1", request))
