@@ -41,6 +41,21 @@ static bool make_draft(struct ctx *c, const char *stem, char **path, int *fd)
     return *fd >= 0 || fail_errno(c, E_UNAVAILABLE, "Cannot write in %s", file_parent(c, stem));
 }
 
+/* Below a folder of its own, the portal's user can make a path lead anywhere. Root goes there only as that user. */
+static bool give_up_root_for(struct ctx *c, const char *path)
+{
+    struct stat data, folder;
+
+    if (stat(portal.data_folder, &data) != 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot use the data folder %s", portal.data_folder);
+    do {
+        path = file_parent(c, path);
+        if (stat(path, &folder) == 0 && folder.st_uid == data.st_uid)
+            return portal_become_data_owner(c);
+    } while (!text_equal(path, file_parent(c, path)));
+    return true;
+}
+
 static bool check_is_whole(struct ctx *c)
 {
     const char *verdict;
@@ -105,7 +120,8 @@ bool command_backup(struct ctx *c, char **arguments)
     char *draft;
     int out;
 
-    if (!portal_read_config(c) || !check_target(c, path) || !make_draft(c, path, &draft, &out))
+    if (!portal_read_config(c) || !give_up_root_for(c, path) || !check_target(c, path)
+        || !make_draft(c, path, &draft, &out))
         return false;
     if (!write_snapshot_in_child(c, out) || !rename_durably(c, draft, path)) {
         unlink(draft);
@@ -158,13 +174,15 @@ static bool swap_in(struct ctx *c, const char *draft)
 bool command_restore(struct ctx *c, char **arguments)
 {
     const char *source = arguments[0];
-    int in = file_own(c, open(source, O_RDONLY | O_CLOEXEC)), out;
     char *draft;
 
+    if (!portal_read_config(c) || !give_up_root_for(c, source))
+        return false;
+
+    int in = file_own(c, open(source, O_RDONLY | O_CLOEXEC)), out;
     if (in < 0)
         return fail_errno(c, E_NOT_FOUND, "Cannot read %s", source);
-    if (!portal_read_config(c) || !portal_become_data_owner(c)
-        || !(portal_lock_data(c) || reword(c, "%s Stop it first.", c->error.message))
+    if (!portal_become_data_owner(c) || !(portal_lock_data(c) || reword(c, "%s Stop it first.", c->error.message))
         || !make_draft(c, portal.database_path, &draft, &out))
         return false;
 
