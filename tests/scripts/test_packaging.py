@@ -38,7 +38,7 @@ def test_reading_the_sources_finds_what_the_portal_itself_lists():
 
 
 @pytest.mark.parametrize("name", ["gatehouse.conf", "agent.conf", "mail.conf"])
-def test_a_commented_config_has_true_defaults_and_only_the_docs_may_stand_in_for_it(name):
+def test_a_commented_config_has_every_setting_with_its_true_default(name):
     shown = {
         (section, key): value
         for section, lines in re.findall(
@@ -50,8 +50,7 @@ def test_a_commented_config_has_true_defaults_and_only_the_docs_may_stand_in_for
     assert {
         key: value for key, value in shown.items() if settings.get(key, "no such setting") not in (value, None)
     } == {}
-    docs = "".join(page.read_text() for page in (PROJECT / "docs").glob("*.md"))
-    assert [key for key in settings.keys() - shown.keys() if not re.search(rf"[` ]{key[1]}`", docs)] == []
+    assert settings.keys() - shown.keys() == set()
 
 
 def test_the_man_page_has_every_command():
