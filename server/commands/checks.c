@@ -9,6 +9,7 @@
 #include "notify/mail.h"
 #include "notify/slack.h"
 #include "server/portal.h"
+#include "server/usage/settings.h"
 
 #include <pwd.h>
 #include <sys/statvfs.h>
@@ -126,8 +127,15 @@ static bool check_permissions(struct ctx *c)
         return fail(c, E_INVALID, "Others can look into the data folder. Run: chmod 700 %s", portal.data_folder);
     if (access(portal.config_path, R_OK) != 0)
         return fail(c, E_INVALID, "%s cannot read its config. Run: chmod 644 %s", owner, portal.config_path);
-    if (stat(portal.config_path, &status) == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)))
+    if (stat(portal.config_path, &status) != 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot look at %s", portal.config_path);
+    if (status.st_mode & (S_IWGRP | S_IWOTH))
         return fail(c, E_INVALID, "Others can change the config. Run: chmod go-w %s", portal.config_path);
+    if (*usage_config.authorization && (status.st_mode & S_IROTH))
+        return fail(c, E_INVALID,
+                    "Anyone can read [prometheus] authorization. Replace the secret, and run: chown root:%s %s && "
+                    "chmod 640 %s",
+                    owner, portal.config_path, portal.config_path);
     for (const struct setting *const *table = portal_setting_tables(c); *table; table++)
         for (const struct setting *setting = *table; setting->key; setting++)
             if (!secret_file_check(c, setting, owner))

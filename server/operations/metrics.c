@@ -73,9 +73,9 @@ static bool write_work(struct ctx *c, struct buffer *out)
             " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM person GROUP BY 1)) AS people_json,"
             " (SELECT count(*) FROM request WHERE state = 'pending') AS requests,"
             " (SELECT made_at FROM last_backup) AS backup, read_at AS contact, error IS NULL AS up,"
-            " json_object('running', (SELECT count(*) FROM mirror.job INDEXED BY job_running WHERE state = 'RUNNING'),"
-            "  'pending', (SELECT sum(task_count) FROM mirror.job INDEXED BY job_waiting WHERE state = 'PENDING'"
-            "  AND NOT is_lost)) AS jobs_json FROM mirror.contact",
+            " json_object('running', (SELECT count(*) FROM mirror.job INDEXED BY job_running WHERE state = 'RUNNING'"
+            "  AND NOT is_lost), 'pending', (SELECT sum(task_count) FROM mirror.job INDEXED BY job_waiting"
+            "  WHERE state = 'PENDING' AND NOT is_lost)) AS jobs_json FROM mirror.contact",
             IN(), &row))
         return false;
     gauge_by_state(out, "gatehouse_tasks", "Work that the portal still has to do.", "pending retrying failed",

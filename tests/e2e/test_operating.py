@@ -3,11 +3,15 @@
 import concurrent.futures
 import contextlib
 import itertools
+import os
 import re
 import select
+import shutil
 import socket
 import sqlite3
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from harness.clients import Api, Visitor
@@ -93,6 +97,43 @@ def test_a_backup_that_fails_keeps_the_last_one(portal, tmp_path):
     assert backup.read_text() == "the last one" and not list(tmp_path.rglob("*draft*"))
 
 
+@pytest.fixture
+def unprivileged_portal():
+    """Its data belongs to nobody, who cannot reach pytest's own folders."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        portal = LonePortal(Path(folder))
+        portal.data.mkdir(0o700)
+        shutil.chown(portal.data, "nobody")
+        assert (done := portal.init()).returncode == 0, done.stderr
+        yield portal
+
+
+def test_root_follows_no_link_of_the_portals_user(unprivileged_portal):
+    portal = unprivileged_portal
+    private = portal.folder / "private"
+    private.mkdir(0o700)
+    assert portal.run("backup", private / "backup.db").returncode == 0
+    (portal.data / "file").symlink_to(private / "backup.db")
+    (portal.data / "folder").symlink_to(private)
+    for command, path in [("restore", "file"), ("restore", "folder/backup.db"), ("backup", "folder/other.db")]:
+        assert "Permission denied" in portal.run(command, portal.data / path).stderr
+    assert os.listdir(private) == ["backup.db"]
+
+    assert portal.run("backup", portal.data / "copy.db").returncode == 0
+    assert portal.run("restore", portal.data / "copy.db").returncode == 0
+    assert portal.run("restore", private / "backup.db").returncode == 0
+
+
+def test_the_doctor_sees_a_secret_in_a_config_that_anyone_can_read(unprivileged_portal):
+    portal = unprivileged_portal
+    portal.config.write_text(portal.config.read_text() + "[prometheus]\nauthorization = Bearer sample\n")
+    assert "Anyone can read [prometheus] authorization" in portal.run("doctor", "file permissions").stdout
+    shutil.chown(portal.config, group="nogroup")
+    portal.config.chmod(0o640)
+    assert portal.run("doctor", "file permissions").returncode == 0
+
+
 def add_jobs(portal, name, ids, ended_at, base_id=None):
     """They are submitted 40 days ago. Without an end they are running."""
     sql(
@@ -169,7 +210,8 @@ def test_metrics_need_a_token_and_count_what_happens(portal, tmp_path):
         assert first['gatehouse_people{state="active"}'] == 1 and first["gatehouse_slurm_up"] == 0
         assert first["process_resident_memory_bytes"] > 1e6 and first["gatehouse_database_bytes"] > 1e4
 
-        add_jobs(portal, "running", [1, 2], None)
+        add_jobs(portal, "running", [1, 2, 3], None)
+        sql(portal.data / "mirror.db", "UPDATE job SET is_lost = 1 WHERE job_id = 3")
         sql(
             portal.database,
             "INSERT INTO task (kind, lane, subject_id, state, queued_at, run_at) VALUES ('x', 0, 1, 'failed', 0, 0)",
