@@ -7,7 +7,7 @@ from harness.sandbox import script
 from harness.waiting import wait_for
 
 BASE = "dc=example,dc=org"
-_ids = itertools.count(20000)
+_ids = itertools.count(50000, -1)  # downwards, since useradd takes the one above the highest
 
 
 def free_id():
