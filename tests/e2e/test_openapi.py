@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import requests
 from harness import contract
+from harness.hub import stand_in_hub
 
 
 @pytest.fixture
@@ -51,7 +52,15 @@ def test_a_call_that_differs_from_the_file_is_noticed(status, body, query, fault
     assert fault in faults[0] if fault else not faults
 
 
+@pytest.fixture
+def hub(sandbox, world):
+    """Made-up names of models must not be looked up on the real Hub."""
+    with stand_in_hub(sandbox):
+        yield
+
+
 @pytest.mark.slow
+@pytest.mark.usefixtures("hub")
 @pytest.mark.parametrize("role", ["owner", "admin"])
 def test_schemathesis_finds_no_fault_and_no_mismatch(sandbox, world, tmp_path, role):
     """It acts as someone of its own, and on no one else's account, since it may suspend or sign out whom it finds."""
