@@ -49,6 +49,7 @@ def assert_no_fault(sandbox):
 
 @pytest.fixture
 def sandbox(running_sandbox):
+    running_sandbox.await_cluster()  # an earlier test may have just restarted the agent
     log = running_sandbox.folder / "log/portal.log"
     start = log.stat().st_size
     yield running_sandbox

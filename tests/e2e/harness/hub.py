@@ -125,6 +125,7 @@ def configured(sandbox, service, edit):
         sandbox.run("tee", path, stdin=text)
         script("stop", service)
         script("start", service)
+        sandbox.await_cluster()
 
     restart(edit(before))
     try:

@@ -87,9 +87,11 @@ class Sandbox:
         finally:
             self.run("sh", "-c", "sed -i /^MinJobAge/d /etc/slurm/slurm.conf && scontrol reconfigure")
 
+    def is_connected(self):
+        return self.admin.api.get("/cluster")["contact"]["is_connected"]
+
     def await_cluster(self, connected=True):
-        visitor = self.admin.visitor()
-        wait_for(lambda: ("is not connected" not in visitor.get("/jobs").text) == connected, 60)
+        wait_for(lambda: self.is_connected() == connected, 60)
 
     def move_clock(self, seconds):
         """Sets how far the portal's clock is ahead. It is set back after each test."""
