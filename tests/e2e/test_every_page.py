@@ -24,6 +24,16 @@ def is_page(reply):
     return reply.headers.get("content-type", "").startswith("text/html")
 
 
+def show(page, reply):
+    """Some pages can be opened only once, so the browser is handed the reply that has been fetched."""
+    page.unroute_all()
+    page.route(
+        lambda url: "/static/" not in url,
+        lambda call: call.fulfill(body=reply.text, content_type="text/html; charset=utf-8"),
+    )
+    page.goto(reply.url)
+
+
 def test_axe_finds_no_serious_fault_on_any_page(world, chromium):
     faults, seen = set(), set()
     page = chromium.new_page(bypass_csp=True)  # which would keep axe's own script out
@@ -32,12 +42,7 @@ def test_axe_finds_no_serious_fault_on_any_page(world, chromium):
         if not is_page(reply):
             continue
         seen.add(route)
-        # Some pages can be opened only once, so the browser is handed the reply that has been fetched.
-        page.route(
-            lambda url, wanted=reply.url: url == wanted,
-            lambda call, text=reply.text: call.fulfill(body=text, content_type="text/html; charset=utf-8"),
-        )
-        page.goto(reply.url)
+        show(page, reply)
         page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
         for scheme, width in [("light", 1280), ("dark", 390)]:
             page.emulate_media(color_scheme=scheme)
@@ -47,7 +52,6 @@ def test_axe_finds_no_serious_fault_on_any_page(world, chromium):
                     faults.add(f"{route} as {role}, {scheme}: {found['id']} at {found['nodes'][0]['html'][:150]}")
             if page.evaluate("document.documentElement.scrollWidth") > width:
                 faults.add(f"{route} as {role} is wider than {width} pixels")
-        page.unroute_all()
     print(f"{len(seen)} pages")
     assert len(seen) > 50 and not faults, "\n".join(sorted(faults))
 
