@@ -108,7 +108,9 @@ def test_markup_quotes_newlines_and_formulas_stay_text_wherever_they_are_typed(s
         if route.startswith("DELETE ") or OK not in expected:
             continue
         role, side = world.role_for(expected), world.routes[route][0]
-        for name in forms.of(route) | set(world.prepared(role, route, *prepare)[1]):
+        usual = world.prepared(role, route, *prepare)
+        world.attempt(role, side, route, lambda _, usual=usual: usual)  # uses up what was prepared
+        for name in forms.of(route) | set(usual[1]):
             if (route, name) in tried or "password" in name:
                 continue
             tried.add((route, name))
