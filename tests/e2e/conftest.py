@@ -26,6 +26,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "running_sandbox" in item.fixturenames or item.path.stem in ("test_demo", "test_install"):
             item.add_marker("sandbox")
+    items.sort(key=lambda item: "schemathesis" in item.name)  # last, since it changes whatever it finds
 
 
 @pytest.fixture(scope="session")
