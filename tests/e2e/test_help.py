@@ -28,7 +28,7 @@ def test_an_admin_writes_the_help_page_and_it_stays_text(tmp_path):
             '<a href="https://example.org/guide">https://example.org/guide</a>.</p>',
             "<li>Use <code>--gpus=1</code></li>",
             "<li>[Not a link](javascript:alert(1)) and [nor this](//example.org)</li>",
-            "<pre>sbatch &lt;b&gt;train.sh&lt;/b&gt;</pre>",
+            '<pre tabindex="0">sbatch &lt;b&gt;train.sh&lt;/b&gt;</pre>',
             "<p>&lt;script&gt;alert(1)&lt;/script&gt; {{csrf}}</p>",
         ]:
             assert part in page
