@@ -69,6 +69,14 @@ def test_a_suspension_is_no_drift(sandbox, admin, person, key):
     assert drift_of(admin, person.name, person.group) == {}
 
 
+def test_the_deleted_user_of_a_closed_account_is_no_drift(sandbox, admin, person):
+    member = sandbox.add_person(person.group)
+    admin.api.post(f"/users/{member.name}/close", reason="A sample reason")
+    sandbox.settle()
+    sandbox.run("userdel", member.name)
+    assert drift_of(admin, member.name) == {}
+
+
 def test_an_outage_is_shown_as_such_and_not_as_differences(sandbox, admin):
     before = admin.api.get("/drift/check")["differences"]
     with sandbox.without("agent"):

@@ -163,6 +163,16 @@ def test_a_member_of_the_managed_group_is_found_without_a_slurm_account(sandbox)
     assert f"Kim Sample <{name}@example.org>" in plan and "person  alice" not in plan
 
 
+def test_an_account_that_has_expired_is_left_out(sandbox):
+    name = unique("user")
+    sandbox.run("useradd", "--groups", "gatehouse-users", "--shell", "/bin/bash", "--expiredate", "2020-01-01", name)
+    try:
+        plan = sandbox.run("gatehouse", "import", "--dry-run", "--domain", "example.org")
+    finally:
+        sandbox.run("userdel", name)
+    assert f"{name} has an account that has expired" in plan and f"person  {name}" not in plan
+
+
 def test_a_bad_file_or_option_stops_the_import_before_anything_is_done(sandbox):
     sandbox.run("sh", "-c", "cat >/root/bad.csv", stdin="username,email\n\nkim,kim@example.org\nkim,lee@example.org\n")
     for options, words in [
