@@ -135,10 +135,12 @@ def test_a_directory_that_hangs_is_given_up_on(sandbox, directory):
     assert "ok      The agent can read the cluster's accounts" in doctor()
     with directory.down():
         assert f"The directory at {directory.settings['url']} does not answer" in doctor()
+    directory.use(directory.config(timeout="1s"))
     with sandbox.hung("slapd"):
         began = time.monotonic()
         assert "does not answer" in call_agent(sandbox, "directory.check")["message"]
-        assert time.monotonic() - began < 10
+        assert time.monotonic() - began < 10  # the name service's own time-outs take half of this
+    directory.use(directory.config())
 
 
 def test_people_sign_in_with_their_directory_password(sandbox, directory, resident, key):
