@@ -35,7 +35,7 @@ const char *word_at(const json_t *words, size_t index)
 
 char *decimal(struct ctx *c, int64_t number)
 {
-    return text_format(c, "%" PRId64, number);
+    return text_of_int(c, number);
 }
 
 int64_t kibibytes(int64_t bytes)

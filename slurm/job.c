@@ -32,8 +32,7 @@ static void read_identity(struct ctx *c, struct slurm_job *job, int64_t array_id
     job->is_array = array_id != 0;
     job->base_id = array_id ? array_id : job->id;
     job->task = is_task ? json_integer_value(index) : -1;
-    job->label =
-        is_task ? text_format(c, "%" PRId64 "_%" PRId64, array_id, job->task) : text_format(c, "%" PRId64, job->id);
+    job->label = is_task ? text_format(c, "%" PRId64 "_%" PRId64, array_id, job->task) : text_of_int(c, job->id);
     if (is_task)
         job->tasks = "";
 }

@@ -89,7 +89,7 @@ static void read_identity(struct ctx *c, const char *subject, struct slurm_event
     event->is_array = event->is_summary || text_starts(subject, ARRAY_TASK);
     event->base_id = event->is_array ? number(id) : event->job_id;
     event->task = event->is_array && strspn(index, DIGITS) && number(index) != NO_TASK ? number(index) : -1;
-    event->label = event->task < 0 ? text_format(c, "%" PRId64, event->base_id)
+    event->label = event->task < 0 ? text_of_int(c, event->base_id)
                                    : text_format(c, "%" PRId64 "_%" PRId64, event->base_id, event->task);
 }
 

@@ -32,7 +32,7 @@ static const char *value_of(struct ctx *c, const json_t *config, const char *nam
 
     json_object_foreach ((json_t *)config, key, value)
         if (strcasecmp(key, name) == 0)
-            return json_is_integer(value) ? text_format(c, "%" PRId64, (int64_t)json_integer_value(value))
+            return json_is_integer(value) ? text_of_int(c, (int64_t)json_integer_value(value))
                  : json_is_array(value)   ? text_lower(c, j_join(c, value, ","))
                                           : text_lower(c, or_empty(json_string_value(value)));
     return "";

@@ -219,7 +219,7 @@ static void add_record_fields(struct ctx *c, const json_t *options, int version,
     if (j_get(options, "mem-bind"))
         add_memory_binding(c, j_text(options, "mem-bind"), fields);
     if (j_get(options, "signal"))
-        j_set(fields, "kill_warning_signal", text_format(c, "%" PRId64, j_int(options, "signal-number")));
+        j_set(fields, "kill_warning_signal", text_of_int(c, j_int(options, "signal-number")));
     if (version >= 42 && !j_get(options, "oom-kill-step")) /* left out, it is 0 rather than the site's default */
         j_set(fields, "oom_kill_step", NO_VALUE_16);
     if (survives_node_failure(options))

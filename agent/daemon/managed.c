@@ -13,7 +13,7 @@ static bool is_adopted(struct ctx *c, const char *kind, int64_t id)
 {
     struct ctx step = ctx_child(c);
     int64_t mark;
-    bool is_marked = record_read(&step, kind, text_format(&step, "%" PRId64, id), &mark) && mark;
+    bool is_marked = record_read(&step, kind, text_of_int(&step, id), &mark) && mark;
 
     ctx_close(&step);
     return is_marked;

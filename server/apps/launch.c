@@ -155,7 +155,7 @@ static json_t *variables(struct ctx *c, const struct launch *launch)
                   {"APP_REPORT", J(text_format(c, "%s/%s.report", launch->folder, launch->label))},
                   {"APP_PORTS", J(text_format(c, "%" PRId64 " %" PRId64 " %" PRId64, ports->first, ports->last,
                                               ports->first + launch->id % (ports->last - ports->first + 1)))},
-                  {"APP_BUSY_PERCENT", J(text_format(c, "%" PRId64, launch->kind->busy_percent))},
+                  {"APP_BUSY_PERCENT", J(text_of_int(c, launch->kind->busy_percent))},
                   {"APP_SAYS_READY", J(launch->kind->says_ready ? "yes" : "")});
 }
 

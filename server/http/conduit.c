@@ -68,8 +68,7 @@ static bool connect_target(struct conduit *conduit)
 {
     struct addrinfo *address, hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
 
-    if (getaddrinfo(conduit->passage.address, text_format(&conduit->memory, "%" PRId64, conduit->passage.port), &hints,
-                    &address))
+    if (getaddrinfo(conduit->passage.address, text_of_int(&conduit->memory, conduit->passage.port), &hints, &address))
         return false;
 
     int target = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

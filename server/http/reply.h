@@ -6,5 +6,3 @@
 void reply_send(struct request *r, const struct route *route);
 /* `form` is the page to show the error in, already filled by its handler; NULL for a page of its own. */
 void reply_send_error(struct request *r, struct error error, const struct route *form);
-/* The address of this list, with the same filters, from a cursor on. */
-const char *list_link(struct request *r, const char *cursor);

@@ -131,5 +131,7 @@ MUST_USE bool reply_stream(struct request *r, const char *content_type, const ch
 #define LIST_ORDER " ORDER BY cursor DESC LIMIT 51"
 MUST_USE bool input_cursor(struct request *r, int64_t *before);
 bool reply_list(struct request *r, json_t *rows);
+/* The address of this list, with the same filters, from a cursor on. */
+const char *list_link(struct request *r, const char *cursor);
 /* For a list that is always short. */
 bool reply_whole_list(struct request *r, json_t *rows);

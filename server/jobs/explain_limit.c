@@ -90,7 +90,7 @@ static const char *name_users(struct ctx *c, const struct limit *limit)
         if (j_text(user, "who") && json_array_size(names) < USERS_NAMED)
             j_push(names, text_format(c, "%s %s", j_text(user, "who"),
                                       limit->kind->unit == LIMIT_MEMORY ? size_format_binary(c, amount)
-                                                                        : text_format(c, "%" PRId64, amount)));
+                                                                        : text_of_int(c, amount)));
     }
     return json_array_size(names) && limit->reach != PER_USER ? text_format(c, " (%s)", j_join(c, names, ", ")) : "";
 }
@@ -111,10 +111,10 @@ static const char *describe(struct ctx *c, const json_t *job, const struct limit
     if (limit->needed > limit->amount)
         return text_format(c, "Cannot start: it asks for %s, and %s may have at most %s%s. %s", needed, who, amount,
                            under, "Ask for less, or ask an admin to raise the limit.");
-    return text_format(
-        c, "Waiting: %s is using %s of a limit of %s%s%s%s. It can start when enough of those jobs end.", who,
-        unit == LIMIT_MEMORY ? size_format_binary(c, limit->used) : text_format(c, "%" PRId64, limit->used), amount,
-        under, name_users(c, limit), unit == LIMIT_JOBS ? "" : text_format(c, ", and this job needs %s", needed));
+    return text_format(c, "Waiting: %s is using %s of a limit of %s%s%s%s. It can start when enough of those jobs end.",
+                       who, unit == LIMIT_MEMORY ? size_format_binary(c, limit->used) : text_of_int(c, limit->used),
+                       amount, under, name_users(c, limit),
+                       unit == LIMIT_JOBS ? "" : text_format(c, ", and this job needs %s", needed));
 }
 
 bool explain_limit(struct ctx *c, const json_t *job, const char **sentence)

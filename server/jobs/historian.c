@@ -81,7 +81,7 @@ static bool close_lost(struct ctx *c, int64_t job_id)
  * skip its steps and mend an UNKNOWN end. */
 static bool look_up_lost(struct ctx *c, int64_t job_id)
 {
-    json_t *arguments = OBJECT(c, {"what", J("past_job")}, {"job", J(text_format(c, "%" PRId64, job_id))});
+    json_t *arguments = OBJECT(c, {"what", J("past_job")}, {"job", J(text_of_int(c, job_id))});
     int64_t now = time(NULL);
 
     if (mirror_import(c, arguments, false) || recover_from(c, E_NOT_FOUND) || recover_from(c, E_INVALID))

@@ -181,8 +181,7 @@ static bool read_jobs(struct ctx *c, json_t *arguments, int64_t round, bool is_b
 
 bool mirror_refresh(struct ctx *c, int64_t base_id)
 {
-    json_t *arguments =
-        OBJECT(c, {"what", J(base_id ? "job" : "jobs")}, {"job", J(text_format(c, "%" PRId64, base_id))});
+    json_t *arguments = OBJECT(c, {"what", J(base_id ? "job" : "jobs")}, {"job", J(text_of_int(c, base_id))});
     int64_t round = ++last_round;
 
     if (!read_jobs(c, arguments, round, false) && !(base_id && recover_from(c, E_NOT_FOUND)))

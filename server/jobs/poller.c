@@ -41,7 +41,7 @@ static bool add_to_census(struct ctx *c, json_t *item, void *state)
 /* Counts an array's started tasks against what a round may read. */
 static bool can_afford(struct ctx *c, struct census *census, int64_t id)
 {
-    int64_t total = census->tasks_read + j_int(census->started, text_format(c, "%" PRId64, id));
+    int64_t total = census->tasks_read + j_int(census->started, text_of_int(c, id));
 
     if (total <= TASKS_PER_ROUND)
         census->tasks_read = total;

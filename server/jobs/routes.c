@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "db/db.h"
 #include "server/feature.h"
-#include "server/http/reply.h"
 #include "server/jobs/explain.h"
 #include "server/jobs/historian.h"
 #include "server/jobs/job_log.h"

@@ -72,7 +72,7 @@ static json_t *draw_lines(struct ctx *c, const char *title, const json_t *lines)
         series[i] = (struct chart_series){j_text(line, "name"), text_format(c, "line%zu", i)};
         json_array_foreach (j_get(line, "sizes"), j, point) {
             int64_t size = j_int(point, "size_bytes");
-            const char *key = text_format(c, "%" PRId64, size);
+            const char *key = text_of_int(c, size);
 
             if (!json_object_get(by_size, key)) {
                 j_set(by_size, key, OBJECT(c, {"order", J(size)}, {"size", J(size_format_binary(c, size))}));

@@ -59,7 +59,7 @@ const char *word_count(struct ctx *c, int64_t count)
 {
     struct buffer text = buffer_new(c);
 
-    for (const char *digit = text_format(c, "%" PRId64, count); *digit; digit++)
+    for (const char *digit = text_of_int(c, count); *digit; digit++)
         buffer_format(&text, "%c%s", *digit, digit[1] && strlen(digit + 1) % 3 == 0 ? "," : "");
     return text.data;
 }
@@ -216,7 +216,7 @@ struct card word_array_burst(struct ctx *c, const json_t *digests)
     size_t i;
 
     json_array_foreach (digests, i, digest) {
-        list_under(c, labels_by_verb, j_text(digest, "verb"), text_format(c, "%" PRId64, j_int(digest, "base_id")));
+        list_under(c, labels_by_verb, j_text(digest, "verb"), text_of_int(c, j_int(digest, "base_id")));
         if (j_bool(digest, "has_troubles") && json_array_size(card.lines) < NAMED_FAILURES)
             j_push(card.lines, j_text(digest, "title"));
     }

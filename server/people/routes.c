@@ -30,7 +30,7 @@ static bool list_users(struct ctx *c, struct request *r)
         return fail_field(c, "show", "Show must be idle, ending, suspended, closed or admins.");
     if (idle_days > MAX_IDLE_DAYS)
         return fail_field(c, "idle_days", "Idle days may be at most %d.", MAX_IDLE_DAYS);
-    j_set(r->view, "idle_days", text_format(c, "%" PRId64, idle_days));
+    j_set(r->view, "idle_days", text_of_int(c, idle_days));
     return db_rows(
                c,
                SELECT_USERS

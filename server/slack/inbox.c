@@ -7,7 +7,7 @@
 
 static json_t *buttons(struct ctx *c, const struct request_row *request)
 {
-    const char *id = text_format(c, "%" PRId64, request->id);
+    const char *id = text_of_int(c, request->id);
     json_t *row = j_array(c);
 
     if (slack_app.has_approval_buttons && text_equal(request->state, "pending")) {

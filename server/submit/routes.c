@@ -136,7 +136,7 @@ static bool submit_job(struct ctx *c, struct request *r)
         || !jobs_submit(c, &submission))
         return source_blame(c, &source);
 
-    const char *label = text_format(c, "%" PRId64, submission.job_id);
+    const char *label = text_of_int(c, submission.job_id);
     bool is_mirrored = jobs_find(c, label, &job);
     json_t *value = is_mirrored ? job.value : j_object(c);
     recover(c);

@@ -30,7 +30,7 @@ static void show_table(struct ctx *c, struct request *r, const json_t *summary, 
 
 static const char *part_key(struct ctx *c, int64_t part)
 {
-    return text_format(c, "%" PRId64, part);
+    return text_of_int(c, part);
 }
 
 /* The largest parts by name, and then the others as one. */

@@ -135,8 +135,7 @@ static bool take_on(struct ctx *c, const char *kind, const char *adopted_ids, co
     int64_t recorded;
 
     return record_read(c, kind, name, &recorded)
-        && (recorded
-            || (record_write(c, adopted_ids, text_format(c, "%" PRId64, id), 1) && record_write(c, kind, name, id)));
+        && (recorded || (record_write(c, adopted_ids, text_of_int(c, id), 1) && record_write(c, kind, name, id)));
 }
 
 bool adopt_user(struct ctx *c, const char *name)

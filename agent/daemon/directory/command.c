@@ -31,13 +31,12 @@ static bool reach(struct ctx *c)
 
 static bool add_group(struct ctx *c, const char *name, int64_t gid)
 {
-    return RUN(c, "add-group", name, text_format(c, "%" PRId64, gid));
+    return RUN(c, "add-group", name, text_of_int(c, gid));
 }
 
 static bool add_user(struct ctx *c, const char *name, int64_t uid)
 {
-    return RUN(c, "add-user", name, text_format(c, "%" PRId64, uid), home_path(c, name), config.shell,
-               config.managed_group);
+    return RUN(c, "add-user", name, text_of_int(c, uid), home_path(c, name), config.shell, config.managed_group);
 }
 
 static bool add_member(struct ctx *c, const char *user, const char *group)

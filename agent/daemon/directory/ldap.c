@@ -17,7 +17,7 @@ static bool run(struct ctx *c, session_work *work, json_t *arguments)
 
 static const char *decimal(struct ctx *c, int64_t id)
 {
-    return text_format(c, "%" PRId64, id);
+    return text_of_int(c, id);
 }
 
 static bool do_nothing(struct ctx *c, struct call *call, struct session *session)

@@ -17,12 +17,12 @@ static bool start(struct ctx *c)
 
 static bool add_group(struct ctx *c, const char *name, int64_t gid)
 {
-    return process_run(c, ARGV("groupadd", "--gid", text_format(c, "%" PRId64, gid), name), COMMAND_SECONDS, NULL);
+    return process_run(c, ARGV("groupadd", "--gid", text_of_int(c, gid), name), COMMAND_SECONDS, NULL);
 }
 
 static bool add_user(struct ctx *c, const char *name, int64_t uid)
 {
-    const char *id = text_format(c, "%" PRId64, uid);
+    const char *id = text_of_int(c, uid);
 
     /* The password "*" matches nothing. sshd would take useradd's own "!" for a locked account. */
     return process_run(c,

@@ -33,7 +33,7 @@ static bool describe_group(struct ctx *c, const char *name, json_t *item, void *
     j_set(item, "is_found", (bool)entry);
     j_set(item, "is_sound", is_sound);
     if (is_sound) {
-        j_set(survey->group_names, text_format(c, "%" PRId64, gid), name);
+        j_set(survey->group_names, text_of_int(c, gid), name);
         j_set(item, "members", lookup_members(c, name));
     }
     return true;

@@ -13,12 +13,12 @@ static void add_header(struct buffer *script, const struct dstack_task *task, co
     const char *options[][2] = {
         {"job-name", task->name},
         {"partition", choice->partition},
-        {"nodes", text_format(c, "%" PRId64, task->nodes)},
+        {"nodes", text_of_int(c, task->nodes)},
         {"ntasks-per-node", "1"},
         {"gpus-per-node",
          choice->gpus ? text_format(c, "%s%s%" PRId64, choice->gpu_type, *choice->gpu_type ? ":" : "", choice->gpus)
                       : ""},
-        {"cpus-per-task", text_format(c, "%" PRId64, choice->cpus)},
+        {"cpus-per-task", text_of_int(c, choice->cpus)},
         {"mem", text_format(c, "%" PRId64 "%s", is_gib ? choice->memory >> 10 : choice->memory, is_gib ? "G" : "M")},
         {"time",
          task->minutes ? text_format(c, "%" PRId64 ":%02" PRId64 ":00", task->minutes / 60, task->minutes % 60) : ""},
