@@ -43,7 +43,7 @@ static struct arena_block *add_block(struct arena_block **place, size_t size)
     return block;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_take(struct arena *arena, size_t size)
 {
     struct arena_block *block = arena->blocks;
 
@@ -53,7 +53,12 @@ void *arena_alloc(struct arena *arena, size_t size)
     else if (!block || block->size - block->used < size)
         block = add_block(&arena->blocks, BLOCK_BYTES);
     block->used += size;
-    return memset(block->bytes + block->used - size, 0, size);
+    return block->bytes + block->used - size;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    return memset(arena_take(arena, size), 0, size);
 }
 
 void arena_defer(struct arena *arena, void (*release)(void *), void *object)

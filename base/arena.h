@@ -11,6 +11,8 @@ struct arena {
 
 /* Returns zeroed memory. Aborts when the machine has none: every caller bounds what it asks for. */
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
+/* The same, not zeroed, for what is filled at once. */
+void *arena_take(struct arena *arena, size_t size);
 
 /* Has arena_release call `release(object)`, latest first. */
 void arena_defer(struct arena *arena, void (*release)(void *), void *object);

@@ -10,16 +10,12 @@ struct buffer buffer_new(struct ctx *c)
     return (struct buffer){.c = c, .data = NEW(c, char, 64), .capacity = 64};
 }
 
-void buffer_add_bytes(struct buffer *buffer, const void *data, size_t size)
+void buffer_reserve(struct buffer *buffer, size_t size)
 {
-    if (size >= buffer->capacity - buffer->size) {
-        buffer->capacity = 2 * buffer->capacity + size;
-        buffer->data = memcpy(NEW(buffer->c, char, buffer->capacity), buffer->data, buffer->size);
-    }
-    if (size)
-        memcpy(buffer->data + buffer->size, data, size);
-    buffer->size += size;
-    buffer->data[buffer->size] = '\0';
+    if (size < buffer->capacity - buffer->size)
+        return;
+    buffer->capacity = 2 * buffer->capacity + size;
+    buffer->data = memcpy(arena_take(&buffer->c->arena, buffer->capacity), buffer->data, buffer->size + 1);
 }
 
 void buffer_add(struct buffer *buffer, const char *text)
@@ -64,8 +60,9 @@ char *text_copy(struct ctx *c, const char *text)
 
 char *text_from(struct ctx *c, const char *data, size_t size)
 {
-    char *text = NEW(c, char, size + 1);
+    char *text = arena_take(&c->arena, size + 1);
 
+    text[size] = '\0';
     return size ? memcpy(text, data, size) : text;
 }
 
@@ -102,11 +99,14 @@ char *text_of_int(struct ctx *c, int64_t value)
 
 char *text_concatenate(struct ctx *c, const char *const *parts)
 {
-    struct buffer whole = buffer_new(c);
+    size_t size = 0;
 
-    for (; *parts; parts++)
-        buffer_add(&whole, *parts);
-    return whole.data;
+    for (const char *const *part = parts; *part; part++)
+        size += strlen(*part);
+    char *whole = arena_take(&c->arena, size + 1), *end = whole;
+    for (*end = '\0'; *parts; parts++)
+        end = stpcpy(end, *parts);
+    return whole;
 }
 
 char *text_format(struct ctx *c, const char *format, ...)

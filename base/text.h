@@ -25,7 +25,21 @@ struct buffer {
 };
 
 struct buffer buffer_new(struct ctx *c);
-void buffer_add_bytes(struct buffer *buffer, const void *data, size_t size);
+/* Makes room for so many more bytes. */
+void buffer_reserve(struct buffer *buffer, size_t size);
+
+static inline void buffer_add_bytes(struct buffer *buffer, const void *data, size_t size)
+{
+    if (size >= buffer->capacity - buffer->size)
+        buffer_reserve(buffer, size);
+
+    char *end = buffer->data + buffer->size;
+    buffer->size += size;
+    if (size)
+        memcpy(end, data, size);
+    end[size] = '\0';
+}
+
 void buffer_add(struct buffer *buffer, const char *text);
 void buffer_add_char(struct buffer *buffer, char character);
 PRINTF(2) void buffer_format(struct buffer *buffer, const char *format, ...);

@@ -35,6 +35,8 @@ static size_t valid_prefix(const char *data, size_t size)
     size_t done = 0, length;
     uint32_t point;
 
+    while (done < size && (signed char)data[done] > 0)
+        done++;
     while (done < size && (length = read_character(data + done, size - done, &point)))
         done += length;
     return done;
@@ -47,8 +49,10 @@ bool text_is_utf8(const char *data, size_t size)
 
 char *text_mend(struct ctx *c, const char *data, size_t size)
 {
-    struct buffer mended = buffer_new(c);
+    if (text_is_utf8(data, size))
+        return text_from(c, data, size);
 
+    struct buffer mended = buffer_new(c);
     for (size_t done = 0; done < size; done++) {
         size_t valid = valid_prefix(data + done, size - done);
 

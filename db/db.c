@@ -91,37 +91,67 @@ struct column {
     bool is_flag, is_time, is_json;
 };
 
+static struct column describe_column(const char *name)
+{
+    size_t size = strlen(name);
+    bool is_json = size > 5 && !memcmp(name + size - 5, "_json", 5);
+    bool is_flag = size > 3 && (!memcmp(name, "is_", 3) || !memcmp(name, "has_", 4) || !memcmp(name, "can_", 4));
+
+    return (struct column){name, size - (is_json ? 5 : 0), is_flag, size > 3 && !memcmp(name + size - 3, "_at", 3),
+                           is_json};
+}
+
 static struct column *describe_columns(struct ctx *c, sqlite3_stmt *statement)
 {
-    struct column *columns = NEW(c, struct column, (size_t)sqlite3_column_count(statement) + 1);
+    int count = sqlite3_column_count(statement);
+    struct column *columns = NEW(c, struct column, (size_t)count + 1);
 
-    for (int i = 0; i < sqlite3_column_count(statement); i++) {
-        const char *name = sqlite3_column_name(statement, i);
-        bool is_json = text_ends(name, "_json");
-
-        columns[i] = (struct column){name, strlen(name) - (is_json ? strlen("_json") : 0),
-                                     text_starts(name, "is_") || text_starts(name, "has_") || text_starts(name, "can_"),
-                                     text_ends(name, "_at"), is_json};
-    }
+    for (int i = 0; i < count; i++)
+        columns[i] = describe_column(sqlite3_column_name(statement, i));
     return columns;
 }
 
-static json_t *new_column_value(struct ctx *c, sqlite3_stmt *statement, const struct column *columns, int i)
+/* Its text lasts until the statement's next step. */
+static struct cell read_cell(struct ctx *c, sqlite3_stmt *statement, const struct column *columns, int i)
 {
     sqlite3_value *value = sqlite3_column_value(statement, i); /* sound, since one thread has the connection */
     int type = sqlite3_value_type(value);
 
     if (columns[i].is_flag)
-        return json_boolean(sqlite3_value_int64(value));
+        return cell_flag(sqlite3_value_int64(value));
     if (type == SQLITE_NULL)
-        return json_null();
+        return (struct cell){CELL_NULL};
     if (type == SQLITE_FLOAT)
-        return json_real(sqlite3_value_double(value));
+        return (struct cell){CELL_REAL, .real = sqlite3_value_double(value)};
     if (type == SQLITE_INTEGER)
-        return columns[i].is_time ? json_string_nocheck(clock_rfc3339(c, sqlite3_value_int64(value)))
-                                  : json_integer(sqlite3_value_int64(value));
+        return columns[i].is_time ? cell_text(clock_rfc3339(c, sqlite3_value_int64(value)))
+                                  : (struct cell){CELL_INTEGER, .integer = sqlite3_value_int64(value)};
     const char *text = (const char *)sqlite3_value_text(value);
-    return columns[i].is_json ? json_loads(text, JSON_DECODE_ANY, NULL) : j_new_text(text);
+    return columns[i].is_json ? cell_of_json(j_own(c, json_loads(text, JSON_DECODE_ANY, NULL))) : cell_text(text);
+}
+
+static json_t *new_column_value(struct ctx *c, sqlite3_stmt *statement, const struct column *columns, int i)
+{
+    return cell_new_json(read_cell(c, statement, columns, i));
+}
+
+static void add_table_row(struct ctx *c, sqlite3_stmt *statement, const struct column *columns, struct table *table)
+{
+    struct cell *row = table_add_row(c, table);
+
+    for (int i = 0; columns[i].key; i++) {
+        row[i] = read_cell(c, statement, columns, i);
+        if (row[i].type == CELL_TEXT)
+            row[i].text = text_mend(c, row[i].text, strlen(row[i].text));
+    }
+}
+
+static void name_table(struct ctx *c, sqlite3_stmt *statement, const struct column *columns, struct table *table)
+{
+    table->column_count = (size_t)sqlite3_column_count(statement);
+    table->names = NEW(c, const char *, table->column_count);
+    for (size_t i = 0; columns[i].key; i++)
+        table->names[i] = text_from(c, columns[i].key, columns[i].key_size);
 }
 
 static json_t *new_row_object(struct ctx *c, sqlite3_stmt *statement, const struct column *columns)
@@ -132,6 +162,18 @@ static json_t *new_row_object(struct ctx *c, sqlite3_stmt *statement, const stru
         json_object_setn_new_nocheck(row, columns[i].key, columns[i].key_size,
                                      new_column_value(c, statement, columns, i));
     return row;
+}
+
+static bool fill_table(struct ctx *c, sqlite3_stmt *statement, struct table *table)
+{
+    int status = sqlite3_step(statement); /* first, since it may prepare the statement anew, which frees the names */
+    const struct column *columns = describe_columns(c, statement);
+
+    *table = (struct table){0};
+    name_table(c, statement, columns, table);
+    for (; status == SQLITE_ROW; status = sqlite3_step(statement))
+        add_table_row(c, statement, columns, table);
+    return status == SQLITE_DONE || fail_sqlite(c, sqlite3_sql(statement));
 }
 
 static void read_variables(struct ctx *c, sqlite3_stmt *statement, const struct db_out *out)
@@ -182,7 +224,8 @@ bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, 
         return fail_sqlite(c, literal_sql);
     if (c->db->is_read_only && !sqlite3_stmt_readonly(statement))
         return fail(c, E_INTERNAL, "A write on a read-only connection: %.200s", literal_sql);
-    bool ok = bind_all(c, statement, in) && step_all(c, statement, result);
+    bool ok = bind_all(c, statement, in)
+           && (result.table ? fill_table(c, statement, result.table) : step_all(c, statement, result));
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return ok;
@@ -275,4 +318,19 @@ bool db_attach_read_only(struct ctx *c, const char *path, const char *name)
 void db_set_read_only(struct ctx *c, bool read_only)
 {
     c->db->is_read_only = read_only;
+}
+
+bool db_begin_snapshot(struct ctx *c)
+{
+    c->db->depth++;
+    return db_run(c, "BEGIN DEFERRED", IN());
+}
+
+void db_end_snapshot(struct ctx *c)
+{
+    sqlite3_stmt *statement = prepare(c->db, "ROLLBACK");
+
+    c->db->depth--;
+    sqlite3_step(statement); /* fails only if none has begun, or an error has ended it */
+    sqlite3_reset(statement);
 }

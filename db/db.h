@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/embedded.h"
-#include "base/json.h"
+#include "base/table.h"
 
 struct db_in {
     enum { DB_END, DB_INTEGER, DB_REAL, DB_TEXT } type;
@@ -73,12 +73,15 @@ static inline struct db_in db_in_text(const char *value)
 #define db_row(c, sql, in, object) db_execute(c, "" sql, in, (struct db_result){.row = (object)})
 /* Every row, as an array of objects. */
 #define db_rows(c, sql, in, array) db_execute(c, "" sql, in, (struct db_result){.rows = (array)})
+/* The same as a table, which is several times quicker to make and to show. */
+#define db_table(c, sql, in, rows) db_execute(c, "" sql, in, (struct db_result){.table = (rows)})
 /* The first column of every row, as an array. */
 #define db_column(c, sql, in, array) db_execute(c, "" sql, in, (struct db_result){.column = (array)})
 
 struct db_result {
     const struct db_out *variables;
     json_t **row, **rows, **column;
+    struct table *table;
 };
 MUST_USE bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result);
 
@@ -104,6 +107,10 @@ MUST_USE bool db_open(struct ctx *c, const char *path, bool create);
 MUST_USE bool db_attach_read_only(struct ctx *c, const char *path, const char *name);
 /* While set, a statement that would write is an internal error. */
 void db_set_read_only(struct ctx *c, bool read_only);
+/* Between these, all reads see one state of each file, and lock it only once. It counts as an open transaction, but
+ * nothing may be written in it. End it even if it failed to begin. */
+MUST_USE bool db_begin_snapshot(struct ctx *c);
+void db_end_snapshot(struct ctx *c);
 /* Runs SQL with no values and any number of statements. */
 MUST_USE bool db_script(struct ctx *c, const char *sql);
 

@@ -2,7 +2,7 @@
 
 #include "agent/client.h"
 #include "base/clock.h"
-#include "server/http/filters.h"
+#include "base/table.h"
 #include "slurm/priority.h"
 
 struct fairshare_config fairshare_config;
@@ -80,7 +80,7 @@ static bool check_agrees(struct ctx *c, const json_t *of_slurm, const char *give
 
     return !*given || json_equal(value, j_get(settings_from_config(c), name))
         || fail(c, E_INVALID, "[fairshare] %s is %s, but Slurm has %s%s. Remove the line: Slurm's value is used.", key,
-                given, filter_text(c, value), text_ends(name, "_seconds") ? "s" : "");
+                given, cell_written(c, cell_of_json(value)), text_ends(name, "_seconds") ? "s" : "");
 }
 
 static bool check_settings(struct ctx *c)

@@ -47,11 +47,26 @@ static void show_failure(struct ctx *c, struct request *r, const struct route *r
     const struct route *form = route->form && !r->is_api ? router_page(route->form) : NULL;
 
     r->value = NULL;
+    r->items = NULL;
     if (form && !(visitor_may_open(r, form) && run_handler(c, r, form) && r->value)) {
         recover(c);
         form = NULL;
     }
     reply_send_error(r, error, form);
+}
+
+/* A route that waits for nothing and writes nothing reads from one snapshot, its sidebar too. The agent's client
+ * refuses calls meanwhile, so no list can come to depend on Slurm unnoticed. */
+static void answer(struct ctx *c, struct request *r, const struct route *route)
+{
+    bool is_snapshot = route->method == GET && !route->writes && route->pool == QUICK;
+
+    if ((!is_snapshot || db_begin_snapshot(c)) && run_handler(c, r, route))
+        reply_send(r, route);
+    else
+        show_failure(c, r, route);
+    if (is_snapshot)
+        db_end_snapshot(c);
 }
 
 /* A path that holds a token is logged as its pattern. One that matches no route may be a mangled link, so it loses
@@ -105,10 +120,8 @@ void dispatch(struct db *db, struct exchange *x)
 
     if (!admit(c, &r))
         reply_send_error(&r, recover(c), NULL);
-    else if (run_handler(c, &r, x->route))
-        reply_send(&r, x->route);
     else
-        show_failure(c, &r, x->route);
+        answer(c, &r, x->route);
     exchange_add_header(x, "cache-control", "no-store");
     dispatch_log(c, x, clock_monotonic_ms() - started_ms);
     ctx_close(c);

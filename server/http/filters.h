@@ -1,13 +1,11 @@
-/* The display filters of templates. Each turns a value, which may be NULL, into another. */
+/* The display filters of templates. Each turns a value, which may be absent, into another. */
 #pragma once
 
-#include "base/json.h"
+#include "base/table.h"
 
 struct filter {
     const char *name;
-    json_t *(*apply)(struct ctx *c, json_t *value, const char *argument);
+    struct cell (*apply)(struct ctx *c, struct cell value, const char *argument);
 };
 
 const struct filter *filter_named(const char *name);
-/* A string, number or boolean as text. Anything else is "". */
-const char *filter_text(struct ctx *c, const json_t *value);

@@ -12,7 +12,7 @@
 
 #include <pthread.h>
 
-enum { PAGE_ROWS = 50, NOTICE_SECONDS = 60, MAX_STREAMS = 12, MAX_STREAMS_EACH = 3 };
+enum { PAGE_ROWS = 50, USUAL_PAGE_BYTES = 40 * 1024, NOTICE_SECONDS = 60, MAX_STREAMS = 12, MAX_STREAMS_EACH = 3 };
 
 static const struct {
     int status;
@@ -138,6 +138,18 @@ bool reply_list(struct request *r, json_t *rows)
     return reply_value(r, OBJECT(r->c, {"items", J(rows)}, {"next", J(next)}));
 }
 
+bool reply_table(struct request *r, struct table rows)
+{
+    if (rows.row_count > PAGE_ROWS) {
+        struct cell cursor = rows.rows[PAGE_ROWS - 1][table_column(&rows, "cursor")];
+
+        j_set(r->view, "next_page", list_link(r, cell_written(r->c, cursor)));
+        rows.row_count = PAGE_ROWS;
+    }
+    r->items = memcpy(NEW(r->c, struct table, 1), &rows, sizeof rows);
+    return show_page(r->c, r);
+}
+
 bool reply_whole_list(struct request *r, json_t *rows)
 {
     return reply_value(r, OBJECT(r->c, {"items", J(rows)}, {"next", json_null()}));
@@ -215,7 +227,8 @@ static void send_page(struct request *r, int status, const char *template, json_
 {
     struct buffer page = buffer_new(r->c);
 
-    template_render(template, outer, r->value, &page);
+    buffer_reserve(&page, USUAL_PAGE_BYTES);
+    template_render(template, (struct template_input){r->items, r->value, outer}, &page);
     if (status == 200 && exchange_header(r->x, "x-refresh")) {
         const char *tag = text_format(r->c, "\"%s\"", secret_hash(r->c, page.data));
 

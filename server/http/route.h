@@ -3,7 +3,7 @@
  * One handler serves both. It builds a JSON value, which /api/v1/PATH returns and /PATH renders through a template. */
 #pragma once
 
-#include "base/json.h"
+#include "base/table.h"
 
 enum method { GET = 1, POST, DELETE };
 
@@ -69,6 +69,7 @@ struct request {
     struct field *fields;
     struct visitor *visitor;
     json_t *value;
+    const struct table *items;
     const char *location, *notice;
     int status;
 };
@@ -131,6 +132,8 @@ MUST_USE bool reply_stream(struct request *r, const char *content_type, const ch
 #define LIST_ORDER " ORDER BY cursor DESC LIMIT 51"
 MUST_USE bool input_cursor(struct request *r, int64_t *before);
 bool reply_list(struct request *r, json_t *rows);
+/* The same for a page alone, from a table with a column `cursor`. */
+bool reply_table(struct request *r, struct table rows);
 /* The address of this list, with the same filters, from a cursor on. */
 const char *list_link(struct request *r, const char *cursor);
 /* For a list that is always short. */

@@ -6,16 +6,21 @@
 #pragma once
 
 #include "base/embedded.h"
-#include "base/json.h"
+#include "base/table.h"
 
 struct templates;
 
 /* Parses files named NAME.html into memory of `c`. A mistake is reported with its file and line. */
 MUST_USE bool templates_parse(struct ctx *c, const struct embedded_file *files, struct templates **set);
-/* Names are looked up in `value`, then in `outer` (optional). */
-void templates_render(const struct templates *set, const char *name, json_t *outer, json_t *value, struct buffer *out);
+
+/* Where names are looked up, in this order. Each is optional. */
+struct template_input {
+    const struct table *items; /* under that name */
+    json_t *value, *outer;
+};
+void templates_render(const struct templates *set, const char *name, struct template_input input, struct buffer *out);
 
 /* The portal's own templates. */
 MUST_USE bool template_load(struct ctx *c);
 bool template_exists(const char *name);
-void template_render(const char *name, json_t *outer, json_t *value, struct buffer *out);
+void template_render(const char *name, struct template_input input, struct buffer *out);

@@ -9,7 +9,6 @@
 enum { SIGNAL_LAUNCH_FAILED = 53, SHELL_CANNOT_RUN = 126, SHELL_NOT_FOUND = 127, SHELL_SIGNAL = 128, NODES_NAMED = 4 };
 
 static const struct phrase outcomes[] = {
-    {"CANCELLED", "Cancelled."},
     {"OUT_OF_MEMORY", "Stopped: it used more memory than it asked for. Raise --mem."},
     {"NODE_FAIL", "Stopped by a node failure, through no fault of its own. Run it again."},
     {"BOOT_FAIL", "Stopped: one of its nodes did not start."},
@@ -44,13 +43,13 @@ static const char *describe_signal(struct ctx *c, int64_t signal)
                        signal == SIGKILL ? ", which often means that it ran out of memory" : "");
 }
 
-static const char *explain_failure(struct ctx *c, const json_t *job)
+static const char *explain_failure(struct ctx *c, struct ending job)
 {
-    int64_t signal = j_int(job, "signal"), code = j_int(job, "exit_code");
+    int64_t signal = job.signal, code = job.exit_code;
     const char *hint = "";
 
     /* Slurm 22.05 gives that reason for a script that any signal ended, too. */
-    if (signal == SIGNAL_LAUNCH_FAILED || (!signal && text_equal(j_text(job, "reason"), "JobLaunchFailure")))
+    if (signal == SIGNAL_LAUNCH_FAILED || (!signal && text_equal(job.reason, "JobLaunchFailure")))
         return "Failed to start. Most often the folder for its output does not exist, or cannot be written.";
     if (signal)
         return text_format(c, "Failed: ended by %s.", describe_signal(c, signal));
@@ -71,24 +70,35 @@ static const char *name_nodes(struct ctx *c, const json_t *job)
                                                   : j_join(c, j_get(job, "nodes"), ", ");
 }
 
+const char *explain_ending(struct ctx *c, struct ending job)
+{
+    if (text_equal(job.state, "COMPLETED"))
+        return CONCAT(c, "Finished after ", clock_duration(c, job.run_seconds), ".");
+    if (text_equal(job.state, "TIMEOUT"))
+        return CONCAT(c, "Stopped at its time limit of ", clock_duration(c, job.limit_seconds), ". Raise --time.");
+    if (text_starts(job.state, "CANCELLED"))
+        return "Cancelled.";
+    return text_equal(job.state, "FAILED") ? explain_failure(c, job) : NULL;
+}
+
 const char *jobs_explain(struct ctx *c, const json_t *job)
 {
     const char *state = j_text(job, "state"), *failed_node = j_text(job, "failed_node");
+    const char *ending =
+        explain_ending(c, (struct ending){state, j_text(job, "reason"), j_int(job, "run_seconds"),
+                                          j_int(job, "limit_seconds"), j_int(job, "exit_code"), j_int(job, "signal")});
 
+    if (ending)
+        return ending;
     if (text_equal(state, "RUNNING"))
         return text_format(c, "Running on %s.", name_nodes(c, job));
-    if (text_equal(state, "COMPLETED"))
-        return CONCAT(c, "Finished after ", clock_duration(c, j_int(job, "run_seconds")), ".");
-    if (text_equal(state, "TIMEOUT"))
-        return text_format(c, "Stopped at its time limit of %s. Raise --time.",
-                           clock_duration(c, j_int(job, "limit_seconds")));
     if (text_equal(state, "OUT_OF_MEMORY") && j_int(job, "memory_bytes"))
         return text_format(c, "Out of memory: it used more than the %s that it asked for. Raise --mem.",
                            size_format_binary(c, j_int(job, "memory_bytes")));
     if (text_equal(state, "NODE_FAIL") && (failed_node || json_array_size(j_get(job, "nodes"))))
         return text_format(c, "Stopped by a node failure (%s%s), through no fault of its own. Run it again.",
                            failed_node ? "" : "it ran on ", failed_node ? failed_node : name_nodes(c, job));
-    return text_equal(state, "FAILED") ? explain_failure(c, job) : explain_look_up(outcomes, state);
+    return explain_look_up(outcomes, state);
 }
 
 const char *jobs_explain_array(struct ctx *c, const json_t *job)

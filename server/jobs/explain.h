@@ -4,6 +4,13 @@
 
 #include "base/json.h"
 
+struct ending {
+    const char *state, *reason;
+    int64_t run_seconds, limit_seconds, exit_code, signal;
+};
+/* For the common ends, which need no more than that. NULL for any other state. */
+const char *explain_ending(struct ctx *c, struct ending job);
+
 /* Takes the value of an array's most telling task, with `tasks` added. */
 const char *jobs_explain_array(struct ctx *c, const json_t *job);
 /* What the end of a failed job's log gives away, or NULL. */

@@ -149,31 +149,41 @@ static bool pick_rows(struct ctx *c, const struct job_filter *filter, json_t **i
                      IN(FILTER_VALUES(filter)), ids);
 }
 
-bool jobs_list_mine_briefly(struct ctx *c, int64_t before, json_t **rows)
-{
-    json_t *row, *whole;
-    int64_t row_id;
-    size_t i;
+/* The first columns of the brief list. */
+enum { STATE, REASON, RUN_SECONDS, LIMIT_SECONDS, EXIT_CODE, SIGNAL, ROW_ID, EXPLANATION };
 
-    if (!db_rows(
+static bool complete_brief_row(struct ctx *c, const struct table *table, struct cell *row)
+{
+    int64_t row_id = row[ROW_ID].integer;
+    json_t *whole;
+
+    row[EXPLANATION] = cell_text(explain_ending(
+        c, (struct ending){row[STATE].text, row[REASON].text, cell_as_int(row[RUN_SECONDS]),
+                           cell_as_int(row[LIMIT_SECONDS]), cell_as_int(row[EXIT_CODE]), cell_as_int(row[SIGNAL])}));
+    if (row[EXPLANATION].text)
+        return true;
+    if (!db_row(c, SELECT_JOBS " WHERE job.id = ?", IN(row_id), &whole)
+        || !(j_int(whole, "array_row") ? complete_array(c, whole, &row_id) : complete_run(c, whole)))
+        return false;
+    table_fill_row(table, row, whole);
+    return true;
+}
+
+bool jobs_list_mine_briefly(struct ctx *c, int64_t before, struct table *rows)
+{
+    if (!db_table(
             c,
-            "SELECT position AS cursor, label AS id, name, account AS 'group', iif(is_array, '', state) AS state,"
-            " reason, exit_code, signal, node_count, cpus, gpus, limit_seconds, submitted_at,"
-            " max(ended_at - started_at, 0) AS run_seconds, job.id AS row_id FROM mirror.job INDEXED BY job_by_user"
+            "SELECT iif(is_array, '', state) AS state, reason, max(ended_at - started_at, 0) AS run_seconds,"
+            " limit_seconds, exit_code, signal, job.id AS row_id, NULL AS explanation, position AS cursor, label AS id,"
+            " name, account AS 'group', node_count, cpus, gpus, submitted_at, NULL AS tasks, NULL AS indexes,"
+            " NULL AS can_cancel FROM mirror.job INDEXED BY job_by_user"
             " WHERE username = " MY_CLUSTER_NAME " AND position < ? AND (NOT is_array OR array_row = job.id)"
             " AND (is_array OR NOT is_replaced)" NEWEST,
             IN(before), rows))
         return false;
-    json_array_foreach (*rows, i, row) {
-        if (text_has_word("COMPLETED FAILED CANCELLED TIMEOUT", j_text(row, "state"))) {
-            j_set(row, "explanation", jobs_explain(c, row));
-            continue;
-        }
-        if (!db_row(c, SELECT_JOBS " WHERE job.id = ?", IN(j_int(row, "row_id")), &whole)
-            || !(j_int(whole, "array_row") ? complete_array(c, whole, &row_id) : complete_run(c, whole)))
+    for (size_t i = 0; i < rows->row_count; i++)
+        if (!complete_brief_row(c, rows, rows->rows[i]))
             return false;
-        json_array_set(*rows, i, whole);
-    }
     return true;
 }
 

@@ -24,8 +24,8 @@ struct job {
 
 /* One page, for reply_list. An array is one row, with the counts of its tasks. */
 MUST_USE bool jobs_list(struct ctx *c, const struct job_filter *filter, json_t **rows);
-/* The actor's own, with only what jobs/table shows of those that have ended. The busiest page uses it. */
-MUST_USE bool jobs_list_mine_briefly(struct ctx *c, int64_t before, json_t **rows);
+/* The actor's own, with only what jobs/table shows. The busiest page uses it. */
+MUST_USE bool jobs_list_mine_briefly(struct ctx *c, int64_t before, struct table *rows);
 /* Where in the list the jobs of that age are; 0 if none is so old. */
 MUST_USE bool jobs_position_of_past(struct ctx *c, int64_t age_seconds, int64_t *position);
 /* The latest run with this id. One that the actor may not see is E_NOT_FOUND. */

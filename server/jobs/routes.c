@@ -34,13 +34,38 @@ static void show_selection(struct request *r, const json_t *rows)
             j_set(r->view, "can_select", YES);
 }
 
+static bool list_my_jobs(struct ctx *c, struct request *r, int64_t before)
+{
+    struct table rows;
+
+    if (!jobs_list_mine_briefly(c, before, &rows))
+        return false;
+    for (size_t i = 0, can_cancel = table_column(&rows, "can_cancel"); i < rows.row_count; i++)
+        if (rows.rows[i][can_cancel].integer)
+            j_set(r->view, "can_select", YES);
+    return reply_table(r, rows);
+}
+
+static bool is_id_of_old_job(struct ctx *c, const char *text)
+{
+    int64_t submitted_at;
+    struct job job;
+
+    if (!jobs_find(c, text, &job)) {
+        recover(c);
+        return false;
+    }
+    return clock_parse(j_text(job.value, "submitted_at"), &submitted_at)
+        && submitted_at < clock_now() - SEARCH_DAYS * DAY;
+}
+
 static bool list_jobs(struct ctx *c, struct request *r)
 {
     struct job_filter filter = {0};
     struct person me;
     json_t *rows;
 
-    if (!read_filter(r, &filter) || !people_get(c, c->actor.id, &me))
+    if (!read_filter(r, &filter) || !people_get(c, c->actor.id, &me) || !jobs_show_contact(c, r))
         return false;
 
     /* The page opens on one's own jobs. The API filters only as it is told. */
@@ -53,13 +78,15 @@ static bool list_jobs(struct ctx *c, struct request *r)
     bool is_search = is_filtered && (*filter.search || !text_has_word("RUNNING PENDING", filter.state));
     j_set(r->view, "is_filtered", is_filtered);
     j_set(r->view, "is_live", (bool)!is_search);
+    if (is_mine && !is_filtered)
+        return list_my_jobs(c, r, filter.before);
 
-    /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. */
-    if (is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array
+    /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. The id of
+     * an older job still finds it. */
+    if (is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array && !is_id_of_old_job(c, filter.search)
         && !jobs_position_of_past(c, SEARCH_DAYS * DAY, &filter.after))
         return false;
-    if (!jobs_show_contact(c, r)
-        || !(is_mine && !is_filtered ? jobs_list_mine_briefly(c, filter.before, &rows) : jobs_list(c, &filter, &rows)))
+    if (!jobs_list(c, &filter, &rows))
         return false;
     if (filter.after)
         j_set(r->view, "earlier",

@@ -3,6 +3,7 @@
 import re
 import statistics
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -67,7 +68,7 @@ class LiveQueue:
         return time.monotonic() - started
 
     def watch(self, viewers):
-        """Returns how many pages were viewed, and how many calls slurmrestd logged meanwhile."""
+        """Returns how many pages were viewed, and how many calls of each kind slurmrestd logged meanwhile."""
         cookies = self.sandbox.people["alice"].visitor().session.cookies
         pages = ["/jobs", "/jobs?all=1", "/cluster", "/fairshare", "/usage", "/usage/queue", f"/jobs/{self.running}"]
         start, started = self.log.stat().st_size, time.monotonic()
@@ -84,7 +85,8 @@ class LiveQueue:
         with ThreadPoolExecutor(viewers) as pool:
             views = sum(pool.map(view, range(viewers)))
         time.sleep(max(0, started + VIEWING_SECONDS - time.monotonic()))
-        calls = len(re.findall(rb"(GET|POST|DELETE) /slurm", self.log.read_bytes()[start:]))
+        found = re.findall(r"(?:GET|POST|DELETE) /(slurm\w*)/v[\d.]+(/[a-z/]*)", self.log.read_bytes()[start:].decode())
+        calls = Counter("".join(call) for call in found)
         assert calls, "slurmrestd does not log its calls"
         return views, calls
 
@@ -98,7 +100,10 @@ class LiveQueue:
             "state_change_median_s": round(statistics.median(at_rest), 2),
             "state_change_during_whole_list_s": round(max(during_whole_list), 2),
             "cancel_of_300_visible_s": round(mass_cancel, 2),
-            "slurm_calls_with_1_viewer": few_calls,
-            "slurm_calls_with_100_viewers": many_calls,
-            "slurm_calls_per_page_view": round(max(0, many_calls - few_calls) / (many_views - few_views), 2),
+            "slurm_calls_with_1_viewer": few_calls.total(),
+            "slurm_calls_with_100_viewers": many_calls.total(),
+            "slurm_calls_by_kind": {kind: [few_calls[kind], many_calls[kind]] for kind in few_calls | many_calls},
+            "slurm_calls_per_page_view": round(
+                max(0, many_calls.total() - few_calls.total()) / (many_views - few_views), 2
+            ),
         }

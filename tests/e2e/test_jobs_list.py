@@ -25,13 +25,18 @@ def add_job(portal, number, state, days_ago):
 
 
 def rows_of(reply):
-    return re.findall(r'(?s)<td class="job-name">.*?</tr>', reply.text)
+    return re.findall(r"(?s)<tr>\s+<td .*?</tr>", reply.text)
+
+
+def portal_with_account(folder):
+    portal = LonePortal(folder)
+    assert portal.init().returncode == 0
+    sql(portal.data / "gatehouse.db", "UPDATE person SET uid = 70000, home = '/data/admin'")
+    return portal
 
 
 def test_ones_own_list_reads_as_the_full_one_and_a_search_offers_to_go_further_back(tmp_path):
-    portal = LonePortal(tmp_path)
-    assert portal.init().returncode == 0
-    sql(portal.data / "gatehouse.db", "UPDATE person SET uid = 70000, home = '/data/admin'")
+    portal = portal_with_account(tmp_path)
     for number, state in enumerate(STATES, 1):
         add_job(portal, number, state, days_ago=1)
     add_job(portal, 99, "FAILED", days_ago=40)
@@ -45,5 +50,23 @@ def test_ones_own_list_reads_as_the_full_one_and_a_search_offers_to_go_further_b
         earlier = visitor.get("/jobs" + html.unescape(re.search(r'href="(\S+)">Search earlier', recent.text)[1]))
         assert len(rows_of(earlier)) == 1 and "run-99" in earlier.text and "Search earlier" not in earlier.text
 
+        assert [len(rows_of(visitor.get(f"/jobs?q={word}"))) for word in ("run-99", "99")] == [0, 1]
+
         api = Api(portal.url, portal.run("token", "create", "admin").stdout.strip())
         assert [job["id"] for job in api.get("/jobs", state="failed")["items"]] == ["2", "99"]
+
+
+def test_ones_own_list_is_paged_and_shows_an_array_as_one_row(tmp_path):
+    portal = portal_with_account(tmp_path)
+    for number in range(1, 54):
+        add_job(portal, number, "RUNNING" if number == 53 else "COMPLETED", days_ago=100 - number)
+    sql(portal.data / "mirror.db", "UPDATE job SET is_array = 1, array_row = 52, base_id = 52 WHERE id >= 52")
+    with portal.serving():
+        visitor = Visitor(portal.url).sign_in("admin", PASSWORD)
+        first = visitor.get("/jobs")
+        second = visitor.get("/jobs" + re.search(r'href="(\?cursor=\d+)"', first.text)[1])
+        assert rows_of(first) == [row.replace(" · admin", "") for row in rows_of(visitor.get("/jobs?user=admin"))]
+    assert re.findall(r'href="/jobs/(\d+)"', first.text + second.text) == [str(n) for n in range(52, 0, -1)]
+    assert len(rows_of(first)) == 50 and "?cursor=" not in second.text
+    assert " · array" in rows_of(first)[0] and "Select job 52" in rows_of(first)[0]
+    assert "Cancel selected" in first.text and "Cancel selected" not in second.text

@@ -14,6 +14,6 @@ void fuzz(struct ctx *c, struct bytes input)
     /* A page that includes itself twice takes 2^40 steps. Templates are the project's own, so none does. */
     if (strstr(input.data, "page") || !templates_parse(c, files, &set))
         return;
-    templates_render(set, "page", NULL, value, &page);
+    templates_render(set, "page", (struct template_input){.value = value}, &page);
     require(strchr(input.data, '<') || !strchr(page.data, '<'));
 }

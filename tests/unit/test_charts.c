@@ -60,9 +60,10 @@ static void test_names_stay_text_and_every_kind_has_a_table(void **state)
 {
     assert_true(template_load(c));
     for (enum chart_kind kind = CHART_LINES; kind <= CHART_ROWS; kind++) {
+        json_t *chart = draw((struct chart){"T", kind}, "[{\"x\": \"<i>\", \"b\": 2}]");
         struct buffer page = buffer_new(c);
 
-        template_render("charts/chart", NULL, draw((struct chart){"T", kind}, "[{\"x\": \"<i>\", \"b\": 2}]"), &page);
+        template_render("charts/chart", (struct template_input){.value = chart}, &page);
         assert_non_null(strstr(page.data, "<th scope=\"row\">&lt;i&gt;</th><td>–</td><td>2</td>"));
         assert_null(strstr(page.data, "<b>"));
         assert_null(strstr(page.data, "style"));

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define SCRIPT(name, sql)                                                                                              \
     {                                                                                                                  \
@@ -41,6 +42,48 @@ static void a_columns_name_gives_its_type(void **state)
         "{\"made_at\":\"1970-01-02T00:00:00Z\",\"me\":7,\"is_on\":true,\"n\":2,\"tags\":[1],\"gone\":null}");
     assert_refused(db_run(c, "SELECT ?, ?", IN(1)), "do not match");
     assert_refused(db_run(c, "SELECT ?", IN(1, 2)), "do not match");
+}
+
+static void a_table_holds_what_json_rows_would(void **state)
+{
+#define ROWS                                                                                                           \
+    "WITH n (i) AS (VALUES (1) UNION SELECT i + 1 FROM n WHERE i < 300) SELECT i, i / 4.0 AS part,"                    \
+    " i AS made_at, i % 2 AS is_odd, '[' || i || ']' AS tags_json, NULL AS gone, CAST(x'61ff' AS TEXT) || i AS name FROM n WHERE i <= ?"
+    struct table table = {0};
+    json_t *rows = NULL;
+
+    open_notes();
+    assert_true(db_table(c, ROWS, IN(300), &table) && db_rows(c, ROWS, IN(300), &rows));
+    assert_int_equal(table.row_count, 300);
+    assert_int_equal(table.column_count, 7);
+    for (size_t i = 0; i < table.row_count; i++)
+        for (size_t column = 0; column < table.column_count; column++)
+            assert_true(json_equal(j_own(c, cell_new_json(table.rows[i][column])),
+                                   j_get(json_array_get(rows, i), table.names[column])));
+    assert_string_equal(table.rows[299][table_column(&table, "name")].text, "a\uFFFD300");
+
+    assert_true(db_table(c, ROWS, IN(0), &table));
+    assert_int_equal(table.row_count, 0);
+    assert_int_equal(table_column(&table, "tags"), 4);
+}
+
+static void a_snapshot_does_not_see_later_changes(void **state)
+{
+    char folder[] = "/tmp/gatehouse-test-XXXXXX";
+    const char *path = CONCAT(c, mkdtemp(folder), "/notes.db");
+    struct ctx writer = {0};
+
+    assert_true(db_open(c, path, true) && db_script(c, "CREATE TABLE note (text TEXT)") && add("early"));
+    assert_true(db_open(&writer, path, false) && db_begin_snapshot(c) && tx_is_open(c));
+    assert_string_equal(notes(), "early");
+    assert_true(db_run(&writer, "DELETE FROM note", IN()));
+    assert_string_equal(notes(), "early");
+    db_end_snapshot(c);
+    assert_false(tx_is_open(c));
+    assert_string_equal(notes(), "");
+    ctx_close(&writer);
+    ctx_close(c);
+    assert_int_equal(unlink(text_format(c, "%s/notes.db", folder)) || rmdir(folder), 0);
 }
 
 static void a_failed_transaction_undoes_only_its_own_work(void **state)
@@ -86,5 +129,6 @@ static void an_upgrade_saves_a_copy_and_a_broken_one_changes_nothing(void **stat
     assert_int_equal(unlink(path) | unlink(copy) | rmdir(folder), 0);
 }
 
-RUN_TESTS(TEST(a_columns_name_gives_its_type), TEST(a_failed_transaction_undoes_only_its_own_work),
+RUN_TESTS(TEST(a_columns_name_gives_its_type), TEST(a_table_holds_what_json_rows_would),
+          TEST(a_snapshot_does_not_see_later_changes), TEST(a_failed_transaction_undoes_only_its_own_work),
           TEST(a_read_only_connection_refuses_to_write), TEST(an_upgrade_saves_a_copy_and_a_broken_one_changes_nothing))

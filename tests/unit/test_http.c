@@ -31,7 +31,7 @@ static const char *render(const char *source, json_t *value, json_t *partials)
     struct templates *set;
 
     assert_true(parse(source, partials, &set));
-    templates_render(set, "page", NULL, value, &out);
+    templates_render(set, "page", (struct template_input){.value = value}, &out);
     return out.data;
 }
 
@@ -48,6 +48,29 @@ static void values_are_escaped_and_filtered(void **state)
             "{{#zero}}a{{/zero}}{{#zero|set}}b{{/zero}}{{#s|is:X OUT_OF_MEMORY}}c{{/s}}\n{{#list}}\n{{.}}{{zero}}\n{{/list}}\n",
             value, NULL),
         "bc\nx0\ny0\n");
+}
+
+static void a_table_is_shown_as_the_same_rows_of_json_are(void **state)
+{
+    const char *source = "{{#items|any}}{{#items}}{{> row}};{{/items}}{{/items}}{{^items}}none{{/items}}";
+    json_t *partials = OBJECT(c, {"row", J("{{name}} {{na}} {{n|count:GPU}} {{#n}}{{name}}{{/n}} {{more.list|join}}")});
+    json_t *value = json(
+        "{\"name\": \"out\", \"na\": 0.5, \"items\": [{\"name\": \"<a>\", \"n\": 1000, \"more\": {\"list\": [\"x\", \"y\"]}}, {\"name\": null, \"n\": 0}, {\"n\": 1}]}");
+    const char *expected = "&lt;a&gt; 0.5 1,000 GPUs &lt;a&gt; x, y; 0.5 0 GPUs  ;out 0.5 1 GPU out ;";
+    struct table table = {3, .names = (const char *[]){"name", "n", "more"}};
+    struct buffer out = buffer_new(c);
+    struct templates *set;
+
+    assert_string_equal(render(source, value, partials), expected);
+    assert_true(parse(source, partials, &set));
+    templates_render(set, "page", (struct template_input){&table, value}, &out);
+    assert_string_equal(out.data, "none");
+
+    for (size_t i = 0; i < 3; i++)
+        table_fill_row(&table, table_add_row(c, &table), json_array_get(j_get(value, "items"), i));
+    buffer_clear(&out);
+    templates_render(set, "page", (struct template_input){&table, value}, &out);
+    assert_string_equal(out.data, expected);
 }
 
 static void a_mistake_in_a_template_names_its_line(void **state)
@@ -101,9 +124,9 @@ static void an_incomplete_route_stops_start_up(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest own[] = {TEST(values_are_escaped_and_filtered),
-                                     TEST(a_mistake_in_a_template_names_its_line),
-                                     TEST(an_incomplete_route_stops_start_up)};
+    const struct CMUnitTest own[] = {
+        TEST(values_are_escaped_and_filtered), TEST(a_table_is_shown_as_the_same_rows_of_json_are),
+        TEST(a_mistake_in_a_template_names_its_line), TEST(an_incomplete_route_stops_start_up)};
     const struct CMUnitTest specification[] = {TEST(the_examples_of_the_mustache_specification_hold)};
 
     return cmocka_run_group_tests(own, NULL, NULL)

@@ -1,0 +1,59 @@
+/* Rows that take no allocation for each value, as JSON does. Templates read them as they read JSON. */
+#pragma once
+
+#include "base/json.h"
+
+/* One value. It owns nothing: what it points to must live as long. */
+struct cell {
+    enum { CELL_ABSENT, CELL_NULL, CELL_FLAG, CELL_INTEGER, CELL_REAL, CELL_TEXT, CELL_JSON, CELL_TABLE } type;
+    union {
+        int64_t integer; /* a flag too */
+        double real;
+        const char *text;
+        json_t *json; /* an object or an array */
+        const struct table *table;
+    };
+};
+
+struct table {
+    size_t column_count, row_count;
+    const char **names;
+    struct cell **rows;
+};
+
+static inline struct cell cell_flag(bool value)
+{
+    return (struct cell){CELL_FLAG, .integer = value};
+}
+
+/* Null for NULL. */
+static inline struct cell cell_text(const char *text)
+{
+    return (struct cell){text ? CELL_TEXT : CELL_NULL, .text = text};
+}
+
+/* Absent for NULL. */
+struct cell cell_of_json(json_t *value);
+/* A new reference; NULL for an absent cell or a table. */
+json_t *cell_new_json(struct cell cell);
+
+/* These give 0 or NULL for a cell of another type. */
+static inline int64_t cell_as_int(struct cell cell)
+{
+    return cell.type == CELL_INTEGER ? cell.integer : 0;
+}
+
+static inline json_t *cell_as_json(struct cell cell)
+{
+    return cell.type == CELL_JSON ? cell.json : NULL;
+}
+
+/* A text, number or flag, written out. Anything else is "". */
+const char *cell_written(struct ctx *c, struct cell cell);
+
+/* Adds a row of absent cells, and gives it. */
+struct cell *table_add_row(struct ctx *c, struct table *table);
+/* The column's place in a row. The name must be one of the table's. */
+size_t table_column(const struct table *table, const char *name);
+/* Sets each cell of the row to the object's member of that name. */
+void table_fill_row(const struct table *table, struct cell *row, const json_t *object);
