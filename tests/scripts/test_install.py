@@ -181,6 +181,26 @@ def test_both_proxies_reach_the_portal_and_the_apps_and_tell_the_true_client(sit
     check("127.0.0.3")
 
 
+def test_installing_again_after_a_removal_brings_back_the_units_that_were_enabled(site):
+    if not site.has_package:
+        pytest.skip("there is no package")
+
+    def states_after_installing_again():
+        site.run("dpkg --remove gatehouse")
+        assert not site.is_true("pgrep -f bin/gatehous[e]")
+        assert site.run("find /etc/systemd/system -type l -name 'gatehouse*'") == ""
+        site.run("dpkg -i /srv/gatehouse/dist/*.deb; test ! -e /var/lib/gatehouse-enabled-units")
+        return [
+            site.run(f"systemctl is-enabled {unit} || true; systemctl is-active {unit} || true").split()
+            for unit in ["gatehouse.service", "gatehouse-agent.service", "gatehouse-mail.timer"]
+        ]
+
+    on, off = ["enabled", "active"], ["disabled", "inactive"]
+    assert states_after_installing_again() == [on, on, on]
+    site.run("systemctl disable --now gatehouse-mail.timer")
+    assert states_after_installing_again() == [on, on, off]
+
+
 def test_an_upgrade_restarts_and_a_purge_keeps_the_data(site):
     if not site.has_package:
         pytest.skip("there is no package")
@@ -190,3 +210,4 @@ def test_an_upgrade_restarts_and_a_purge_keeps_the_data(site):
     assert before[0] != after[0] and before[1] == after[1]
     site.run("dpkg --purge gatehouse; test -s /var/lib/gatehouse/gatehouse.db; test -d /var/lib/gatehouse-agent/users")
     assert not site.is_true("pgrep -f bin/gatehous[e]")
+    assert not site.is_true("test -e /var/lib/gatehouse-enabled-units")
