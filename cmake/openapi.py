@@ -47,7 +47,7 @@ def content_of(kind: str | Json) -> Json:
     return {"application/json": {"schema": schema_of(kind)}}
 
 
-def operation_of(method: str, pattern: str, route: Json) -> Json:
+def operation_of(method: str, pattern: str, route: Json, types: dict[str, Json]) -> Json:
     reply = route.get("reply", "Done")
     query = route.get("query", {}) | ({"cursor": "integer?"} if str(reply).startswith("page(") else {})
     operation: Json = {
@@ -63,11 +63,13 @@ def operation_of(method: str, pattern: str, route: Json) -> Json:
         ],
         "responses": {
             str(route.get("status", 200)): {"description": "It worked.", "content": content_of(reply)},
-            **{statuses: {"$ref": "#/components/responses/Error"} for statuses in ["4XX", "503"]},
+            **{statuses: {"$ref": "#/components/responses/Error"} for statuses in ["4XX", "500", "503"]},
         },
     }
     if "body" in route:
-        operation["requestBody"] = {"content": content_of(route["body"])}
+        fields = resolve(route["body"], types) if isinstance(route["body"], str) else route["body"]
+        is_required = route.get("takes_file", False) or not all(map(is_optional, fields.values()))
+        operation["requestBody"] = {"required": is_required, "content": content_of(route["body"])}
         if route.get("takes_file"):
             operation["requestBody"]["content"] |= content_of("application/octet-stream")
     return operation
@@ -82,15 +84,16 @@ def resolve(name: str, types: dict[str, Json]) -> Json:
 def main(version: str, output: Path, files: list[Path]) -> None:
     paths: dict[str, Json] = {}
     types: dict[str, Json] = {}
-    for file in files:
-        routes = tomllib.loads(file.read_text())
+    features = {file: tomllib.loads(file.read_text()) for file in files}
+    for file, routes in features.items():
         for name, fields in routes.pop("types", {}).items():
             if types.setdefault(name, fields) is not fields:
                 sys.exit(f"{file}: the type {name} is defined twice")
+    for file, routes in features.items():
         for name, route in routes.items():
             method, pattern = name.split()
             path = ("" if route.get("is_unversioned") else "/api/v1") + re.sub(r":(\w+)", r"{\1}", pattern)
-            operation = {"tags": [file.parent.name], **operation_of(method, pattern, route)}
+            operation = {"tags": [file.parent.name], **operation_of(method, pattern, route, types)}
             if paths.setdefault(path, {}).setdefault(method.lower(), operation) is not operation:
                 sys.exit(f"{file}: {name} is described twice")
     document = {

@@ -41,6 +41,7 @@ def test_it_describes_every_route_of_the_api_and_who_may_use_it(sandbox, served)
         (200, "{}", "", "is a required property"),
         (200, '{"lines": "", "more": 1}', "", "Additional properties"),
         (201, '{"lines": ""}', "", "status 201"),
+        (500, '{"error": {"code": "internal", "message": "", "field": null}}', "", "had a fault"),
         (200, '{"lines": ""}', "?other=1", "input other"),
     ],
 )
@@ -50,6 +51,15 @@ def test_a_call_that_differs_from_the_file_is_noticed(status, body, query, fault
     reply.headers["content-type"] = "application/json"
     faults = list(contract.faults_of(contract.operation_of("GET", "/api/v1/jobs/setup")[1], reply, None))
     assert fault in faults[0] if fault else not faults
+
+
+def test_a_body_is_required_if_a_field_or_a_file_is_and_any_route_may_fail():
+    def is_required(path):
+        return contract.operation_of("POST", f"/api/v1{path}")[1]["requestBody"]["required"]
+
+    assert is_required("/groups") and is_required("/requests") and is_required("/jobs")
+    assert not is_required("/requests/1/approve")
+    assert all("500" in each["responses"] for item in contract.document()["paths"].values() for each in item.values())
 
 
 @pytest.fixture

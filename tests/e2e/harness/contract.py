@@ -48,6 +48,8 @@ def fields_of(operation):
 
 def faults_of(operation, reply, body):
     described = operation["responses"].get(str(reply.status_code))
+    if reply.status_code == 500:
+        yield "the portal had a fault"
     if not reply.ok:
         described = document()["components"]["responses"]["Error"]
     elif not described:
