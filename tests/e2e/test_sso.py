@@ -3,6 +3,7 @@
 import base64
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -11,6 +12,7 @@ from harness.lone_portal import free_port
 from harness.openid import CLIENT_ID, Provider, new_key
 from harness.peopled_portal import PeopledPortal, fill_in_password
 from harness.sandbox import PASSWORD
+from harness.waiting import wait_for
 from joserfc import jws
 from playwright.sync_api import expect
 
@@ -385,3 +387,26 @@ def test_with_the_provider_down_the_page_says_so_and_passwords_work(tmp_path):
         reply = Visitor(portal.url).get("/sso/start")
         assert reply.status_code == 503 and "does not answer" in error_of(reply) and 'name="password"' in reply.text
         assert portal.add_member().visitor().is_signed_in()
+
+
+def test_a_provider_that_hangs_holds_up_only_single_sign_on(provider, tmp_path):
+    def amid_a_hang(addresses):
+        """There are more visitors than threads. Returns the replies to those who were kept waiting."""
+        with ThreadPoolExecutor(len(visitors)) as pool, provider.hung():
+            tries = [
+                pool.submit(visitor.get, address, allow_redirects=False)
+                for visitor, address in zip(visitors, addresses, strict=True)
+            ]
+            wait_for(lambda: sum(each.done() for each in tries) >= len(tries) - 4)
+            portal.add_member().api.get("/jobs/1", 404)  # needs one of the same threads
+            held = [each for each in tries if not each.done()]
+        for reply in [each.result() for each in tries if each not in held]:
+            assert reply.status_code == 503 and "slow to answer" in reply.text
+        return [each.result() for each in held]
+
+    with portal_of(provider, tmp_path).running(provider.config(tmp_path)) as portal:
+        member, visitors = invite(portal, provider), [Visitor(portal.url) for _ in range(10)]
+        assert [reply.is_redirect for reply in amid_a_hang(["/sso/start"] * len(visitors))] == [True] * 4
+        assert come_as(portal, member.subject).is_signed_in()
+        amid_a_hang([answer_for(visitor, member.subject) for visitor in visitors])
+        assert sum(visitor.is_signed_in() for visitor in visitors) == 4

@@ -139,6 +139,8 @@ class Provider:
             save_token=lambda token, request: self.tokens.update({token["access_token"]: request.user}),
             resolve_jwks=lambda: self.key,
         )
+        self.awake = threading.Lock()
+        self.app.before_request(self.wait_until_awake)
         self.oauth.codes = {}
         self.oauth.register_grant(Grant, [IdTokens(self), CodeChallenge()])
         self.app.add_url_rule("/.well-known/openid-configuration", view_func=self.describe)
@@ -149,6 +151,14 @@ class Provider:
 
     def reset(self):
         self.key, self.published, self.algorithm, self.rewrite = self.first_key, [self.first_key], "RS256", None
+
+    def hung(self):
+        """Within this context it takes requests, and answers them only at the end."""
+        return self.awake
+
+    def wait_until_awake(self):
+        with self.awake:
+            pass
 
     def add_user(self, **claims):
         subject = unique("subject")
