@@ -125,13 +125,21 @@ static void an_admin_who_owes_a_second_factor_is_no_admin_in_slack(void **state)
     assert_true(slack_act_as(c, "U0SAMPLE") && c->actor.is_admin);
 }
 
+/* The linker sends the portal's calls of clock_monotonic_ms here. */
+int64_t pretend_clock_ms(void) __asm__("__wrap_clock_monotonic_ms");
+static int64_t now_ms;
+
+int64_t pretend_clock_ms(void)
+{
+    return now_ms;
+}
+
 static bool hang(struct ctx *inner, const char *username, const char *password)
 {
-    usleep(2050 * 1000);
+    now_ms += 2050;
     return fail(inner, E_UNAVAILABLE, "Timed out.");
 }
 
-/* Comes last, since the rest outlasts it. */
 static void a_directory_that_hangs_is_left_alone_for_a_while(void **state)
 {
     const char *method;
@@ -142,6 +150,8 @@ static void a_directory_that_hangs_is_left_alone_for_a_while(void **state)
     password_ask_directory = pretend_to_bind;
     assert_refused(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method), "cannot check your password");
     assert_int_equal(binds, 0);
+    now_ms += 15000;
+    assert_true(password_try(c, "a", IMPORTED, DIRECTORY_PASSWORD, &method));
 }
 
 RUN_TESTS(TEST(a_code_counts_for_its_half_minute_and_those_beside_it), TEST(a_sites_name_cannot_break_the_apps_address),
