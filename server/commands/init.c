@@ -45,7 +45,7 @@ static const char *config_text(struct ctx *c, const json_t *options)
 
 static bool check_url_agrees(struct ctx *c, const char *url)
 {
-    return !url || strncasecmp(url, site.url, strlen(url) - text_ends(url, "/")) == 0
+    return !url || strcasecmp(url, text_ends(url, "/") ? CONCAT(c, site.url, "/") : site.url) == 0
         || fail(c, E_CONFLICT, "%s has the url %s. Change it there, or leave --url out.", portal.config_path, site.url);
 }
 

@@ -20,6 +20,8 @@ def test_init_makes_a_site_that_runs_without_a_cluster(portal):
     assert portal.init().returncode == 0
     assert {path.stat().st_mode & 0o077 for path in [portal.data, *portal.data.iterdir()]} == {0}
     assert "has an admin already" in portal.init().stderr
+    assert "has an admin already" in portal.init(url=f"{portal.url.upper()}/").stderr
+    assert f"has the url {portal.url}" in portal.init(url=portal.url[:-1]).stderr
     token = portal.run("token", "create", "admin").stdout
     assert re.fullmatch(r"gatehouse_[\w-]{43}\n", token)
     assert "nobody called" in portal.run("token", "create", "nobody").stderr
