@@ -2,7 +2,6 @@
 
 #include "base/crypto.h"
 #include "db/db.h"
-#include "notify/html.h"
 #include "notify/smtp.h"
 
 static struct smtp_server server;
@@ -62,11 +61,6 @@ bool mail_queue_both(struct ctx *c, const char *recipient, const char *subject, 
                       " RETURNING id",
                       IN(recipient, subject, body, html, secret_new(c)), OUT(&id))
                    && task_add(c, &send_mail_task, id));
-}
-
-bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body)
-{
-    return mail_queue_both(c, recipient, subject, body, html_letter(c, subject, body, NULL));
 }
 
 bool mail_send(struct ctx *c, int64_t message_id)

@@ -7,8 +7,7 @@
 extern const struct setting mail_settings[];
 extern const struct task_kind send_mail_task;
 
-/* Queues a message. Its HTML part is made from the text, or given. */
-MUST_USE bool mail_queue(struct ctx *c, const char *recipient, const char *subject, const char *body);
+/* Queues a message, as text and as HTML. */
 MUST_USE bool mail_queue_both(struct ctx *c, const char *recipient, const char *subject, const char *body,
                               const char *html);
 /* For a task: sends a row of `message` unless it has been sent, and records that. Fails as smtp_send does. */

@@ -14,7 +14,7 @@ bool listing_begin(struct ctx *c, struct call *call)
     return send_text(c, call, "{\"items\":[");
 }
 
-bool listing_add(struct ctx *c, struct call *call, const json_t *item)
+static bool listing_add(struct ctx *c, struct call *call, const json_t *item)
 {
     return send_text(c, call, text_format(c, "%s,", j_dump(c, item)));
 }

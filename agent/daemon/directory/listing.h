@@ -4,7 +4,6 @@
 #include "agent/daemon/verb.h"
 
 MUST_USE bool listing_begin(struct ctx *c, struct call *call);
-MUST_USE bool listing_add(struct ctx *c, struct call *call, const json_t *item);
 /* Adds what `describe` makes of each name, in a context of its own. */
 MUST_USE bool listing_add_each(struct ctx *c, struct call *call, const json_t *names,
                                bool (*describe)(struct ctx *c, const char *name, json_t *item, void *state),

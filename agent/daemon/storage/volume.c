@@ -116,7 +116,7 @@ bool volume_run(struct ctx *c, struct call *call, const struct volume *volume, c
     return ok && json_object_update(call->result, result) == 0;
 }
 
-bool volume_check_is_set_up(struct ctx *c, const struct volume *volume)
+static bool volume_check_is_set_up(struct ctx *c, const struct volume *volume)
 {
     return *volume->quota.root || refuse(c, "this site has no place for shared folders. Root must set [folders] root.");
 }

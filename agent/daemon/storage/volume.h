@@ -36,7 +36,6 @@ MUST_USE bool volume_pulse(struct ctx *c);
 
 /* The volume that the argument `kind` names. */
 MUST_USE bool call_volume(struct ctx *c, const struct call *call, const struct volume **volume);
-MUST_USE bool volume_check_is_set_up(struct ctx *c, const struct volume *volume);
 
 /* `dir.project` is 0 unless the agent made or adopted it. Does not touch the volume. */
 MUST_USE bool space_named(struct ctx *c, const struct volume *volume, const char *name, struct space *space);
