@@ -1,6 +1,7 @@
 """The Drift page."""
 
 from harness.directory import drift_of
+from harness.paper_site import DAY, in_days
 from harness.sandbox import unique
 from harness.waiting import wait_for
 
@@ -60,6 +61,26 @@ def test_a_user_and_a_group_that_were_deleted_come_back_with_their_ids(sandbox, 
     sandbox.settle()
     assert drift_of(admin, name, group) == {}
     assert set(sandbox.run("id", name).split(",")) == set(before.split(","))
+
+
+def test_the_account_of_a_group_that_has_ended_comes_back_blocked(sandbox, admin, person):
+    name, group = person.name, person.group
+
+    def limits():
+        return sandbox.run("sacctmgr", "-nP", "show", "assoc", f"account={group}", "format=user,grpjobs,grpsubmit")
+
+    running = limits()
+    admin.api.post(f"/groups/{group}/end-date", until=in_days(1))
+    sandbox.move_clock(2 * DAY)
+    wait_for(lambda: limits() != running)
+    sandbox.settle()
+    blocked = limits()
+    sandbox.run("sh", "-ec", f"sacctmgr -Qi delete user {name}; sacctmgr -Qi delete account {group}")
+    admin.api.post(f"/drift/{drift_of(admin, group)['account_missing', None, group]['id']}/repair")
+    sandbox.settle()
+    assert limits() == blocked
+    admin.api.post(f"/groups/{group}/end-date")
+    wait_for(lambda: limits() == running, what=limits)
 
 
 def test_a_suspension_is_no_drift(sandbox, admin, person, key):

@@ -153,24 +153,68 @@ def test_an_import_adopts_who_is_there_and_changes_nothing_outside_the_portal(sa
     assert directory.values(f"(cn={site.bare})", "memberUid") == [site.member]
 
 
-def test_a_member_of_the_managed_group_is_found_without_a_slurm_account(sandbox):
-    name = unique("user")
-    sandbox.run("useradd", "--groups", "gatehouse-users", "--shell", "/bin/bash", "--comment", "Kim Sample,,,", name)
+def plan_with_user(sandbox, name, *options):
+    sandbox.run("useradd", "--groups", "gatehouse-users", "--shell", "/bin/bash", *options, name)
     try:
-        plan = sandbox.run("gatehouse", "import", "--dry-run", "--domain", "example.org")
+        return sandbox.run("gatehouse", "import", "--dry-run", "--domain", "example.org")
     finally:
         sandbox.run("userdel", name)
+
+
+def test_a_member_of_the_managed_group_is_found_without_a_slurm_account(sandbox):
+    name = unique("user")
+    plan = plan_with_user(sandbox, name, "--comment", "Kim Sample,,,")
     assert f"Kim Sample <{name}@example.org>" in plan and "person  alice" not in plan
 
 
 def test_an_account_that_has_expired_is_left_out(sandbox):
     name = unique("user")
-    sandbox.run("useradd", "--groups", "gatehouse-users", "--shell", "/bin/bash", "--expiredate", "2020-01-01", name)
-    try:
-        plan = sandbox.run("gatehouse", "import", "--dry-run", "--domain", "example.org")
-    finally:
-        sandbox.run("userdel", name)
+    plan = plan_with_user(sandbox, name, "--expiredate", "2020-01-01")
     assert f"{name} has an account that has expired" in plan and f"person  {name}" not in plan
+
+
+@pytest.fixture
+def newcomer(sandbox, key):
+    """A local user with a key, alone in an account, and the command that imports that account."""
+    name, lab, uid = unique("user"), unique("lab"), free_id()
+    by_hand = f"""
+        groupadd --gid {free_id()} {lab}; groupadd --gid {uid} {name}
+        useradd --uid {uid} --gid {uid} --groups gatehouse-users,{lab} --shell /bin/bash --home-dir /data/{name} {name}
+        sacctmgr -Qi add account {lab}; sacctmgr -Qi add user {name} account={lab}
+    """
+    sandbox.run("sh", "-ec", by_hand)
+    make_homes(sandbox, {name: (uid, key.public)})
+    return SimpleNamespace(name=name, command=["gatehouse", "import", "--domain", "example.org", "--groups", lab])
+
+
+def test_an_import_that_was_interrupted_is_finished_by_the_next(sandbox, newcomer, key):
+    """The agent is held up before the key file, and by then may no longer act for the user."""
+    name = newcomer.name
+    interrupted = f"""
+        mkdir -p /var/lib/gatehouse-agent/locks; exec 9>>/var/lib/gatehouse-agent/locks/keys; flock 9
+        {" ".join(newcomer.command)} 9>&- &
+        until gatehouse token create {name} >/dev/null 2>&1; do kill -0 $!; done
+        gpasswd --delete {name} gatehouse-users; flock --unlock 9; wait $!
+    """
+    done = sandbox.run("sh", "-ec", interrupted, check=False)
+    assert done.returncode == 1 and "Run it again" in done.stderr, done
+    sandbox.run("gpasswd", "--add", name, "gatehouse-users")
+    assert sandbox.run(*newcomer.command).endswith("Added 1 key file.")
+    assert can_log_in(sandbox, name, key)
+
+
+def test_an_import_of_some_groups_keeps_memberships_of_those_that_the_portal_has(sandbox, admin, person, newcomer):
+    name, later = newcomer.name, unique("lab")
+    by_hand = f"""
+        gpasswd --add {name} {person.group}
+        sacctmgr -Qi add account {later}; sacctmgr -Qi add user {name} account={person.group},{later}
+    """
+    sandbox.run("sh", "-ec", by_hand)
+    report = sandbox.run(*newcomer.command)
+    assert report.endswith("Added 1 person, 1 group, 2 memberships, 1 key, 1 key file.") and later not in report
+    assert f"member  {name} of {person.group}" in report
+    sandbox.settle()
+    assert drift_of(admin, name) == {}
 
 
 def test_a_bad_file_or_option_stops_the_import_before_anything_is_done(sandbox):
