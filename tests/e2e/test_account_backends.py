@@ -2,8 +2,9 @@
 
 import pytest
 from harness.agent import call_agent, refusal
-from harness.directory import configured, free_id
+from harness.directory import free_id
 from harness.sandbox import unique
+from harness.services import configured
 from harness.waiting import wait_for
 
 PROGRAM = """#!/bin/sh
@@ -24,7 +25,9 @@ def await_cause(admin, request, words):
 
 def test_a_sites_program_makes_the_accounts(sandbox, admin, key):
     sandbox.run("install", "/dev/stdin", "/etc/gatehouse/accounts", stdin=PROGRAM)
-    with configured(sandbox, "agent", "[accounts]\nbackend = command\ncommand = /etc/gatehouse/accounts"):
+    with configured(
+        sandbox, "agent", "[accounts]\nbackend = command\ncommand = /etc/gatehouse/accounts", awaits_cluster=False
+    ):
         applicant = sandbox.add_applicant(key)
         sandbox.run("touch", "/tmp/accounts-are-down")
         admin.api.post(f"{applicant.request}/approve")
@@ -50,7 +53,7 @@ def test_existing_accounts_are_linked_once_root_has_put_them_in_the_groups(sandb
     name, sudoer = unique("user"), unique("user")
     sandbox.run("useradd", "--uid", str(free_id()), "-d", f"/data/{name}", "-M", "-s", "/bin/bash", "-p", "*", name)
     sandbox.run("useradd", "--groups", "gatehouse-users,sudo", "-d", f"/data/{sudoer}", "-M", sudoer)
-    with configured(sandbox, "agent", "[accounts]\nbackend = existing"):
+    with configured(sandbox, "agent", "[accounts]\nbackend = existing", awaits_cluster=False):
         applicant = sandbox.add_applicant(key, username=name)
         assert "Check that it is theirs" in admin.visitor().get(applicant.request).text
         refused = admin.api.post("/inbox/approve", ids=[int(applicant.request.split("/")[-1])])["refused"]

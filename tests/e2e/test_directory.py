@@ -7,8 +7,9 @@ import pytest
 import test_main_path
 from harness.agent import call_agent, refusal
 from harness.clients import Visitor, error_of
-from harness.directory import change_entry, configured, drift_of, group_entry, on_ldap, user_entry
+from harness.directory import change_entry, drift_of, group_entry, on_ldap, user_entry
 from harness.sandbox import PASSWORD, unique
+from harness.services import configured
 from harness.waiting import wait_for
 
 DIRECTORY_PASSWORD = "a sample directory phrase"
@@ -154,7 +155,7 @@ def test_people_sign_in_with_their_directory_password(sandbox, directory, reside
     )
     assert attempt(resident.name, DIRECTORY_PASSWORD).status_code == 401
 
-    with configured(sandbox, "portal", "[directory]\npasswords = yes"):
+    with configured(sandbox, "portal", "[directory]\npasswords = yes", awaits_cluster=False):
         visitor = Visitor(sandbox.url).sign_in(resident.name, DIRECTORY_PASSWORD)
         sandbox.move_clock(11 * 60)
         fields = {"name": "sample", "scopes": "read"}

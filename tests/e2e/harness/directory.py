@@ -4,6 +4,7 @@ import contextlib
 import itertools
 
 from harness.sandbox import script
+from harness.services import configured
 from harness.waiting import wait_for
 
 BASE = "dc=example,dc=org"
@@ -13,23 +14,6 @@ _ids = itertools.count(50000, -1)  # downwards, since useradd takes the one abov
 def free_id():
     """Outside the agent's range, as a site's older ids are."""
     return next(_ids)
-
-
-@contextlib.contextmanager
-def configured(sandbox, service, lines):
-    """Runs the portal or the agent with more lines in its config. Yields a function that puts others in their place."""
-    path = f"/etc/gatehouse/{'agent' if service == 'agent' else 'gatehouse'}.conf"
-    before = sandbox.run("cat", path)
-
-    def use(text):
-        restart = f"/opt/gatehouse/sandbox/service stop {service} && /opt/gatehouse/sandbox/service start {service}"
-        sandbox.run("sh", "-c", f"cat >{path} && {restart}", stdin=f"{before}\n{text}\n")
-
-    try:
-        use(lines)
-        yield use
-    finally:
-        use("")
 
 
 def user_entry(name, uid, **more):
@@ -112,7 +96,7 @@ def on_ldap(sandbox):
     """Switches the sandbox over to the ldap back end, and back."""
     try:
         directory = Directory(sandbox)
-        with configured(sandbox, "agent", directory.config()) as directory.use:
+        with configured(sandbox, "agent", directory.config(), awaits_cluster=False) as directory.use:
             yield directory
             sandbox.settle()
     finally:

@@ -5,7 +5,7 @@ import csv
 import html
 import re
 
-from harness.sandbox import script
+from harness.services import configured, restart
 from harness.waiting import wait_for
 
 LIMITS = "Share,GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpSubmit,GrpWall,MaxJobs,MaxSubmit,MaxTRES,MaxWall,QOS"
@@ -45,15 +45,14 @@ def modify(sandbox, group, *settings):
     sandbox.run("sacctmgr", "-i", "modify", "account", "where", f"name={group}", "set", *settings)
 
 
-def restart(service):
-    script("stop", service)
-    script("start", service)
+def await_controller(sandbox):
+    wait_for(lambda: sandbox.run("sshare", check=False).returncode == 0)
 
 
 def recalculate(sandbox):
     """The controller works out fair-share as it starts, and then only once a minute."""
     restart("slurmctld")
-    wait_for(lambda: sandbox.run("sshare", check=False).returncode == 0)
+    await_controller(sandbox)
 
 
 def settings(sandbox):
@@ -63,17 +62,17 @@ def settings(sandbox):
 @contextlib.contextmanager
 def slurm_conf(sandbox, *lines):
     """Restarts the controller with these lines in place of any that set the same."""
-    path = "/etc/slurm/slurm.conf"
-    before, usual = sandbox.run("cat", path), wait_for(lambda: settings(sandbox))
-    names = tuple(line.split("=")[0] + "=" for line in lines)
-    kept = [line for line in before.splitlines() if not line.startswith(names)]
-    sandbox.run("tee", path, stdin="\n".join([*kept, *lines, ""]))
+    names, usual = tuple(line.split("=")[0] + "=" for line in lines), wait_for(lambda: settings(sandbox))
+
+    def edit(text):
+        return "\n".join([*(line for line in text.splitlines() if not line.startswith(names)), *lines, ""])
+
     try:
-        recalculate(sandbox)
-        yield
+        with configured(sandbox, "slurmctld", edit, awaits_cluster=False):
+            await_controller(sandbox)
+            yield
     finally:
-        sandbox.run("tee", path, stdin=before + "\n")
-        recalculate(sandbox)
+        await_controller(sandbox)
         wait_for(lambda: settings(sandbox) == usual, 60)
         sandbox.await_cluster()
 

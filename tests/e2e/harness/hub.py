@@ -7,7 +7,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-from harness.sandbox import script, unique
+from harness.sandbox import unique
+from harness.services import configured
 
 CACHE = "/data/huggingface"
 TOKEN = "hf_SampleSiteToken"
@@ -113,25 +114,6 @@ class Hub(ThreadingHTTPServer):
         files = files or {"config.json": b"{}", WEIGHTS: b"w" * size}
         self.repos[name.lower()] = Repo(name, files, **options)
         return self.repos[name.lower()]
-
-
-@contextlib.contextmanager
-def configured(sandbox, service, edit):
-    """Runs the portal or the agent with an edited config."""
-    path = f"/etc/gatehouse/{'agent' if service == 'agent' else 'gatehouse'}.conf"
-    before = sandbox.run("cat", path) + "\n"
-
-    def restart(text):
-        sandbox.run("tee", path, stdin=text)
-        script("stop", service)
-        script("start", service)
-        sandbox.await_cluster()
-
-    restart(edit(before))
-    try:
-        yield
-    finally:
-        restart(before)
 
 
 @contextlib.contextmanager
