@@ -22,6 +22,7 @@ static struct queue {
     [QUICK] = {4, 1024, .filled = PTHREAD_COND_INITIALIZER},
     [WAITS] = {8, 64, .filled = PTHREAD_COND_INITIALIZER},
     [HASHES] = {1, 64, .filled = PTHREAD_COND_INITIALIZER},
+    [OUTSIDE] = {4, 64, .filled = PTHREAD_COND_INITIALIZER},
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -30,9 +30,10 @@ enum scope {
 
 /* The threads that run a handler. */
 enum pool {
-    QUICK,  /* touches only the database */
-    WAITS,  /* calls Slurm or the agent */
-    HASHES, /* hashes a password */
+    QUICK,   /* touches only the database */
+    WAITS,   /* calls Slurm or the agent */
+    HASHES,  /* hashes a password */
+    OUTSIDE, /* calls the sign-in provider or GitHub */
     POOL_COUNT,
 };
 

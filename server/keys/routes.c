@@ -125,7 +125,7 @@ static const struct route routes[] = {
     {GET, "/keys", SIGNED_IN, list_keys, "keys/index", .menu = "SSH keys"},
     {POST, "/keys", SIGNED_IN, add_key, .form = "/keys", .scope = SCOPE_KEYS, .pool = HASHES,
      .needs_recent_sign_in = true},
-    {GET, "/keys/github", SIGNED_IN, show_github_keys, "keys/github", .form = "/keys", .pool = WAITS, .writes = true},
+    {GET, "/keys/github", SIGNED_IN, show_github_keys, "keys/github", .form = "/keys", .pool = OUTSIDE, .writes = true},
     {POST, "/keys/import", SIGNED_IN, import_keys, .form = "/keys/github", .scope = SCOPE_KEYS, .pool = HASHES,
      .needs_recent_sign_in = true},
     {DELETE, "/keys/:id", SIGNED_IN, remove_key, .scope = SCOPE_KEYS},

@@ -10,17 +10,14 @@
 #include "server/http/visitor.h"
 #include "server/sso/id_token.h"
 
-#include <stdatomic.h>
-
 #define DISCOVERY_SECONDS (10 * MINUTE)
 /* Any max_age obliges the provider to send auth_time. This one is a year. */
 #define ASK_FOR_AUTH_TIME "&max_age=31536000"
 
-enum { TIMEOUT_SECONDS = 8, MAX_REPLY_BYTES = 256 * 1024, MAX_VISITS = 4 };
+enum { TIMEOUT_SECONDS = 8, MAX_REPLY_BYTES = 256 * 1024 };
 
 struct sso_settings sso;
 static const char *client_secret; /* NULL: a public client */
-static atomic_int visits;
 
 static bool is_loopback(const char *url)
 {
@@ -92,19 +89,6 @@ const char *provider_error_code(const char *code)
     return text_only(code, LOWER "_", 40) ? code : "no cause given";
 }
 
-static bool visit_end(bool ok)
-{
-    visits--;
-    return ok;
-}
-
-/* Anyone can start a sign-in, so a provider that hangs gets only half of the threads that also serve jobs. */
-static bool visit_begin(struct ctx *c)
-{
-    return ++visits <= MAX_VISITS
-        || visit_end(fail(c, E_UNAVAILABLE, "The sign-in provider is slow to answer just now. Try again in a moment."));
-}
-
 /* Any reply that is a JSON object, whatever its status. */
 static bool ask(struct ctx *c, const char *url, const char *authorization, const char *form, int *status,
                 json_t **reply)
@@ -159,7 +143,7 @@ static bool discover(struct ctx *c, json_t **document)
     if (db_one(c, "SELECT document FROM sso_provider WHERE issuer = ? AND expires_at > :now",
                IN(sign_in_rules.sso_issuer), OUT(&text)))
         return j_parse(c, bytes_of(text), document);
-    return recover_from(c, E_NOT_FOUND) && visit_begin(c) && visit_end(fetch_discovery(c, document))
+    return recover_from(c, E_NOT_FOUND) && fetch_discovery(c, document)
         && db_run(c, "REPLACE INTO sso_provider (issuer, document, expires_at) VALUES (?, ?, :now + ?)",
                   IN(sign_in_rules.sso_issuer, j_dump(c, *document), DISCOVERY_SECONDS));
 }
@@ -229,13 +213,12 @@ static bool add_userinfo(struct ctx *c, const json_t *document, const char *acce
     return true;
 }
 
-static bool fetch_claims(struct ctx *c, const json_t *document, const struct trip *trip, const char *code,
-                         json_t **claims)
+bool provider_identify(struct ctx *c, const struct trip *trip, const char *code, json_t **claims)
 {
-    json_t *tokens, *key_set;
+    json_t *document, *tokens, *key_set;
     int status;
 
-    if (!trade_code(c, document, code, trip->verifier, &status, &tokens))
+    if (!discover(c, &document) || !trade_code(c, document, code, trip->verifier, &status, &tokens))
         return false;
     if (status != 200)
         return fail(c, status >= 500 ? E_UNAVAILABLE : E_FORBIDDEN,
@@ -248,13 +231,6 @@ static bool fetch_claims(struct ctx *c, const json_t *document, const struct tri
                &(struct id_expectation){sign_in_rules.sso_issuer, sso.client_id, trip->nonce, j_get(key_set, "keys")},
                claims)
         && add_userinfo(c, document, j_text(tokens, "access_token"), *claims);
-}
-
-bool provider_identify(struct ctx *c, const struct trip *trip, const char *code, json_t **claims)
-{
-    json_t *document;
-
-    return discover(c, &document) && visit_begin(c) && visit_end(fetch_claims(c, document, trip, code, claims));
 }
 
 static bool check_keys(struct ctx *c, const json_t *document)

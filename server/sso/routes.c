@@ -4,9 +4,9 @@
 #include "server/sso/provider.h"
 
 static const struct route routes[] = {
-    {GET, "/sso/start", PUBLIC, start_sso, .form = "/sign-in", .pool = WAITS, .is_page_only = true, .writes = true},
-    {GET, SSO_CALLBACK, PUBLIC, finish_sso, .pool = WAITS, .is_page_only = true, .writes = true},
-    {GET, "/sso/confirm", APPLICANT, confirm_by_sso, "sso/confirmed", .pool = WAITS, .is_page_only = true,
+    {GET, "/sso/start", PUBLIC, start_sso, .form = "/sign-in", .pool = OUTSIDE, .is_page_only = true, .writes = true},
+    {GET, SSO_CALLBACK, PUBLIC, finish_sso, .pool = OUTSIDE, .is_page_only = true, .writes = true},
+    {GET, "/sso/confirm", APPLICANT, confirm_by_sso, "sso/confirmed", .pool = OUTSIDE, .is_page_only = true,
      .writes = true},
     {GET, "/sso/link", PUBLIC, show_stranger, "sso/link", .is_page_only = true},
     {POST, "/sso/link", APPLICANT, link_stranger, .form = "/sso/link", .pool = HASHES, .is_page_only = true,

@@ -390,23 +390,15 @@ def test_with_the_provider_down_the_page_says_so_and_passwords_work(tmp_path):
 
 
 def test_a_provider_that_hangs_holds_up_only_single_sign_on(provider, tmp_path):
-    def amid_a_hang(addresses):
-        """There are more visitors than threads. Returns the replies to those who were kept waiting."""
-        with ThreadPoolExecutor(len(visitors)) as pool, provider.hung():
-            tries = [
-                pool.submit(visitor.get, address, allow_redirects=False)
-                for visitor, address in zip(visitors, addresses, strict=True)
-            ]
-            wait_for(lambda: sum(each.done() for each in tries) >= len(tries) - 4)
-            portal.add_member().api.get("/jobs/1", 404)  # needs one of the same threads
-            held = [each for each in tries if not each.done()]
-        for reply in [each.result() for each in tries if each not in held]:
-            assert reply.status_code == 503 and "slow to answer" in reply.text
-        return [each.result() for each in held]
-
     with portal_of(provider, tmp_path).running(provider.config(tmp_path)) as portal:
-        member, visitors = invite(portal, provider), [Visitor(portal.url) for _ in range(10)]
-        assert [reply.is_redirect for reply in amid_a_hang(["/sso/start"] * len(visitors))] == [True] * 4
+        member, other = invite(portal, provider), portal.add_member()
         assert come_as(portal, member.subject).is_signed_in()
-        amid_a_hang([answer_for(visitor, member.subject) for visitor in visitors])
-        assert sum(visitor.is_signed_in() for visitor in visitors) == 4
+        visitors = [Visitor(portal.url) for _ in range(10)]  # more than any pool has threads
+        answers = [answer_for(visitor, member.subject) for visitor in visitors]
+        provider.calls.clear()
+        with ThreadPoolExecutor(len(visitors)) as pool, provider.hung():
+            tries = [pool.submit(visitor.get, answer) for visitor, answer in zip(visitors, answers, strict=True)]
+            wait_for(lambda: len(provider.calls) >= 4)
+            other.api.get("/jobs/1", 404)  # from the pool that waits on Slurm
+            assert len(provider.calls) == 4 and not any(each.done() for each in tries)
+        assert all(visitor.is_signed_in() for visitor in visitors)

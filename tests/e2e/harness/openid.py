@@ -139,7 +139,7 @@ class Provider:
             save_token=lambda token, request: self.tokens.update({token["access_token"]: request.user}),
             resolve_jwks=lambda: self.key,
         )
-        self.awake = threading.Lock()
+        self.awake, self.calls = threading.Lock(), []
         self.app.before_request(self.wait_until_awake)
         self.oauth.codes = {}
         self.oauth.register_grant(Grant, [IdTokens(self), CodeChallenge()])
@@ -157,6 +157,7 @@ class Provider:
         return self.awake
 
     def wait_until_awake(self):
+        self.calls.append(flask.request.path)
         with self.awake:
             pass
 
