@@ -169,6 +169,10 @@ def test_both_proxies_reach_the_portal_and_the_apps_and_tell_the_true_client(sit
         )
         site.wait_until(f"journalctl -u gatehouse | grep -F ' {client} - GET /healthz 200'")
         site.wait_until("curl -f https://one.apps.example.org/hosts | grep localhost")
+        site.run("systemctl stop gatehouse")
+        status = site.run("curl -so /dev/null -w '%{http_code}' https://cluster.example.org/link?token=sample-secret")
+        site.run("systemctl start gatehouse; journalctl --sync")
+        assert status == "502" and "sample-secret" not in site.run("journalctl; cat /var/log/nginx/*.log")
 
     examples = f"{site.prefix}/share/gatehouse/examples"
     site.run("systemd-run --quiet python3 -m http.server --bind 127.0.0.1 --directory /etc 8081")  # in the apps' place
