@@ -26,7 +26,8 @@ static bool check_status(struct ctx *c, const json_t *status)
         || slurm_fail(c, j_int(status, "error.code"), or_empty(j_text(status, "error.message")));
 }
 
-bool slurm_read_cancel(struct ctx *c, const json_t *reply)
+/* Checks the reply to a cancel, which from v0.0.42 holds any refusal in "status", with HTTP status 200. */
+static bool read_cancel(struct ctx *c, const json_t *reply)
 {
     json_t *status;
     size_t i;
@@ -59,7 +60,7 @@ bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label)
     bool hides_refusal = slurm->version >= SLURM_OLDEST_VERSION && slurm->version < FIRST_WITH_STATUS;
     json_t *reply;
 
-    return slurm_call(c, slurm, "DELETE", job_path(c, label), NULL, &reply) && slurm_read_cancel(c, reply)
+    return slurm_call(c, slurm, "DELETE", job_path(c, label), NULL, &reply) && read_cancel(c, reply)
         && (!hides_refusal || check_is_over(c, slurm, label));
 }
 

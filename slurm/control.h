@@ -6,8 +6,6 @@
 MUST_USE bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label);
 /* Jobs that have ended meanwhile are passed over. */
 MUST_USE bool slurm_cancel_each(struct ctx *c, const struct slurm *slurm, json_t *labels);
-/* Checks the reply to a cancel, which from v0.0.42 holds any refusal in "status", with HTTP status 200. */
-MUST_USE bool slurm_read_cancel(struct ctx *c, const json_t *reply);
 MUST_USE bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, bool is_held);
 /* Before v0.0.45 this needs scontrol. */
 MUST_USE bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label);

@@ -98,7 +98,7 @@ static int64_t error_number(const json_t *error)
 }
 
 /* The HTTP status differs between releases and is often 200 on failure, so the error numbers decide. */
-bool slurm_read_reply(struct ctx *c, int status, struct bytes body, json_t **reply)
+static bool read_reply(struct ctx *c, int status, struct bytes body, json_t **reply)
 {
     json_t *error;
     size_t i;
@@ -152,8 +152,7 @@ bool slurm_call(struct ctx *c, const struct slurm *slurm, const char *method, co
 
     reply = reply ? reply : &unused;
     *reply = NULL;
-    return send_request(c, slurm, path, request, &status)
-        && slurm_read_reply(c, status, buffer_bytes(&received), reply);
+    return send_request(c, slurm, path, request, &status) && read_reply(c, status, buffer_bytes(&received), reply);
 }
 
 struct tee {
@@ -181,7 +180,7 @@ bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, in
     /* A reply that reports an error is short. */
     return send_request(c, slurm, path, (struct fetch){.timeout_seconds = timeout_seconds, .sink = {keep_head, &tee}},
                         &status)
-        && ((status == 200 && !tee.is_whole) || slurm_read_reply(c, status, buffer_bytes(&tee.head), &reply));
+        && ((status == 200 && !tee.is_whole) || read_reply(c, status, buffer_bytes(&tee.head), &reply));
 }
 
 /* Any answer in JSON shows that the server has the version, even one saying that the controller is down. */

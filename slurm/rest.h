@@ -31,8 +31,6 @@ MUST_USE bool slurm_call(struct ctx *c, const struct slurm *slurm, const char *m
 MUST_USE bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char *path, int timeout_seconds,
                            struct sink sink);
 
-/* What slurm_call makes of a reply. */
-MUST_USE bool slurm_read_reply(struct ctx *c, int status, struct bytes body, json_t **reply);
 /* Turns one of Slurm's error numbers into an error. */
 bool slurm_fail(struct ctx *c, int64_t number, const char *words);
 /* Reads a number, plain or as {"set", "infinite", "number"}. Unset and infinite are 0. */

@@ -38,6 +38,15 @@ static bool read_lines(struct ctx *c, struct bytes text, struct head *head, char
     return fail(c, E_MALFORMED, "A header is not valid HTTP, or there are more than %d.", MAX_FIELDS);
 }
 
+static int head_count(const struct head *head, const char *name)
+{
+    int count = 0;
+
+    for (const struct head_field *field = head->fields; field; field = field->next)
+        count += strcasecmp(field->name, name) == 0;
+    return count;
+}
+
 bool head_read_request(struct ctx *c, struct bytes text, struct head *head)
 {
     char *line;
@@ -89,15 +98,6 @@ const char *head_value(const struct head *head, const char *name)
         if (strcasecmp(field->name, name) == 0)
             return field->value;
     return NULL;
-}
-
-int head_count(const struct head *head, const char *name)
-{
-    int count = 0;
-
-    for (const struct head_field *field = head->fields; field; field = field->next)
-        count += strcasecmp(field->name, name) == 0;
-    return count;
 }
 
 void head_add(struct ctx *c, struct head *head, const char *name, const char *value)

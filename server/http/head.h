@@ -24,7 +24,6 @@ struct bytes head_write(struct ctx *c, const struct head *head);
 
 /* The first with this name; NULL without one. */
 const char *head_value(const struct head *head, const char *name);
-int head_count(const struct head *head, const char *name);
 void head_add(struct ctx *c, struct head *head, const char *name, const char *value);
 /* Takes lower-case names with spaces between them. One that ends in "-" stands for all that start so. */
 void head_remove(struct ctx *c, struct head *head, const char *names);

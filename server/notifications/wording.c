@@ -81,7 +81,8 @@ const char *word_some(struct ctx *c, const json_t *texts, size_t most)
     return list.data;
 }
 
-const char *word_title(struct ctx *c, const json_t *event)
+/* "Job 12 (train) failed" */
+static const char *word_title(struct ctx *c, const json_t *event)
 {
     bool never_ran = is_end(event) && text_is_empty(j_text(event, "nodes"));
 

@@ -4,8 +4,6 @@
 
 #include "notify/card.h"
 
-/* "Job 12 (train) failed" */
-const char *word_title(struct ctx *c, const json_t *event);
 /* `is_private`: for the owner's own eyes, so with the path and the end of the log. */
 struct card word_event(struct ctx *c, const json_t *event, bool is_private);
 struct card word_burst(struct ctx *c, const json_t *events);

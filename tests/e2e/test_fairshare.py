@@ -9,7 +9,6 @@ from harness.fairshare import (
     not_installed,
     raw_table,
     recalculate,
-    restart,
     settings,
     slurm_conf,
     sshare,
@@ -17,6 +16,7 @@ from harness.fairshare import (
 )
 from harness.jobs import cancelling, sbatch
 from harness.sandbox import unique
+from harness.services import restart
 from harness.waiting import wait_for
 
 API_COLUMNS = {

@@ -2,8 +2,9 @@
 
 import pytest
 from harness.agent import call_agent, refusal
-from harness.hub import CACHE, TOKEN, WEIGHTS, configured, stand_in_hub
+from harness.hub import CACHE, TOKEN, WEIGHTS, stand_in_hub
 from harness.sandbox import script
+from harness.services import configured
 from harness.waiting import wait_for
 
 DAY = 86400

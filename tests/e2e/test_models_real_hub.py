@@ -1,6 +1,7 @@
 """A real model from the real Hub, and `gatehouse doctor`."""
 
-from harness.hub import CACHE, configured
+from harness.hub import CACHE
+from harness.services import configured
 from harness.waiting import wait_for
 
 REPO = "sentence-transformers/all-MiniLM-L6-v2"

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 import pytest
 from harness.jobs import UNTIL_GO, cancelling, sbatch
 from harness.sandbox import script
+from harness.services import configured, restart
 from harness.waiting import wait_for
 from playwright.sync_api import expect
 
@@ -64,8 +65,7 @@ def copy_across_midnight(sandbox, job, midnight):
         INSERT INTO sandbox_job_table SELECT * FROM j;
         INSERT INTO sandbox_step_table SELECT * FROM s;""",
     )
-    script("stop", "portal")  # it reads accounting as it starts, and else once a minute
-    script("start", "portal")
+    restart("portal")  # it reads accounting as it starts, and else once a minute
     return str(copy)
 
 
@@ -169,14 +169,8 @@ def prometheus(sandbox, metrics):
             self.end_headers()
             self.wfile.write("".join(f"{line}\n" for line in metrics).encode())
 
-    config = "/etc/gatehouse/gatehouse.conf"
     port = sandbox.run("bash", "-c", "source /opt/gatehouse/sandbox/common.sh; echo $prometheus_port")
-    before = sandbox.run("cat", config) + "\n"
-
-    def configure(text):
-        sandbox.run("tee", config, stdin=text)
-        script("stop", "portal")
-        script("start", "portal")
+    settings = f"[prometheus]\nurl = http://127.0.0.1:{port}\ninterval = 1s\n[usage]\nidle_after = 1s"
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Exporter) as exporter:
         threading.Thread(target=exporter.serve_forever, args=[0.05]).start()
@@ -186,13 +180,11 @@ def prometheus(sandbox, metrics):
                 f" static_configs: [{{targets: ['127.0.0.1:{exporter.server_port}']}}]}}]"
             )
             script("start", "prometheus")
-            configure(f"{before}[prometheus]\nurl = http://127.0.0.1:{port}\ninterval = 1s\n[usage]\nidle_after = 1s\n")
-            yield
+            with configured(sandbox, "portal", settings):
+                yield
         finally:
             exporter.shutdown()
             script("stop", "prometheus")
-            configure(before)
-            sandbox.await_cluster()
 
 
 def gpu_metrics(labels, percent, mebibytes):
