@@ -2,6 +2,7 @@ import re
 
 from harness.clients import Visitor, error_of
 from harness.lone_portal import LonePortal
+from harness.peopled_portal import PeopledPortal, fill_in_password
 from harness.sandbox import PASSWORD
 
 TEXT = """# Whom to <ask>
@@ -39,3 +40,13 @@ def test_an_admin_writes_the_help_page_and_it_stays_text(tmp_path):
         assert "20" in error_of(refused) and "long long" in refused.text
         assert "Whom to" in admin.get("/help/edit").text
         assert "no text of its own yet" in admin.post("/help", text="").text
+
+
+def test_help_and_all_the_rest_of_an_admins_sidebar_fit_a_laptop(tmp_path, chromium):
+    viewport = {"width": 1280, "height": 800}
+    with PeopledPortal(tmp_path).running() as portal, portal.browser(chromium, viewport=viewport) as page:
+        page.goto("/sign-in?next=/help")
+        fill_in_password(page, portal.add_member(is_admin=True))
+        page.wait_for_url("/help")
+        assert page.get_by_role("link", name="Audit log").is_visible()
+        assert page.locator(".side").evaluate("side => side.scrollHeight") == viewport["height"]
