@@ -68,6 +68,28 @@ bool script_from_fields(struct request *r, const char **script)
     return true;
 }
 
+bool script_blame_fields(struct request *r)
+{
+    static const struct {
+        const char *option, *field;
+    } fields[] = {{"--nodes ", "nodes"},    {"--gpus-per-node ", "gpus"}, {"--cpus-per-task ", "cpus"},
+                  {"--mem ", "memory_gib"}, {"--time ", "time"},          {"--array ", "tasks"}};
+    struct ctx *c = r->c;
+
+    if (!text_equal(c->error.field, "script") || !text_starts(c->error.message, "Line "))
+        return false;
+
+    /* The script's lines mean nothing to someone who has not seen it. */
+    const char *message = strchr(c->error.message, ':') + 2;
+    bool has_own_header = strstr(or_empty(input_bytes(r, "commands").data), "#SBATCH");
+
+    c->error.field = NULL;
+    for (size_t i = 0; i < COUNT(fields) && !has_own_header; i++)
+        if (text_starts(message, fields[i].option))
+            c->error.field = fields[i].field;
+    return reword(c, "%s", message);
+}
+
 /* The last --array wins. The new one keeps the old one's limit on tasks at once. */
 static bool choose_tasks(struct ctx *c, const char *tasks, struct sbatch_job *job, const char **script)
 {

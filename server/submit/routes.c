@@ -115,14 +115,7 @@ static bool preview_fields(struct ctx *c, struct request *r)
 {
     const char *script;
 
-    if (script_from_fields(r, &script) && preview(c, r, script))
-        return true;
-    /* The script's lines mean nothing to someone who has not seen it. */
-    if (text_equal(c->error.field, "script") && text_starts(c->error.message, "Line ")) {
-        c->error.field = NULL;
-        return reword(c, "%s", strchr(c->error.message, ':') + 2);
-    }
-    return false;
+    return (script_from_fields(r, &script) && preview(c, r, script)) || script_blame_fields(r);
 }
 
 static bool submit_job(struct ctx *c, struct request *r)

@@ -6,6 +6,7 @@ import pytest
 from harness.clients import error_of, field_in_error
 from harness.sandbox import unique
 from harness.waiting import wait_for
+from playwright.sync_api import expect
 
 
 def finished(person, body, *options, state="COMPLETED"):
@@ -209,8 +210,12 @@ def test_the_form_writes_a_script_that_runs_and_can_be_saved(person, open_page):
     page.get_by_label("Time limit").fill("2h")
     page.get_by_role("button", name="Preview").click()
     page.locator("#time[aria-invalid]").fill("30")
+    page.get_by_label("GPUs per node").fill("9")
+    page.get_by_role("button", name="Preview").click()
+    page.locator("#gpus[aria-invalid]").fill("1")
     page.get_by_role("button", name="Preview").click()
     page.get_by_role("heading", name="1 node \u00d7 1 A100, 30 minutes, 0.5 GPU-hours").wait_for()
+    expect(page.get_by_role("button", name="Submit")).to_be_in_viewport()
 
     page.get_by_text("Save as a template").click()
     page.get_by_label("Template name").fill("First <steps>")
