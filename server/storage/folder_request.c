@@ -65,7 +65,7 @@ static bool opened(struct ctx *c, const struct request_row *request, bool *is_ap
 
 static bool show(struct ctx *c, struct request *r, const struct request_row *request)
 {
-    return request_show_volume(c, r, "folder");
+    return request_show_volume(c, r, "folder", j_int(request->details, "size_bytes"));
 }
 
 static bool approved(struct ctx *c, struct request *r, struct request_row *request)

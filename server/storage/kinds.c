@@ -78,7 +78,7 @@ bool request_end(struct ctx *c, const struct request_row *request, int64_t *time
                 end_in_words(c, *time));
 }
 
-bool request_show_volume(struct ctx *c, struct request *r, const char *kind)
+bool request_show_volume(struct ctx *c, struct request *r, const char *kind, int64_t asked_bytes)
 {
     json_t *volumes;
 
@@ -86,6 +86,9 @@ bool request_show_volume(struct ctx *c, struct request *r, const char *kind)
         return true;
     if (!view_volumes(c, kind, &volumes))
         return false;
+
+    const json_t *free_bytes = j_get(json_array_get(volumes, 0), "free_bytes");
     j_set(r->view, "volumes", volumes);
+    j_set(r->view, "exceeds_free", (bool)(json_is_integer(free_bytes) && asked_bytes > json_integer_value(free_bytes)));
     return true;
 }

@@ -17,5 +17,6 @@ MUST_USE bool input_members(struct request *r, const char *owner, json_t **write
 
 /* The request's `until`. Fails if that has passed while it waited. */
 MUST_USE bool request_end(struct ctx *c, const struct request_row *request, int64_t *time);
-/* Adds to r->view the free and promised space of the file system, if the actor is an admin. */
-MUST_USE bool request_show_volume(struct ctx *c, struct request *r, const char *kind);
+/* Adds to r->view the free and promised space of the file system, and whether more is asked for than is free, if the
+ * actor is an admin. */
+MUST_USE bool request_show_volume(struct ctx *c, struct request *r, const char *kind, int64_t asked_bytes);

@@ -151,8 +151,13 @@ def test_the_admin_sees_use_grants_and_room_and_cannot_approve_what_has_passed(s
     page = admin.visitor().get(path).text
     assert "of 270 MB" in page and "70 MB, until" in page and "free of 8.59 GB" in page and "is promised" in page
     assert "is promised" not in person.visitor().get(path).text
+    assert "more than is free" not in page
     sandbox.move_clock(61)
     assert "has passed" in admin.api.post(f"{path}/approve", 409)["error"]["message"]
+    admin.api.post(f"{path}/reject")
+
+    path = f"/requests/{ask(person, 'storage', extra='500 GB')['id']}"
+    assert "more than is free" in admin.visitor().get(path).text
     admin.api.post(f"{path}/reject")
 
 
