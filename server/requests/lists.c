@@ -103,6 +103,8 @@ static bool input_ids(struct ctx *c, struct request *r, int64_t **ids, size_t *c
     if (!input_list(r, "ids", &texts))
         return false;
     *count = json_array_size(texts);
+    if (!*count && !r->is_api)
+        return fail_field(c, "ids", "Tick the requests to decide first.");
     if (*count < 1 || *count > MAX_SELECTED)
         return fail_field(c, "ids", "Choose from 1 to %d requests.", MAX_SELECTED);
     *ids = NEW(c, int64_t, *count);

@@ -81,7 +81,10 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
     bool is_mine = request->person_id == c->actor.id, is_pending = text_equal(request->state, "pending");
     bool is_revocable =
         text_equal(request->state, "failed") && request->kind->is_revocable && request->kind->is_revocable(request);
+    const json_t *last_comment = json_array_get(thread, json_array_size(thread) - 1);
     j_set(r->view, "is_mine", is_mine);
+    j_set(r->view, "is_awaiting_answer",
+          (bool)(last_comment && !text_equal(j_text(last_comment, "author"), j_text(value, "user"))));
     j_set(r->view, "can_comment", (bool)(is_mine || is_decider(c, request)));
     j_set(r->view, "is_for_leads", requests_is_for_leads(request));
     j_set(r->view, "can_approve", (bool)(is_decider(c, request) && is_pending && may_approve));
