@@ -257,3 +257,9 @@ def test_only_an_admin_hands_over_an_account_that_exists_already(tmp_path, new_k
             person = {"full_name": "A Sample", "email": "other@example.org", "username": unique("user")}
             admin.post("/users", 201, group=lab.name, **person)
             wait_for(lambda: site.sql("SELECT 1 FROM request WHERE id > ? AND steps_done = 1", request))
+
+
+def test_a_groups_page_leads_to_its_usage(lab):
+    member = lab.member.visitor()
+    link = re.search(r'href="([^"]+)">Usage<', member.get(lab.path).text)[1]
+    assert f"Usage of {lab.name}" in member.get(link).text
