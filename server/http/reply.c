@@ -196,8 +196,9 @@ static json_t *menu(struct request *r, bool for_admins)
         if (route->badge && !route->badge(r->c, &count))
             recover(r->c);
         bool is_current = is_under(r->x->path, route->pattern) || is_under(r->x->path, route->menu_also);
-        j_push(items, OBJECT(r->c, {"label", J(route->menu)}, {"href", J(route->pattern)}, {"count", J(count)},
-                             {"is_current", J(is_current)}));
+        json_array_insert(items, route->is_menu_first ? 0 : json_array_size(items),
+                          OBJECT(r->c, {"label", J(route->menu)}, {"href", J(route->pattern)}, {"count", J(count)},
+                                 {"is_current", J(is_current)}));
     }
     return items;
 }

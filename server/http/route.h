@@ -55,7 +55,8 @@ struct route {
     bool is_webhook;           /* a PUBLIC POST from a program: no cookie is read, and the handler checks who sent it */
     bool writes;               /* a GET that may write */
 
-    const char *menu;                             /* its label in the sidebar */
+    const char *menu; /* its label in the sidebar */
+    bool is_menu_first;
     const char *menu_also;                        /* another path whose pages belong under that label */
     bool (*badge)(struct ctx *c, int64_t *count); /* a number beside that label */
 };

@@ -202,7 +202,8 @@ static bool retry(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/inbox", ADMIN, show_inbox, "requests/inbox", .menu = "Inbox", .badge = count_waiting},
+    {GET, "/inbox", ADMIN, show_inbox, "requests/inbox", .menu = "Inbox", .is_menu_first = true,
+     .badge = count_waiting},
     {POST, "/inbox/approve", ADMIN, approve_several, .form = "/inbox", .scope = SCOPE_ADMIN},
     {POST, "/inbox/reject", ADMIN, reject_several, .form = "/inbox", .scope = SCOPE_ADMIN},
     {GET, "/requests", APPLICANT, list_requests, "requests/index", .menu = "Requests"},

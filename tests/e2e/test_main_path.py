@@ -49,11 +49,11 @@ def test_apply_be_approved_log_in_run_a_job_and_hear_that_it_ended(sandbox, admi
 
     inbox = open_page(admin)
     inbox.get_by_role("link", name=name).click()
-    inbox.get_by_label("Message").fill("Which models?")
+    inbox.get_by_label("Comment").fill("Which models?")
     inbox.get_by_role("button", name="Ask a question").click()
     assert "Which models?" in text_of(sandbox.mail.await_one(address, "question"))
     expect(page.locator("#thread")).to_contain_text("Which models?")
-    page.get_by_label("Message").fill("Small ones.")
+    page.get_by_label("Comment").fill("Small ones.")
     page.get_by_role("button", name="Send").click()
     expect(inbox.locator("#thread")).to_contain_text("Small ones.")
     inbox.get_by_role("button", name="Approve").click()

@@ -8,6 +8,7 @@ from harness.agent import refusal
 from harness.clients import error_of, field_in_error
 from harness.mailbox import text_of
 from harness.sandbox import script, unique
+from harness.services import configured
 from harness.storage import (
     DAY,
     MB,
@@ -31,19 +32,13 @@ def await_limit(sandbox, person, megabytes):
 
 @contextlib.contextmanager
 def portal_with(sandbox, settings):
-    config = "/etc/gatehouse/gatehouse.conf"
-    before = sandbox.run("cat", config) + "\n"
+    def change(text):
+        return text.replace("[storage]\nbase_quota = 200 MB\n", f"[storage]\n{settings}\n")
 
-    def restart(text):
-        script("stop", "portal")
-        sandbox.run("tee", config, stdin=text)
-        script("start", "portal")
-
-    restart(before.replace("[storage]\nbase_quota = 200 MB\n", f"[storage]\n{settings}\n"))
     try:
-        yield
+        with configured(sandbox, "portal", change, awaits_cluster=False):
+            yield
     finally:
-        restart(before)
         sandbox.settle()
 
 
