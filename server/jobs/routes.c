@@ -46,17 +46,16 @@ static bool list_my_jobs(struct ctx *c, struct request *r, int64_t before)
     return reply_table(r, rows);
 }
 
-static bool is_id_of_old_job(struct ctx *c, const char *text)
+/* A search for the id of an older job goes back far enough to find it. */
+static int64_t days_to_search(struct ctx *c, const char *text)
 {
     int64_t submitted_at;
     struct job job;
 
-    if (!jobs_find(c, text, &job)) {
-        recover(c);
-        return false;
-    }
-    return clock_parse(j_text(job.value, "submitted_at"), &submitted_at)
-        && submitted_at < clock_now() - SEARCH_DAYS * DAY;
+    if (jobs_find(c, text, &job) && clock_parse(j_text(job.value, "submitted_at"), &submitted_at))
+        return MAX(SEARCH_DAYS, (clock_now() - submitted_at) / DAY + 1);
+    recover(c);
+    return SEARCH_DAYS;
 }
 
 static bool list_jobs(struct ctx *c, struct request *r)
@@ -81,16 +80,16 @@ static bool list_jobs(struct ctx *c, struct request *r)
     if (is_mine && !is_filtered)
         return list_my_jobs(c, r, filter.before);
 
-    /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. The id of
-     * an older job still finds it. */
-    if (is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array && !is_id_of_old_job(c, filter.search)
-        && !jobs_position_of_past(c, SEARCH_DAYS * DAY, &filter.after))
+    /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. */
+    int64_t days =
+        is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array ? days_to_search(c, filter.search) : 0;
+    if (days && !jobs_position_of_past(c, days * DAY, &filter.after))
         return false;
     if (!jobs_list(c, &filter, &rows))
         return false;
     if (filter.after)
         j_set(r->view, "earlier",
-              OBJECT(c, {"days", J(SEARCH_DAYS)}, {"link", J(list_link(r, text_of_int(c, filter.after)))}));
+              OBJECT(c, {"days", J(days)}, {"link", J(list_link(r, text_of_int(c, filter.after)))}));
     show_selection(r, rows);
     return reply_list(r, rows);
 }

@@ -179,7 +179,7 @@ static bool comment(struct ctx *c, struct request *r)
                                   "Only whoever made a request, and those who decide it, can write on it."))
                 && throttle_spend(c, &comments, c->actor.name)))
         && input_lines(r, "comment", REQUIRED, MAX_COMMENT_CHARACTERS, &text) && tx_begin(c)
-        && tx_end(c, requests_comment(c, &request, text)) && reply_changed(c, r, &request, "Your message is sent.");
+        && tx_end(c, requests_comment(c, &request, text)) && reply_changed(c, r, &request, "Your comment is sent.");
 }
 
 static bool retry_task(struct ctx *c, struct request *r, struct request_row *request)

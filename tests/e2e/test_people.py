@@ -161,11 +161,11 @@ def test_the_inbox_filters_shows_ages_and_decides_several_at_once(site):
 
     asker, path = people[0].visitor(), f"/requests/{ids[0]}"
     assert "will look at it" in asker.get(path).text
-    assert f"Waiting for an answer from {people[0].name}" in browser.post(f"{path}/comments", comment="Why?").text
+    assert f"{people[0].name} has not answered" in browser.post(f"{path}/comments", comment="Why?").text
     page = asker.get(path).text
-    assert "waits for your answer" in page and "will look at it" not in page
+    assert "a comment for you" in page and "will look at it" not in page
     page = asker.post(f"{path}/comments", comment="Sample").text
-    assert "waits for your answer" not in page and "will look at it" in page
+    assert "a comment for you" not in page and "will look at it" in page
 
     admin.post(f"/users/{people[1].name}/suspend")
     reply = browser.post("/inbox/approve", ids=ids[:2])
