@@ -9,7 +9,8 @@ from pathlib import Path
 
 import page_speed
 import population
-from harness.sandbox import Sandbox
+from harness import contract
+from harness.sandbox import PROJECT, Sandbox
 from live_queue import LIVE_JOBS, LiveQueue
 
 SHORT_HISTORY = population.WHOLE_HISTORY // 10
@@ -25,6 +26,7 @@ def peak_rss_mb(sandbox):
 
 
 def main():
+    contract.BUILT = PROJECT / "build/release/openapi/openapi.json"  # there may be no other build
     sandbox = Sandbox()
     data, queue = sandbox.folder / "gatehouse", LiveQueue(sandbox)
     say(f"Importing {population.PEOPLE:,} people")
