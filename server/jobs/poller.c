@@ -2,6 +2,7 @@
  * round is left to the lister. That list has no reasons for waiting, so each round also rereads one waiting job. */
 #include "server/jobs/poller.h"
 
+#include "base/clock.h"
 #include "db/db.h"
 #include "server/jobs/lister.h"
 #include "server/jobs/mirror.h"
@@ -11,6 +12,8 @@
 
 /* Slurm sends an array whole, with a record for each task that has started. */
 enum { PERIOD_MS = 700, CATCH_UP_MS = 3000, MAX_SINGLE_READS = 40, TASKS_PER_ROUND = 1000, SLOTS = 64 };
+/* Single reads are slow while slurmrestd writes the whole list. New jobs then yield to the next round's changes. */
+enum { NEW_JOBS_MS = 400 };
 
 /* Each maps the id of a job or array to a number. */
 struct census {
@@ -70,12 +73,17 @@ static json_t *changed_ids(struct ctx *c, const struct census *census)
 
 static bool read_changed(struct ctx *c, struct census *census, json_t *ids)
 {
+    int64_t deadline_ms = clock_monotonic_ms() + NEW_JOBS_MS;
     json_t *id;
     size_t i;
 
     json_array_foreach (ids, i, id) {
+        const char *key = text_of_int(c, json_integer_value(id));
+
         if (i >= MAX_SINGLE_READS || !can_afford(c, census, json_integer_value(id)))
             lister_urge();
+        else if (clock_monotonic_ms() > deadline_ms && !json_object_get(known_digests, key))
+            json_object_del(census->digests, key); /* so it is new again in the next round */
         else if (!mirror_refresh(c, json_integer_value(id)))
             return false;
     }
