@@ -102,7 +102,8 @@ char *clock_duration(struct ctx *c, int64_t seconds)
 
     while (unit < COUNT(units) - 1 && seconds < units[unit].seconds)
         unit++;
-    char *large = CONCAT(c, text_of_int(c, seconds / units[unit].seconds), " ", units[unit].name);
+    const char *large = text_of_int(c, seconds / units[unit].seconds);
     int64_t small = unit < COUNT(units) - 1 ? seconds % units[unit].seconds / units[unit + 1].seconds : 0;
-    return small ? CONCAT(c, large, " ", text_of_int(c, small), " ", units[unit + 1].name) : large;
+    return small ? CONCAT(c, large, " ", units[unit].name, " ", text_of_int(c, small), " ", units[unit + 1].name)
+                 : CONCAT(c, large, " ", units[unit].name);
 }

@@ -104,8 +104,10 @@ char *text_concatenate(struct ctx *c, const char *const *parts)
     for (const char *const *part = parts; *part; part++)
         size += strlen(*part);
     char *whole = arena_take(&c->arena, size + 1), *end = whole;
-    for (*end = '\0'; *parts; parts++)
-        end = stpcpy(end, *parts);
+    for (; *parts; parts++)
+        for (const char *at = *parts; *at; at++) /* parts are mostly a few bytes, for which stpcpy is slower */
+            *end++ = *at;
+    *end = '\0';
     return whole;
 }
 
