@@ -16,7 +16,7 @@ from harness.lone_portal import LonePortal, free_port
 from harness.sandbox import PROJECT
 from harness.waiting import wait_for
 
-ROUNDS, SECONDS, CONNECTIONS, VIEWS, SIGN_INS = 3, 5, 32, 40, 200
+ROUNDS, SECONDS, CONNECTIONS, VIEWS, SIGN_INS = 5, 5, 32, 40, 200
 GROUP, JOB = population.group_of(0), population.FIRST_PAST_ID + population.WHOLE_HISTORY
 # Every page that reads past jobs, or sums of them.
 PAGES = {
