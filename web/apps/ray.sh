@@ -15,6 +15,7 @@ if [[ $(printf '%s\n' 2.52 "$version" | sort -V | head -n 1) != 2.52 ]]; then
     exit 1
 fi
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN=$APP_SECRET RAY_USAGE_STATS_ENABLED=0
+export RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=0 # or it holds its GPUs for 30 seconds after a stop
 # Unless this file exists, Ray asks the metadata addresses of three clouds where it runs.
 [[ -e ~/ray_bootstrap_config.yaml ]] || echo '{}' >~/ray_bootstrap_config.yaml || exit
 
