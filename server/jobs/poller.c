@@ -19,6 +19,7 @@ enum { NEW_JOBS_MS = 400 };
 struct census {
     json_t *digests; /* of its states */
     json_t *started; /* for an array, how many of its tasks have */
+    json_t *awaited; /* 1, if someone waits for it */
     int64_t tasks_read;
 };
 
@@ -57,13 +58,18 @@ static json_t *changed_ids(struct ctx *c, const struct census *census)
     json_t *changed = j_array(c), *added = j_array(c), *digest;
     const char *id;
 
-    for (size_t slot = 0; slot < SLOTS; slot++)
-        if (wanted[slot])
-            j_push(changed, atomic_exchange(&wanted[slot], 0));
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        int64_t awaited = atomic_exchange(&wanted[slot], 0);
+
+        if (awaited) {
+            j_push(changed, awaited);
+            j_set(census->awaited, text_of_int(c, awaited), (int64_t)1);
+        }
+    }
     json_object_foreach (census->digests, id, digest) {
         const json_t *known = json_object_get(known_digests, id);
 
-        if (*id && !json_equal(digest, known))
+        if (*id && !json_equal(digest, known) && !json_object_get(census->awaited, id))
             j_push(known ? changed : added, strtoll(id, NULL, 10));
     }
     for (size_t i = json_array_size(added); i > 0; i--)
@@ -79,10 +85,11 @@ static bool read_changed(struct ctx *c, struct census *census, json_t *ids)
 
     json_array_foreach (ids, i, id) {
         const char *key = text_of_int(c, json_integer_value(id));
+        bool can_wait = !json_object_get(known_digests, key) && !json_object_get(census->awaited, key);
 
         if (i >= MAX_SINGLE_READS || !can_afford(c, census, json_integer_value(id)))
             lister_urge();
-        else if (clock_monotonic_ms() > deadline_ms && !json_object_get(known_digests, key))
+        else if (can_wait && clock_monotonic_ms() > deadline_ms)
             json_object_del(census->digests, key); /* so it is new again in the next round */
         else if (!mirror_refresh(c, json_integer_value(id)))
             return false;
@@ -131,7 +138,7 @@ static bool follow_states(struct ctx *c, struct census *census)
 
 static bool poll_slurm(struct ctx *c, void *unused)
 {
-    struct census census = {j_object(c), j_object(c)};
+    struct census census = {j_object(c), j_object(c), j_object(c)};
     struct slurm_read read = {OBJECT(c, {"what", J("job_states")}), "jobs", add_to_census, &census};
 
     c->db = mirror;

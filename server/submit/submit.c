@@ -116,7 +116,7 @@ bool jobs_submit(struct ctx *c, struct submission *submission)
     if (!await_twin(c, key, submission)
         && !(recover_from(c, E_NOT_FOUND) && plan_finish(c, &plan) && send_once(c, key, &plan, submission)))
         return false;
-    poller_catch_up();
+    poller_reread(submission->job_id);
     return true;
 }
 

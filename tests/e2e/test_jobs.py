@@ -1,4 +1,5 @@
 import pytest
+from harness.jobs import cancelling
 from harness.mailbox import text_of
 from harness.waiting import wait_for
 
@@ -24,6 +25,15 @@ def test_a_job_waits_with_a_reason_then_runs_and_can_be_cancelled(sandbox, perso
     person.api.post(f"/jobs/{second}/cancel")
     person.api.post(f"/jobs/{first}/cancel", 409)
     sandbox.mail.await_one(person.email, "was cancelled", 2)
+
+
+def test_a_job_can_be_read_once_submitted_even_while_many_others_change(sandbox, person):
+    with cancelling(sandbox, person):
+        held = person.run("sh", "-c", "for _ in $(seq 60); do sbatch --parsable --hold --wrap=true; done").split()
+        wait_for(lambda: all(person.api.request("GET", f"/jobs/{each}").ok for each in held))
+        person.run("scancel", *held)
+        job_id = person.api.submit("true", "--hold")
+        assert person.api.get(f"/jobs/{job_id}")["state"] == "PENDING"
 
 
 def test_a_failure_is_mailed_once_even_if_the_portal_and_mail_were_down(sandbox, person):
