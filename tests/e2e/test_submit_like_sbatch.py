@@ -49,6 +49,8 @@ class Bench:
         mended = [re.sub("\r\n?", "\n", text.removeprefix("\ufeff")) for text in held]
         mended = ["" if name in refusals else text for name, text in zip(scripts, mended, strict=True)]
         try:
+            # Slurm soon clears a singleton's dependency if it is the first of its name, so neither of a pair may be.
+            self.sbatch([text for text in mended if "singleton" in text])
             with ThreadPoolExecutor(4) as pool:
                 theirs = pool.submit(self.sbatch, mended)
                 outcomes = list(zip(scripts, pool.map(self.portal, held), theirs.result(), strict=True))
