@@ -44,7 +44,7 @@ def test_a_place_in_line_counts_other_groups_jobs_without_naming_them(sandbox, p
         stranger.api.await_state(f"/jobs/{sbatch(stranger, 'sleep 600', WHOLE_PARTITION)}", "RUNNING")
         first = sbatch(stranger, "true", WHOLE_PARTITION)
         sbatch(stranger, "true", WHOLE_PARTITION, "-a 1-2")
-        last = sbatch(person, "true", WHOLE_PARTITION, "--nice=5000")
+        last = sbatch(person, "true", WHOLE_PARTITION, "--nice=100000")  # more than fair-share and age can give
         await_explanation(stranger, first, "It needs 16 GPUs, and interactive has 0 free.")
         await_explanation(person, last, "behind 3 jobs with higher priority in interactive")
         assert person.api.get(f"/jobs/{last}")["jobs_ahead"] == 3
