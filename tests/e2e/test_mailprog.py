@@ -235,8 +235,10 @@ def test_a_user_whom_the_portal_does_not_know_is_served_as_far_as_can_be(sandbox
     kim, user = address(), unique("outsider")
     mailprog.post(call(user, kim), call(user, user))
     sandbox.mail.await_one(kim, "completed")
-    failed = admin.api.get("/deliveries", state="failed")["items"][0]
-    assert failed["job_user"] == user and "no address" in failed["cause"]
+    [failed] = wait_for(
+        lambda: [each for each in admin.api.get("/deliveries", state="failed")["items"] if each["job_user"] == user]
+    )
+    assert "no address" in failed["cause"]
 
 
 def test_an_event_waits_in_the_spool_until_the_portal_has_taken_it(sandbox, person, mailprog):
