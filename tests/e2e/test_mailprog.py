@@ -67,7 +67,7 @@ def test_every_mail_type_makes_a_well_formed_message_in_which_a_name_stays_text(
     types = ["Began", "Requeued", *limits, "Invalid dependency", "StageOut/Teardown"]
     events = [call(person, kim, each, job_id, name=name) for each in types]
     events += [call(person, f"{kim},slack:{member}", "Failed", job_id, name=name, state="OUT_OF_MEMORY")]
-    mailprog.post(*events, *events)
+    mailprog.tell(*events, *events)
     mailprog.settle(person)
 
     messages = sandbox.mail.to(kim)
@@ -99,7 +99,7 @@ def test_an_array_of_2000_tasks_gives_one_digest(sandbox, person, slack, mailpro
 
 def test_a_burst_is_summarised_and_names_every_job(sandbox, person, slack, mailprog):
     kim, member, jobs = address(), member_id(), [new_job_id() for _ in range(40)]
-    mailprog.post(*(call(person, f"{kim},slack:{member}", "Ended" if job % 10 else "Failed", job) for job in jobs))
+    mailprog.tell(*(call(person, f"{kim},slack:{member}", "Ended" if job % 10 else "Failed", job) for job in jobs))
     mailprog.settle(person)
     [mail], [posted] = sandbox.mail.to(kim), slack.to(member)
     assert "36 completed" in mail["Subject"] and "4 failed" in mail["Subject"]
@@ -107,7 +107,7 @@ def test_a_burst_is_summarised_and_names_every_job(sandbox, person, slack, mailp
 
     late = [new_job_id() for _ in range(20)]
     mailprog.post(*(call(person, kim, job_id=job) for job in late))
-    sandbox.move_clock(61)
+    sandbox.pass_time(61)
     assert str(late[-1]) in text_of(sandbox.mail.await_one(kim, "20 completed"))
 
 
@@ -115,9 +115,9 @@ def test_many_arrays_are_summarised_too(sandbox, person, slack, mailprog):
     kim, member, arrays = address(), member_id(), [new_job_id() for _ in range(30)]
     kinds = {array: "Ended" if array % 10 else "Failed" for array in arrays}
     recipients = f"{kim},slack:{member}"
-    mailprog.post(*(call(person, recipients, kinds[each], each, 0, SLURM_ARRAY_TASK_COUNT=1) for each in arrays))
+    mailprog.tell(*(call(person, recipients, kinds[each], each, 0, SLURM_ARRAY_TASK_COUNT=1) for each in arrays))
     wait_for(lambda: slack.to(member))
-    sandbox.move_clock(61)
+    sandbox.pass_time(61)
     mailprog.settle(person)
     for texts in ([text_of(each) for each in sandbox.mail.to(kim)], [words_of(each) for each in slack.to(member)]):
         assert len(texts) <= 13 and all(str(array) in " ".join(texts) for array in arrays)
@@ -132,7 +132,7 @@ def test_naming_a_user_does_not_reveal_their_addresses(sandbox, person, bob, adm
     assert Visitor(sandbox.url).request("POST", link, data={"List-Unsubscribe": "One-Click"}).ok
     slack.fail(member, status=200, error="channel_not_found")
     job_id = new_job_id()
-    mailprog.post(call(bob, person.name, job_id=job_id))
+    mailprog.tell(call(bob, person.name, job_id=job_id))
     note = text_of(sandbox.mail.await_one(bob.email, f"Job {job_id} "))
     mailprog.settle(bob)
 
@@ -146,7 +146,7 @@ def test_naming_a_user_does_not_reveal_their_addresses(sandbox, person, bob, adm
 
 def test_a_user_may_address_only_so_many_others(sandbox, person, mailprog):
     others = [address() for _ in range(21)]
-    mailprog.post(call(person, ",".join(others)))
+    mailprog.tell(call(person, ",".join(others)))
     assert "20 other recipients a day" in text_of(sandbox.mail.await_one(person.email, "completed"))
     mailprog.settle(person)
     assert [len(sandbox.mail.to(each)) for each in others] == [1] * 20 + [0]
@@ -156,7 +156,7 @@ def test_slack_is_left_alone_for_as_long_as_it_asks_and_holds_up_nobody_else(per
     busy, broken, free = sorted(member_id() for _ in range(3))  # destinations are served in this order
     slack.fail(busy, status=429, error="ratelimited", retry_after=3)
     slack.fail(broken, status=200, error="internal_error")
-    mailprog.post(*(call(person, f"slack:{busy},slack:{broken},slack:{free}") for _ in range(2)))
+    mailprog.tell(*(call(person, f"slack:{busy},slack:{broken},slack:{free}") for _ in range(2)))
     mailprog.settle(person)
     calls = [(each["body"]["channel"], each["time"]) for each in slack.calls("chat.postMessage")]
     refused, again, *_ = (at for channel, at in calls if channel == busy)
@@ -171,7 +171,7 @@ def test_when_slack_refuses_for_good_the_owner_gets_an_email_and_an_admin_can_re
     member, of_array = member_id(), member_id()
     for each in (member, of_array):
         slack.fail(each, status=200, error="channel_not_found")
-    mailprog.post(call(person, f"slack:{member}"), call(person, f"slack:{of_array}", task=0, SLURM_ARRAY_TASK_COUNT=1))
+    mailprog.tell(call(person, f"slack:{member}"), call(person, f"slack:{of_array}", task=0, SLURM_ARRAY_TASK_COUNT=1))
     for subject in ["(sample) completed", "ended: 1 completed"]:
         assert "channel_not_found" in text_of(sandbox.mail.await_one(person.email, subject))
     sandbox.settle()
@@ -186,18 +186,18 @@ def test_when_slack_refuses_for_good_the_owner_gets_an_email_and_an_admin_can_re
 
 def test_the_link_in_a_mail_unsubscribes_only_when_its_button_is_pressed(sandbox, person, mailprog, open_page):
     kim = address()
-    mailprog.post(call(person, kim))
+    mailprog.tell(call(person, kim))
     mail = sandbox.mail.await_one(kim, "completed")
     assert unsubscribe_link(mail) in text_of(mail)
     page = open_page()
     page.goto(unsubscribe_link(mail))
     page.get_by_role("button", name="Unsubscribe").click()
     page.get_by_role("heading", name="Job mail is stopped").wait_for()
-    mailprog.post(call(person, kim))
+    mailprog.tell(call(person, kim))
     assert "has unsubscribed" in text_of(sandbox.mail.await_one(person.email, "completed"))
     page.get_by_role("button", name="Subscribe again").click()
     page.get_by_role("heading", name="Stop job mail").wait_for()
-    mailprog.post(call(person, kim, "Failed"))
+    mailprog.tell(call(person, kim, "Failed"))
     sandbox.mail.await_one(kim, "failed")
     assert len(sandbox.mail.to(kim)) == 2
     assert Visitor(sandbox.url).get("/unsubscribe/cut").status_code == 404
@@ -233,7 +233,7 @@ def test_choices_are_saved_tested_and_undo_an_unsubscription(sandbox, person, sl
 
 def test_a_user_whom_the_portal_does_not_know_is_served_as_far_as_can_be(sandbox, admin, mailprog):
     kim, user = address(), unique("outsider")
-    mailprog.post(call(user, kim), call(user, user))
+    mailprog.tell(call(user, kim), call(user, user))
     sandbox.mail.await_one(kim, "completed")
     [failed] = wait_for(
         lambda: [each for each in admin.api.get("/deliveries", state="failed")["items"] if each["job_user"] == user]

@@ -1,6 +1,8 @@
 import email
 import email.policy
+import os
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from harness.waiting import wait_for
@@ -20,14 +22,22 @@ class Mailbox:
     def __init__(self, maildir):
         self.folder = Path(maildir, "new")
         self.parsed = {}
+        self.by_address = defaultdict(list)  # with each subject, since a header is parsed anew at every use
+
+    def read_new(self):
+        new = set(os.listdir(self.folder)) - self.parsed.keys()
+        for name in sorted(new, key=lambda name: (self.folder / name).stat().st_mtime_ns):
+            message = email.message_from_bytes((self.folder / name).read_bytes(), policy=email.policy.default)
+            self.parsed[name] = message
+            self.by_address[message["X-RcptTo"]].append((message["Subject"], message))
 
     def all(self):
-        for path in sorted(set(self.folder.iterdir()) - self.parsed.keys(), key=lambda path: path.stat().st_mtime_ns):
-            self.parsed[path] = email.message_from_bytes(path.read_bytes(), policy=email.policy.default)
+        self.read_new()
         return list(self.parsed.values())
 
     def to(self, address, subject=""):
-        return [message for message in self.all() if message["X-RcptTo"] == address and subject in message["Subject"]]
+        self.read_new()
+        return [message for whole, message in self.by_address[address] if subject in whole]
 
     def await_one(self, address, subject, count=1, timeout=30):
         """Returns the latest, once there are `count`."""

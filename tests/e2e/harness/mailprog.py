@@ -10,6 +10,7 @@ from harness.clients import Visitor
 from harness.waiting import wait_for
 
 SPOOL = "/var/spool/gatehouse-mail"
+MIRROR_WAIT_SECONDS = 2  # as in server/notifications/events.c
 _job_ids = itertools.count(900001)
 
 
@@ -65,6 +66,11 @@ class MailProg:
         assert secret or reply.json() == {"taken": len(events)}, reply.text
         return reply
 
+    def tell(self, *events):
+        """Posts events of jobs that Slurm does not have, and skips the portal's wait for its mirror to show them."""
+        self.post(*events)
+        self.sandbox.pass_time(MIRROR_WAIT_SECONDS)
+
     def spooled(self):
         return self.sandbox.run("ls", SPOOL).split()
 
@@ -74,7 +80,11 @@ class MailProg:
             WHERE message_id IS NULL AND username = ?1
             UNION SELECT 1 FROM digest JOIN job_array array ON array.id = array_id WHERE is_open AND username = ?1
             UNION SELECT 1 FROM message WHERE job_user = ?1 AND sent_at IS NULL AND refusal IS NULL"""
-        wait_for(lambda: not self.spooled() and not self.sandbox.sql(waiting, person.name))
+
+        def is_told():
+            return not self.sandbox.sql(waiting, person.name)
+
+        wait_for(lambda: is_told() and not self.spooled() and is_told())  # the spool costs more to look at
 
     def await_mirror(self, label, kind="end"):
         """Waits until the mirror too has told of this event."""

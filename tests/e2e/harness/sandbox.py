@@ -98,6 +98,10 @@ class Sandbox:
         with open(self.folder / "clock", "r+b") as file:
             file.write(struct.pack("q", seconds))
 
+    def pass_time(self, seconds):
+        """Moves the portal's clock on from where it is."""
+        self.move_clock(struct.unpack("q", (self.folder / "clock").read_bytes())[0] + seconds)
+
     def sql(self, query, *values):
         """Reads the portal's database."""
         with contextlib.closing(
@@ -135,10 +139,10 @@ class Sandbox:
             "group" if exists else "new_group": group,
         }
         self.admin.api.post("/users", 201, **body | fields)
-        self.admin.api.await_state(f"/users/{name}", "active")
-        self.run("gatehouse", "password", "set", name, stdin=PASSWORD)
+        self.run("gatehouse", "password", "set", name, stdin=PASSWORD)  # while the agent makes the account
         person = self.person(name)
         person.group = group
+        self.admin.api.await_state(f"/users/{name}", "active")
         return person
 
     def application(self, key, **changes):
