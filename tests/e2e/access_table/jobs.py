@@ -14,7 +14,7 @@ def plant(world, tenant):
 
 def a_job_for(world, *roles):
     """Those who may not act are refused before the job's state matters."""
-    return sbatch(world.owner, "true", "--hold") if world.role in roles else world.home.job.removeprefix("/jobs/")
+    return world.owner.api.submit("true", "--hold") if world.role in roles else world.home.job.removeprefix("/jobs/")
 
 
 def to_cancel(world):
@@ -28,7 +28,7 @@ def several_to_cancel(world):
 def to_requeue(world):
     if world.role != "owner":
         return f"{world.home.job}/requeue", {}
-    job = f"/jobs/{sbatch(world.owner, 'true')}"
+    job = f"/jobs/{world.owner.api.submit('true')}"
     world.owner.api.await_state(job, "COMPLETED")
     return f"{job}/requeue", {}
 

@@ -14,15 +14,18 @@ def token_in(link):
 
 
 def reset_link(world):
-    Visitor(world.url).post("/forgot-password", username=(person := world.spare_person()).name)
+    person = world.spare_for("reset", 3)
+    earlier = len(world.mail.to(person.email, "new password"))
+    Visitor(world.url).post("/forgot-password", username=person.name)
     return "/reset-password", {
-        "token": token_in(link_in(world.mail.await_one(person.email, "new password"))),
+        "token": token_in(link_in(world.mail.await_one(person.email, "new password", earlier + 1))),
         "password": PASSWORD,
     }
 
 
 def email_link(world):
-    world.spare_person().visitor().post("/account/email", email=(address := f"{unique('new')}@example.org"))
+    address = f"{unique('new')}@example.org"
+    world.spare_for("change of address", 5).visitor().post("/account/email", email=address)
     return "/confirm-email", {"token": token_in(link_in(world.mail.await_one(address, "Confirm")))}
 
 
@@ -41,7 +44,7 @@ ROWS = [
     (
         "POST /sign-in",
         EVERYONE,
-        lambda world: ("/sign-in", {"username": world.spare_person().name, "password": PASSWORD}),
+        lambda world: ("/sign-in", {"username": world.spare_for("sign-in", 10).name, "password": PASSWORD}),
     ),
     ("POST /sign-out", ANY_SIGN_IN),
     ("GET /forgot-password", EVERYONE),

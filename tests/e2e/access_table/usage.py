@@ -1,8 +1,5 @@
-from harness.jobs import sbatch
-
-from access_table import ACTIVE, ADMINS, GROUP, OK
-
-CANCELLERS = [401, 403, OK, 403, OK, 404, OK]
+from access_table import ACTIVE, ADMINS, GROUP
+from access_table.jobs import CANCELLERS, a_job_for
 
 
 def of_the_group(path):
@@ -10,9 +7,7 @@ def of_the_group(path):
 
 
 def to_cancel(world):
-    may_cancel = world.role in ("owner", "lead", "admin")
-    job = sbatch(world.owner, "true", "--hold") if may_cancel else world.home.job.removeprefix("/jobs/")
-    return "/usage/queue/cancel", {"ids": [job]}
+    return "/usage/queue/cancel", {"ids": [a_job_for(world, "owner", "lead", "admin")]}
 
 
 PAGES = ["/usage", "/usage/export", "/usage/efficiency", "/usage/queue"]

@@ -22,7 +22,7 @@ class World:
         self.sandbox, self.folder = sandbox, folder
         self.url, self.mail, self.admin = sandbox.url, sandbox.mail, sandbox.admin
         self.key = self.new_key()
-        self.spare = sandbox.add_person()
+        self.spare, self.spares = sandbox.add_person(), {}
         self.home, self.away = self.tenant(), self.tenant()
         self.owner = self.home.owner
         self.people = {
@@ -53,6 +53,12 @@ class World:
 
     def spare_person(self):
         return self.sandbox.add_person(self.spare.group)
+
+    def spare_for(self, action, times):
+        """The same person for as many `times` as the portal lets one do this, and then another."""
+        if not self.spares.get(action):
+            self.spares[action] = [self.spare_person()] * times
+        return self.spares[action].pop()
 
     def client(self, side):
         person = self.people[self.role]
