@@ -1,6 +1,5 @@
 #include "db/task.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/worker.h"
 #include "db/audit.h"
@@ -93,14 +92,14 @@ bool task_retry(struct ctx *c, int64_t task_id)
 static bool record_failure(struct ctx *c, const struct task *task, struct error error)
 {
     int64_t age = clock_now() - task->queued_at;
-    int64_t delay =
-        MAX(MIN(MAX(task->attempts + 1, age / 10), MAX_DELAY_SECONDS), MIN(error.retry_after_seconds, HOUR));
+    int64_t delay = MAX(MIN(MAX(task->attempts + 1, age / 10), MAX_DELAY_SECONDS),
+                        MIN(error.retry_after_seconds, LONGEST_WAIT_SECONDS));
     bool may_pass = error.code == E_UNAVAILABLE || error.code == E_UNCERTAIN || error.code == E_INTERNAL;
     bool gives_up = !may_pass || (age > PATIENCE_SECONDS && !(task->kind && task->kind->never_tires));
 
     if (!db_one(c,
-                "UPDATE task SET state = ?, error = ?, attempts = attempts + 1, run_at = :now + ?"
-                " WHERE id = ? AND version = ? RETURNING id",
+                "UPDATE task SET state = ?, error = ?, attempts = attempts + 1, run_at = :now + ?,"
+                " queued_at = min(queued_at, :now) WHERE id = ? AND version = ? RETURNING id",
                 IN(gives_up ? "failed" : "pending", error.message, delay, task->id, task->version), OUT()))
         return recover_from(c, E_NOT_FOUND);
     return !gives_up || !task->kind || !task->kind->failed || task->kind->failed(c, task->subject_id, error.message);
@@ -116,6 +115,7 @@ static bool run_and_record(struct ctx *c, struct task *task, const char *name)
     return tx_begin(c) && tx_end(c, record_failure(c, task, error));
 }
 
+/* A task that was queued in the future, or put off for longer than any delay, has seen the clock set back. */
 static bool run_most_overdue(struct ctx *c, void *state)
 {
     struct lane *lane = state;
@@ -124,8 +124,9 @@ static bool run_most_overdue(struct ctx *c, void *state)
 
     if (!db_one(c,
                 "SELECT id, subject_id, version, attempts, queued_at, kind FROM task"
-                " WHERE lane = ? AND state = 'pending' AND run_at <= :now ORDER BY run_at, id LIMIT 1",
-                IN(lane->number),
+                " WHERE lane = ? AND state = 'pending' AND (run_at <= :now OR queued_at > :now OR run_at > :now + ?)"
+                " ORDER BY run_at, id LIMIT 1",
+                IN(lane->number, LONGEST_WAIT_SECONDS),
                 OUT(&task.id, &task.subject_id, &task.version, &task.attempts, &task.queued_at, &name)))
         return recover_from(c, E_NOT_FOUND);
     if (!run_and_record(c, &task, name))

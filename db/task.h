@@ -1,7 +1,10 @@
 /* The durable queue of effects. A task says "make this subject match the database", so it is safe to repeat. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/ctx.h"
+
+#define LONGEST_WAIT_SECONDS HOUR
 
 /* Each lane has a thread, so that a slow or stuck kind of task delays only its own lane. */
 enum task_lane {
@@ -36,7 +39,7 @@ struct task_kind {
 /* Queues a task; call it in the transaction that makes the change. There is one task per kind and subject: if it
  * is waiting or failed it becomes due now, and if it is running it will run again. */
 MUST_USE bool task_add(struct ctx *c, const struct task_kind *kind, int64_t subject_id);
-/* The same, but due at a time. */
+/* The same, but due at a time, at most LONGEST_WAIT_SECONDS from now. */
 MUST_USE bool task_add_at(struct ctx *c, const struct task_kind *kind, int64_t subject_id, int64_t run_at);
 /* Makes a waiting or failed task due now. */
 MUST_USE bool task_retry(struct ctx *c, int64_t task_id);

@@ -100,7 +100,7 @@ static bool hold_channel(struct ctx *c, int64_t id)
 {
     struct error error = recover(c);
 
-    error.retry_after_seconds = MIN(error.retry_after_seconds + 1, HOUR);
+    error.retry_after_seconds = MIN(error.retry_after_seconds + 1, LONGEST_WAIT_SECONDS);
     if (db_run(c, "UPDATE message SET held_until = :now + ? WHERE id = ?", IN(error.retry_after_seconds, id)))
         c->error = error;
     return false;
@@ -117,7 +117,7 @@ static bool send_job_slack(struct ctx *c, int64_t id)
                 " AND other.sent_at IS NULL) FROM message WHERE id = ? AND sent_at IS NULL",
                 IN(id), OUT(&body, &held_until)))
         return recover_from(c, E_NOT_FOUND);
-    if (held_until > clock_now())
+    if (held_until > clock_now() && held_until <= clock_now() + LONGEST_WAIT_SECONDS) /* else the clock was set back */
         return task_add_at(c, &send_job_slack_task, id, held_until);
     if (j_parse(c, bytes_of(body), &arguments) && slack_call(c, "chat.postMessage", arguments, NULL))
         return db_run(c, "UPDATE message SET sent_at = :now, body = '' WHERE id = ?", IN(id));

@@ -7,6 +7,7 @@ import resource
 import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -99,6 +100,26 @@ def test_pages_are_served_while_a_burst_of_sign_ins_waits(portal):
         causes = {(each.result().status_code, "too busy" in each.result().text) for each in tries}
         assert len(causes) == 2 and (503, True) in causes
         Visitor(portal.url).sign_in("admin", PASSWORD)
+
+
+@pytest.mark.parametrize(("ahead_at_removal", "ahead_at_failure"), [(1800, 1800), (0, 12 * 3600)])
+def test_a_clock_that_is_set_back_holds_up_no_revocation(sandbox, person, key, ahead_at_removal, ahead_at_failure):
+    def await_failure(ahead):
+        """Lane 0 is that of revocations. One that stayed queued in the future would be retried without rest."""
+        query = """SELECT 1 FROM task JOIN person ON person.id = subject_id WHERE username = ?1 AND lane = 0
+            AND attempts AND abs(run_at - ?2) < 600 AND queued_at <= ?2"""
+        wait_for(lambda: sandbox.sql(query, person.name, time.time() + ahead))
+
+    key_id = person.api.post("/keys", 201, key=key.public)["id"]
+    wait_for(lambda: person.can_log_in(key))
+    with sandbox.without("agent"):
+        sandbox.move_clock(ahead_at_removal)
+        person.api.delete(f"/keys/{key_id}")
+        sandbox.move_clock(ahead_at_failure)
+        await_failure(ahead_at_failure)
+        sandbox.move_clock(0)
+        await_failure(0)
+    wait_for(lambda: not person.can_log_in(key))
 
 
 NONSENSE = [
