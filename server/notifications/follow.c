@@ -102,6 +102,8 @@ bool follow_mirror(struct ctx *c)
                    " WHERE state = 'sending' AND created_at BETWEEN :now - ? AND :now",
                    IN(SUBMISSION_WAIT_SECONDS), OUT(&is_submitting)))
         return false;
+    if (since > clock_now()) /* the clock was set back */
+        return db_run(c, "UPDATE mirror_cursor SET began_at = :now", IN());
     if (!json_array_size(runs) || is_submitting)
         return true;
     if (!(tx_begin(c) && tx_end(c, follow_runs(c, runs, since))))

@@ -114,10 +114,11 @@ static bool send_job_slack(struct ctx *c, int64_t id)
 
     if (!db_one(c,
                 "SELECT body, (SELECT max(held_until) FROM message other WHERE other.recipient = message.recipient"
-                " AND other.sent_at IS NULL) FROM message WHERE id = ? AND sent_at IS NULL",
-                IN(id), OUT(&body, &held_until)))
+                " AND other.sent_at IS NULL AND other.held_until <= :now + ?)" /* a longer hold is from a wrong clock */
+                " FROM message WHERE id = ? AND sent_at IS NULL",
+                IN(LONGEST_WAIT_SECONDS, id), OUT(&body, &held_until)))
         return recover_from(c, E_NOT_FOUND);
-    if (held_until > clock_now() && held_until <= clock_now() + LONGEST_WAIT_SECONDS) /* else the clock was set back */
+    if (held_until > clock_now())
         return task_add_at(c, &send_job_slack_task, id, held_until);
     if (j_parse(c, bytes_of(body), &arguments) && slack_call(c, "chat.postMessage", arguments, NULL))
         return db_run(c, "UPDATE message SET sent_at = :now, body = '' WHERE id = ?", IN(id));

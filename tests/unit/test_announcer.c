@@ -187,8 +187,18 @@ static void test_an_old_message_goes_with_its_task_though_it_was_never_sent(void
     assert_int_equal(rows_in("task WHERE subject_id = 2"), 1);
 }
 
+static void test_jobs_are_told_of_though_the_clock_was_ahead_when_the_site_began(void **state)
+{
+    open_portal();
+    run("UPDATE mirror_cursor SET began_at = unixepoch() + 86400");
+    assert_string_equal(events(), "");
+    import("7", "RUNNING", 0);
+    assert_string_equal(events(), "start0");
+}
+
 RUN_TESTS(TEST(test_runs_that_passed_in_an_outage_are_each_told_once), TEST(test_a_reused_id_is_no_requeue),
           TEST(test_the_time_limit_is_warned_of_only_for_a_job_seen_running),
           TEST(test_an_array_with_a_reused_id_has_its_own_digest), TEST(test_only_a_finished_array_is_replaced),
           TEST(test_arrays_keep_to_the_budget_and_none_is_lost),
-          TEST(test_an_old_message_goes_with_its_task_though_it_was_never_sent))
+          TEST(test_an_old_message_goes_with_its_task_though_it_was_never_sent),
+          TEST(test_jobs_are_told_of_though_the_clock_was_ahead_when_the_site_began))
