@@ -141,11 +141,14 @@ def test_an_array_cancelled_before_it_started_gives_one_message(sandbox, person,
 
 
 def test_stopping_the_portal_mail_and_slack_loses_nothing(sandbox, person, slack, mailprog):
+    def waiting_for():
+        return [each["job_user"] for each in sandbox.admin.api.get("/deliveries", state="waiting")["items"]]
+
     member, colleague = unique("U0X").upper(), f"{unique('a')}@example.org"
     options = ["--mail-type=BEGIN,END,FAIL", f"--mail-user=mailto:{colleague},slack:{member}"]
     with sandbox.without("smtp"), sandbox.without("slack"):
         first = sbatch(person, UNTIL_GO, *options)
-        wait_for(lambda: len(sandbox.admin.api.get("/deliveries", state="waiting")["items"]) == 2)
+        wait_for(lambda: waiting_for().count(person.name) == 2)
         with sandbox.without("portal", "kill"):
             second = sbatch(person, "exit 1", *options)
             person.run("touch", "go")

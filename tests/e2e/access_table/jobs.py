@@ -1,4 +1,4 @@
-from harness.jobs import sbatch
+from harness.jobs import await_known, sbatch
 
 from access_table import ACTIVE, GROUP, OK
 
@@ -14,7 +14,9 @@ def plant(world, tenant):
 
 def a_job_for(world, *roles):
     """Those who may not act are refused before the job's state matters."""
-    return world.owner.api.submit("true", "--hold") if world.role in roles else world.home.job.removeprefix("/jobs/")
+    if world.role not in roles:
+        return world.home.job.removeprefix("/jobs/")
+    return await_known(world.owner, world.owner.api.submit("true", "--hold"))
 
 
 def to_cancel(world):
@@ -28,7 +30,7 @@ def several_to_cancel(world):
 def to_requeue(world):
     if world.role != "owner":
         return f"{world.home.job}/requeue", {}
-    job = f"/jobs/{world.owner.api.submit('true')}"
+    job = f"/jobs/{await_known(world.owner, world.owner.api.submit('true'))}"
     world.owner.api.await_state(job, "COMPLETED")
     return f"{job}/requeue", {}
 

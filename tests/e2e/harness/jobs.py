@@ -7,11 +7,15 @@ from harness.waiting import wait_for
 UNTIL_GO = "until [ -e go ]; do sleep 0.1; done"
 
 
+def await_known(person, job_id):
+    wait_for(lambda: person.api.request("GET", f"/jobs/{job_id}").ok)
+    return job_id
+
+
 def sbatch(person, body, *options):
     """Returns the id, once the portal knows it."""
     job_id = person.run("sbatch", "--parsable", *" ".join(options).split(), stdin=f"#!/bin/bash\n{body}\n")
-    wait_for(lambda: person.api.request("GET", f"/jobs/{job_id}").ok)
-    return job_id
+    return await_known(person, job_id)
 
 
 def await_explanation(person, job_id, words, timeout=30):
