@@ -28,7 +28,7 @@ endif()
 include(cmake/layers.cmake)
 
 # Each layer names the one below it, and can include nothing above.
-layer(base USES jansson sodium curl inih pthread)
+layer(base USES jansson unistring sodium curl inih pthread)
 layer(db USES base sqlite3)
 layer(quota USES db)
 layer(slurm USES quota)
@@ -51,6 +51,9 @@ target_link_libraries(gatehouse server)
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/daemon/*.c)
 add_executable(gatehouse-agent ${agent_sources})
 target_link_libraries(gatehouse-agent agent acl)
+
+add_executable(gatehouse-logins agent/login_node/main.c)
+target_link_libraries(gatehouse-logins agent)
 
 file(GLOB mail_sources CONFIGURE_DEPENDS notify/mailprog/*.c)
 if(mail_sources)

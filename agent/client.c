@@ -4,13 +4,20 @@
 #include "base/file.h"
 #include "db/db.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 /* Longer than the agent gives any verb, so that its own error arrives first. */
 enum { TIMEOUT_SECONDS = 130 };
 
+/* How long the agent has to greet a caller. Once it has missed that, callers hardly wait until it greets one again. */
+enum { GREETING_MS = 3000, GREETING_AFTER_SILENCE_MS = 250 };
+
 static const char *socket_path;
+static atomic_bool is_silent;
 
 const struct setting agent_client_settings[] = {
     {"agent", "socket", setting_path, &socket_path, "/run/gatehouse-agent/socket"},
@@ -25,9 +32,23 @@ static bool connect_to_agent(struct ctx *c, int *fd)
         return fail(c, E_UNAVAILABLE, "The path of the agent's socket is too long.");
     memcpy(address.sun_path, socket_path, strlen(socket_path));
     *fd = file_own(c, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    frame_set_timeout(*fd, TIMEOUT_SECONDS);
+    frame_set_timeout(*fd, 1); /* connect waits while the agent's backlog is full */
     return connect(*fd, (struct sockaddr *)&address, sizeof address) == 0
         || fail(c, E_UNAVAILABLE, "The portal cannot reach gatehouse-agent (%m).");
+}
+
+/* Nothing is sent before the greeting, so a call that fails here is never carried out later. */
+static bool await_greeting(struct ctx *c, int fd)
+{
+    struct pollfd agent = {fd, POLLIN, 0};
+    struct bytes nothing;
+    char type;
+
+    is_silent = TEMP_FAILURE_RETRY(poll(&agent, 1, is_silent ? GREETING_AFTER_SILENCE_MS : GREETING_MS)) <= 0;
+    if (!agent.revents)
+        return fail(c, E_UNAVAILABLE, "gatehouse-agent does not answer. It may be stopped, or too busy.");
+    frame_set_timeout(fd, TIMEOUT_SECONDS);
+    return frame_read(c, fd, (char[]){FRAME_DATA, '\0'}, &type, &nothing);
 }
 
 bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result)
@@ -38,7 +59,8 @@ bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sin
     if (tx_is_open(c))
         return fail(c, E_INTERNAL, "%s was called inside a transaction.", verb);
     const char *text = j_dump(&call, OBJECT(&call, {"verb", J(verb)}, {"arguments", J(arguments)}));
-    bool is_sent = connect_to_agent(&call, &fd) && frame_write(&call, fd, FRAME_CALL, bytes_of(text));
+    bool is_sent =
+        connect_to_agent(&call, &fd) && await_greeting(&call, fd) && frame_write(&call, fd, FRAME_CALL, bytes_of(text));
     bool is_answered = is_sent && frame_read_outcome(c, fd, data, result);
     return ctx_return(c, &call, is_sent) && is_answered;
 }
@@ -54,6 +76,7 @@ bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm)
 
     if (!agent_call(c, "slurm.token", OBJECT(c, {"user", J(username)}), &result))
         return false;
-    *slurm = (struct slurm){j_text(result, "url"), j_text(result, "token"), (int)j_int(result, "version"), username};
+    *slurm = (struct slurm){j_text(result, "url"), j_text(result, "token"), (int)j_int(result, "version"), username,
+                            j_text(result, "cluster")};
     return true;
 }

@@ -1,5 +1,6 @@
-/* The agent's protocol. A connection carries one call: the client sends a CALL, and the agent answers with any number
- * of DATA frames and then a RESULT or an ERROR. A frame is its type, a 4-byte big-endian length and that many bytes. */
+/* The agent's protocol. A connection carries one call: the agent greets with an empty DATA frame, the client sends a
+ * CALL, and the agent answers with any number of DATA frames and then a RESULT or an ERROR. A frame is its type, a
+ * 4-byte big-endian length and that many bytes. */
 #pragma once
 
 #include "base/fetch.h"

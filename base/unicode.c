@@ -2,6 +2,9 @@
 #include "base/text.h"
 
 #include <iconv.h>
+#include <stdlib.h>
+#include <unicase.h>
+#include <uninorm.h>
 
 static size_t announced_size(unsigned char first)
 {
@@ -121,4 +124,30 @@ bool text_decode_file(struct ctx *c, struct bytes file, const char **text)
         return fail(c, E_INVALID, "This is not a text file.");
     *text = text_starts(decoded, "\uFEFF") ? decoded + 3 : decoded;
     return true;
+}
+
+/* The caller frees it. */
+static char *new_folded(const char *text)
+{
+    size_t size = 0;
+
+    return (char *)u8_casefold((const uint8_t *)text, strlen(text) + 1, NULL, UNINORM_NFC, NULL, &size);
+}
+
+static bool is_ascii(const char *text)
+{
+    while ((signed char)*text > 0)
+        text++;
+    return !*text;
+}
+
+bool text_contains_folded(const char *text, const char *part)
+{
+    if (is_ascii(part) && is_ascii(text)) /* many times quicker, for a search of all jobs */
+        return strcasestr(text, part);
+    char *folded_text = new_folded(text), *folded_part = new_folded(part);
+    bool contains = folded_text && folded_part && strstr(folded_text, folded_part);
+    free(folded_text);
+    free(folded_part);
+    return contains;
 }

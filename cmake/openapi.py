@@ -16,6 +16,7 @@ PRIMITIVES: dict[str, Json] = {
     **{name: {"type": name} for name in ["string", "integer", "number", "boolean", "object", "null"]},
     "time": {"type": "string", "format": "date-time"},
 }
+WARNINGS = {"warnings": "string[]?"}  # any reply may tell of fields that were ignored
 
 
 def schema_of(kind: str | Json) -> Json:
@@ -31,7 +32,7 @@ def schema_of(kind: str | Json) -> Json:
     if kind.endswith("[]"):
         return {"type": "array", "items": schema_of(kind.removesuffix("[]"))}
     if page := re.fullmatch(r"page\((.*)\)", kind):
-        return schema_of({"items": f"{page[1]}[]", "next": "string|null"})
+        return schema_of({"items": f"{page[1]}[]", "next": "string|null"} | WARNINGS)
     if "," in kind:
         return {"type": "string", "enum": [word for word in kind.split(",") if word]}
     return PRIMITIVES.get(kind) or {"$ref": f"#/components/schemas/{kind}"}
@@ -49,6 +50,11 @@ def content_of(kind: str | Json) -> Json:
 
 def operation_of(method: str, pattern: str, route: Json, types: dict[str, Json]) -> Json:
     reply = route.get("reply", "Done")
+    if isinstance(reply, dict):
+        reply = WARNINGS | reply
+    for name in types.keys() & str(reply).split("|"):
+        if "warnings" not in resolve(name, types):
+            types[name] |= WARNINGS
     query = route.get("query", {}) | ({"cursor": "integer?"} if str(reply).startswith("page(") else {})
     operation: Json = {
         "operationId": re.sub(r"\W+", "_", f"{method} {pattern}").lower(),

@@ -294,6 +294,12 @@ static void close_connection(void *connection)
     sqlite3_close(db->handle);
 }
 
+static void has_text(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    sqlite3_result_int(call, text_contains_folded(or_empty((const char *)sqlite3_value_text(values[0])),
+                                                  or_empty((const char *)sqlite3_value_text(values[1]))));
+}
+
 bool db_open(struct ctx *c, const char *path, bool create)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI | (create ? SQLITE_OPEN_CREATE : 0);
@@ -303,6 +309,8 @@ bool db_open(struct ctx *c, const char *path, bool create)
     if (sqlite3_open_v2(path, &c->db->handle, flags, NULL) != SQLITE_OK)
         return fail(c, E_UNAVAILABLE, "Cannot open the database %s: %s", path, sqlite3_errmsg(c->db->handle));
     sqlite3_busy_timeout(c->db->handle, BUSY_TIMEOUT_MS);
+    sqlite3_create_function(c->db->handle, "has_text", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, has_text, NULL,
+                            NULL);
     return db_script(c, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
                         "PRAGMA secure_delete = FAST; PRAGMA cache_size = " CACHE_SIZE)
         || reword(c, "%s: %s", path, c->error.message);

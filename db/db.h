@@ -8,6 +8,8 @@
  * When rows become JSON, a column's name gives its type: `*_at` is a time, `is_*`, `has_*` and `can_*` are booleans,
  * and `*_json` is parsed and loses its suffix.
  *
+ * `has_text(text, part)` is the search that ignores case, in any alphabet.
+ *
  * In a RETURNING clause, SQLite 3.40 can get `IS NULL` wrong. Use typeof there. */
 #pragma once
 

@@ -102,7 +102,13 @@ static bool record_failure(struct ctx *c, const struct task *task, struct error 
                 " queued_at = min(queued_at, :now) WHERE id = ? AND version = ? RETURNING id",
                 IN(gives_up ? "failed" : "pending", error.message, delay, task->id, task->version), OUT()))
         return recover_from(c, E_NOT_FOUND);
-    return !gives_up || !task->kind || !task->kind->failed || task->kind->failed(c, task->subject_id, error.message);
+    if (!gives_up || !task->kind || !task->kind->failed)
+        return true;
+    /* The task counts as failed even if its hook does, or it would be due at once and hold up its lane. */
+    if (!(tx_begin(c) && tx_end(c, task->kind->failed(c, task->subject_id, error.message))))
+        log_warning("task %s %" PRId64 ": recording its failure: %s", task->kind->name, task->subject_id,
+                    recover(c).message);
+    return true;
 }
 
 static bool run_and_record(struct ctx *c, struct task *task, const char *name)

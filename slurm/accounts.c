@@ -67,13 +67,49 @@ bool slurm_find_account(struct ctx *c, const struct slurm *slurm, const char *na
     return true;
 }
 
+const char *slurm_associations_path(struct ctx *c, const struct slurm *slurm)
+{
+    return text_format(c, "slurmdb/associations?cluster=%s", url_encode(c, slurm->cluster));
+}
+
+bool slurm_list_associations(struct ctx *c, const struct slurm *slurm, const char *kind, const char *name,
+                             json_t **associations)
+{
+    return list(c, slurm, text_format(c, "%s&%s=%s", slurm_associations_path(c, slurm), kind, name), "associations",
+                associations);
+}
+
+static bool is_default(const json_t *association)
+{
+    return j_bool(association, "is_default") || j_int(association, "is_default");
+}
+
+bool slurm_default_account(struct ctx *c, const struct slurm *slurm, const char *user, const char **account)
+{
+    json_t *associations, *association;
+    size_t i;
+
+    *account = NULL;
+    if (!slurm_list_associations(c, slurm, "user", user, &associations))
+        return false;
+    json_array_foreach (associations, i, association)
+        if (text_equal(j_text(association, "user"), user) && is_default(association))
+            *account = j_text(association, "account");
+    return true;
+}
+
+static const char *this_cluster(struct ctx *c, const struct slurm *slurm)
+{
+    return text_format(c, "cluster=%s", slurm->cluster);
+}
+
 /* The user "" stands for the account's own association. */
 static bool has_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account, bool *has)
 {
     json_t *associations, *association;
     size_t i;
 
-    if (!list(c, slurm, text_format(c, "slurmdb/associations?account=%s", account), "associations", &associations))
+    if (!slurm_list_associations(c, slurm, "account", account, &associations))
         return false;
     *has = false;
     json_array_foreach (associations, i, association)
@@ -106,11 +142,12 @@ static bool add_account(struct ctx *c, const struct slurm *slurm, const char *na
     if (slurm->version == SLURM_LEGACY_VERSION)
         return sacctmgr(c, slurm,
                         ARGV("sacctmgr", "-i", "add", "account", text_format(c, "name=%s", name),
-                             text_format(c, "parent=%s", parent), text_format(c, "fairshare=%" PRId64, shares)));
+                             this_cluster(c, slurm), text_format(c, "parent=%s", parent),
+                             text_format(c, "fairshare=%" PRId64, shares)));
     return post(c, slurm, "slurmdb/accounts_association",
-                json_pack("{s:{s:[s], s:{s:s, s:I}}, s:{s:s, s:s}}", "association_condition", "accounts", name,
-                          "association", "parent", parent, "fairshare", (json_int_t)shares, "account", "description",
-                          name, "organization", name));
+                json_pack("{s:{s:[s], s:[s], s:{s:s, s:I}}, s:{s:s, s:s}}", "association_condition", "clusters",
+                          slurm->cluster, "accounts", name, "association", "parent", parent, "fairshare",
+                          (json_int_t)shares, "account", "description", name, "organization", name));
 }
 
 bool slurm_ensure_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent,
@@ -127,11 +164,11 @@ static bool add_association(struct ctx *c, const struct slurm *slurm, const char
 {
     if (slurm->version == SLURM_LEGACY_VERSION)
         return sacctmgr(c, slurm,
-                        ARGV("sacctmgr", "-i", "add", "user", text_format(c, "name=%s", user),
+                        ARGV("sacctmgr", "-i", "add", "user", text_format(c, "name=%s", user), this_cluster(c, slurm),
                              text_format(c, "account=%s", account)));
-    return post(
-        c, slurm, "slurmdb/users_association",
-        json_pack("{s:{s:[s], s:[s]}, s:{}}", "association_condition", "users", user, "accounts", account, "user"));
+    return post(c, slurm, "slurmdb/users_association",
+                json_pack("{s:{s:[s], s:[s], s:[s]}, s:{}}", "association_condition", "clusters", slurm->cluster,
+                          "users", user, "accounts", account, "user"));
 }
 
 bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
@@ -142,14 +179,12 @@ bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm, const ch
         && (has || (add_association(c, slurm, user, account) && confirm(c, slurm, user, account)));
 }
 
+/* REST sets a user's default on every cluster at once. */
 static bool set_default_account(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
-    if (slurm->version == SLURM_LEGACY_VERSION)
-        return sacctmgr(c, slurm,
-                        ARGV("sacctmgr", "-i", "modify", "user", "where", text_format(c, "name=%s", user), "set",
-                             text_format(c, "defaultaccount=%s", account)));
-    return post(c, slurm, "slurmdb/users",
-                json_pack("{s:[{s:s, s:{s:s}}]}", "users", "name", user, "default", "account", account));
+    return sacctmgr(c, slurm,
+                    ARGV("sacctmgr", "-i", "modify", "user", "where", text_format(c, "name=%s", user),
+                         this_cluster(c, slurm), "set", text_format(c, "defaultaccount=%s", account)));
 }
 
 static bool delete_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
@@ -157,8 +192,9 @@ static bool delete_association(struct ctx *c, const struct slurm *slurm, const c
     if (slurm->version == SLURM_LEGACY_VERSION
             ? sacctmgr(c, slurm,
                        ARGV("sacctmgr", "-i", "delete", "user", "where", text_format(c, "name=%s", user),
-                            text_format(c, "account=%s", account)))
-            : slurm_call(c, slurm, "DELETE", text_format(c, "slurmdb/associations?account=%s&user=%s", account, user),
+                            this_cluster(c, slurm), text_format(c, "account=%s", account)))
+            : slurm_call(c, slurm, "DELETE",
+                         text_format(c, "%s&account=%s&user=%s", slurm_associations_path(c, slurm), account, user),
                          NULL, NULL))
         return true;
     if (!strstr(c->error.message, "Job(s)"))
@@ -171,25 +207,25 @@ static bool delete_association(struct ctx *c, const struct slurm *slurm, const c
 bool slurm_remove_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
     json_t *associations, *association;
-    bool has = false, is_default = false;
+    bool has = false, was_default = false;
     const char *other = NULL;
     size_t i;
 
-    if (!list(c, slurm, text_format(c, "slurmdb/associations?user=%s", user), "associations", &associations))
+    if (!slurm_list_associations(c, slurm, "user", user, &associations))
         return false;
     json_array_foreach (associations, i, association) {
         if (!text_equal(j_text(association, "user"), user))
             continue;
         if (text_equal(j_text(association, "account"), account)) {
             has = true;
-            is_default = is_default || j_bool(association, "is_default") || j_int(association, "is_default");
+            was_default = was_default || is_default(association);
         } else if (!other) {
             other = j_text(association, "account");
         }
     }
     if (!has)
         return true;
-    return (!is_default || !other || set_default_account(c, slurm, user, other))
+    return (!was_default || !other || set_default_account(c, slurm, user, other))
         && delete_association(c, slurm, user, account) && has_association(c, slurm, user, account, &has)
         && (!has || fail(c, E_UNAVAILABLE, "Slurm still lists %s in the account %s.", user, account));
 }
@@ -211,6 +247,24 @@ static bool find_uid(struct ctx *c, const struct slurm *slurm, const char *user,
     return true;
 }
 
+/* Deleting the user reaches every cluster, so someone who is on another loses only this one's associations. */
+static bool take_off_cluster(struct ctx *c, const struct slurm *slurm, const char *user)
+{
+    const char *path = text_format(c, "slurmdb/user/%s", user);
+    json_t *users, *association;
+    size_t i;
+
+    if (!list(c, slurm, text_format(c, "%s%s", path, slurm->version == SLURM_LEGACY_VERSION ? "" : "?with_assocs=true"),
+              "users", &users))
+        return false;
+    json_array_foreach (j_get(json_array_get(users, 0), "associations"), i, association)
+        if (!text_equal(j_text(association, "cluster"), slurm->cluster))
+            return sacctmgr(c, slurm,
+                            ARGV("sacctmgr", "-i", "delete", "user", "where", text_format(c, "name=%s", user),
+                                 this_cluster(c, slurm)));
+    return slurm_call(c, slurm, "DELETE", path, NULL, NULL);
+}
+
 bool slurm_keep_user_if_resolved(struct ctx *c, const struct slurm *slurm, const char *user)
 {
     const char *uid = NULL;
@@ -220,7 +274,7 @@ bool slurm_keep_user_if_resolved(struct ctx *c, const struct slurm *slurm, const
     if (!uid)
         return fail(c, E_UNAVAILABLE, "Slurm's controller has not yet heard of %s from its accounting database.", user);
     return !text_starts(uid, NO_UID)
-        || (slurm_call(c, slurm, "DELETE", text_format(c, "slurmdb/user/%s", user), NULL, NULL)
+        || (take_off_cluster(c, slurm, user)
             && fail(c, E_UNAVAILABLE,
                     "Slurm's controller cannot look up the user %s yet. The name service on its machine may be behind "
                     "the directory, or cut off from it.",

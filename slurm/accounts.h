@@ -11,6 +11,14 @@ struct slurm_user {
 MUST_USE bool slurm_find_user(struct ctx *c, const struct slurm *slurm, const char *name, struct slurm_user *user);
 MUST_USE bool slurm_find_account(struct ctx *c, const struct slurm *slurm, const char *name, bool *exists);
 
+/* The path that lists this cluster's associations. */
+const char *slurm_associations_path(struct ctx *c, const struct slurm *slurm);
+/* This cluster's associations of one "user" or one "account", as REST gives them. */
+MUST_USE bool slurm_list_associations(struct ctx *c, const struct slurm *slurm, const char *kind, const char *name,
+                                      json_t **associations);
+/* The account that Slurm charges when a job of the user names none. NULL if they have no association here. */
+MUST_USE bool slurm_default_account(struct ctx *c, const struct slurm *slurm, const char *user, const char **account);
+
 /* Each does nothing if the association is there, and reads it back afterwards. */
 MUST_USE bool slurm_ensure_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent,
                                    int64_t shares);
@@ -20,8 +28,8 @@ MUST_USE bool slurm_ensure_association(struct ctx *c, const struct slurm *slurm,
 MUST_USE bool slurm_remove_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account);
 
 /* The controller looks a user's uid up once, as it first hears of them, and turns their jobs down if that failed. So
- * this asks it about a user who was just added. If it has no uid for them, the user is deleted, to be added again
- * later, and the error is E_UNAVAILABLE. */
+ * this asks it about a user who was just added. If it has no uid for them, the user is taken off this cluster, to be
+ * added again later, and the error is E_UNAVAILABLE. */
 MUST_USE bool slurm_keep_user_if_resolved(struct ctx *c, const struct slurm *slurm, const char *user);
 
 /* The path that lists all users, with the accounts that they coordinate. */

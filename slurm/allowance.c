@@ -1,6 +1,7 @@
 #include "slurm/allowance.h"
 
 #include "base/process.h"
+#include "slurm/accounts.h"
 #include "slurm/control.h"
 #include "slurm/priority.h"
 
@@ -14,34 +15,15 @@ static const struct field {
     {"budget_minutes", "max.tres.group.minutes", "GrpTRESMins=gres/gpu"},
 };
 
-bool slurm_cluster_name(struct ctx *c, const struct slurm *slurm, const char **cluster)
-{
-    const char *output;
-
-    if (!slurm_run(c, slurm, ARGV("scontrol", "show", "config"), &output))
-        return false;
-    *cluster = j_text(slurm_config_from_text(c, output), "ClusterName");
-    return *cluster || fail(c, E_UNAVAILABLE, "Slurm's settings hold no ClusterName.");
-}
-
-/* One accounting database may serve several clusters. v0.0.38 does not say which one is asking. */
-static bool name_cluster(struct ctx *c, const struct slurm *slurm, const json_t *reply, const char **cluster)
-{
-    return !text_is_empty(*cluster = j_text(reply, "meta.slurm.cluster")) || slurm_cluster_name(c, slurm, cluster);
-}
-
 static bool find_association(struct ctx *c, const struct slurm *slurm, const char *account, json_t **association)
 {
-    const char *cluster;
-    json_t *reply;
+    json_t *associations;
     size_t i;
 
-    if (!slurm_call(c, slurm, "GET", text_format(c, "slurmdb/associations?account=%s", account), NULL, &reply)
-        || !name_cluster(c, slurm, reply, &cluster))
+    if (!slurm_list_associations(c, slurm, "account", account, &associations))
         return false;
-    json_array_foreach (j_get(reply, "associations"), i, *association)
-        if (text_is_empty(j_text(*association, "user")) && text_equal(j_text(*association, "account"), account)
-            && text_equal(j_text(*association, "cluster"), cluster))
+    json_array_foreach (associations, i, *association)
+        if (text_is_empty(j_text(*association, "user")) && text_equal(j_text(*association, "account"), account))
             return true;
     return fail(c, E_UNAVAILABLE, "Slurm has no account called %s.", account);
 }

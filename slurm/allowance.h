@@ -7,9 +7,6 @@
 /* The bounds of what may be set. Shares are at least 1. */
 enum { NO_LIMIT = -1, MAX_SHARES = 1000000000, MAX_GPU_LIMIT = 1000000, MAX_BUDGET_MINUTES = 2000000000 };
 
-/* Asks the controller, with scontrol. */
-MUST_USE bool slurm_cluster_name(struct ctx *c, const struct slurm *slurm, const char **cluster);
-
 /* Gives shares (or SHARES_OF_PARENT), gpu_limit and budget_minutes (each or NO_LIMIT). */
 MUST_USE bool slurm_read_allowance(struct ctx *c, const struct slurm *slurm, const char *account, json_t **allowance);
 /* Sets those of the three that `changes` has, leaves the account's other limits, and reads it back. */

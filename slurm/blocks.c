@@ -4,27 +4,81 @@
 #include "slurm/allowance.h"
 #include "slurm/control.h"
 
-/* A QOS that has one of these overrides the association's, so both the Grp and the Max kind are used. */
-static const char *const limits[] = {"GrpJobs", "GrpSubmitJobs", "MaxJobs", "MaxSubmitJobs"};
+#define COLUMNS                                                                                                        \
+    "Cluster,Account,User,Partition,GrpJobs,GrpSubmitJobs,MaxJobs,MaxSubmitJobs,GrpTRES,MaxTRES,GrpTRESRunMins"
+
 static const char *const names[] = {"cluster", "account", "user", "partition"};
+
+/* A QOS overrides each limit of an association that it sets itself, so a block uses many. None of them stops a job that
+ * is running. */
+static const struct limit {
+    const char *name; /* as sacctmgr takes it, before "=0" */
+    size_t column;
+} limits[] = {
+    {"GrpJobs", 4},
+    {"GrpSubmitJobs", 5},
+    {"MaxJobs", 6},
+    {"MaxSubmitJobs", 7},
+    {"GrpTRES=cpu", 8},
+    {"GrpTRES=node", 8},
+    {"MaxTRES=cpu", 9},
+    {"MaxTRES=node", 9},
+    {"GrpTRESRunMins=cpu", 10},
+    {"GrpTRESRunMins=node", 10},
+};
+
+/* A cell holds one number, or a list such as cpu=4,node=1. */
+static bool read_limit(struct ctx *c, const struct limit *limit, const char *cell, int64_t *value)
+{
+    const char *tres = strchr(limit->name, '=');
+
+    *value = -1;
+    if (!tres)
+        return !*cell || text_to_int(cell, value);
+
+    const char *start = text_format(c, "%s=", tres + 1);
+    for (char **part = text_split(c, cell, ','); *part; part++)
+        if (text_starts(*part, start))
+            return text_to_int(*part + strlen(start), value);
+    return true;
+}
 
 static bool read_row(struct ctx *c, const char *line, json_t **association)
 {
     char **cells = text_split(c, line, '|');
     json_t *values = j_object(c);
+    size_t count = 0;
+    int64_t value;
 
+    while (cells[count])
+        count++;
     *association = OBJECT(c, {"limits", J(values)});
-    for (size_t i = 0; i < COUNT(names) + COUNT(limits); i++) {
-        int64_t value = -1;
-
-        if (!cells[i] || (i >= COUNT(names) && *cells[i] && !text_to_int(cells[i], &value)))
+    for (const struct limit *limit = limits; limit < limits + COUNT(limits); limit++) {
+        if (limit->column >= count || !read_limit(c, limit, cells[limit->column], &value))
             return fail(c, E_UNAVAILABLE, "sacctmgr printed a line that is no association: %.200s", line);
-        if (i < COUNT(names))
-            j_set(*association, names[i], cells[i]);
-        else
-            j_set(values, limits[i - COUNT(names)], value);
+        j_set(values, limit->name, value);
     }
+    for (size_t i = 0; i < COUNT(names); i++)
+        j_set(*association, names[i], cells[i]);
     return true;
+}
+
+static bool is_zero(const json_t *limit)
+{
+    const json_t *number = j_bool(limit, "set") && !j_bool(limit, "infinite") ? j_get(limit, "number") : limit;
+
+    return json_is_integer(number) && json_integer_value(number) == 0;
+}
+
+bool slurm_is_blocked(const json_t *association)
+{
+    const json_t *tres;
+    size_t i;
+
+    json_array_foreach (j_get(association, "max.tres.total"), i, tres)
+        if (text_equal(j_text(tres, "type"), "node") && is_zero(j_get(tres, "count")))
+            return is_zero(j_get(association, "max.jobs.per.count"));
+    return false;
 }
 
 bool slurm_job_limits_from_text(struct ctx *c, const char *output, const char *user, const char *cluster,
@@ -39,7 +93,7 @@ bool slurm_job_limits_from_text(struct ctx *c, const char *output, const char *u
         if (!read_row(c, *line, &association))
             return false;
         if (text_equal(j_text(association, "user"), or_empty(user))
-            && (!cluster || text_equal(j_text(association, "cluster"), cluster)))
+            && text_equal(j_text(association, "cluster"), cluster))
             j_push(*associations, association);
     }
     return true;
@@ -49,24 +103,17 @@ bool slurm_read_job_limits(struct ctx *c, const struct slurm *slurm, const char 
                            json_t **associations)
 {
     const char *whose = user ? text_format(c, "users=%s", user) : text_format(c, "accounts=%s", account), *output;
-    const char *cluster = NULL;
-
-    /* Another cluster's account of the same name is not ours. A person is blocked everywhere, which also works while
-     * the controller is down. */
-    if (!user && !slurm_cluster_name(c, slurm, &cluster))
-        return false;
-    if (!slurm_run(c, slurm,
-                   ARGV("sacctmgr", "-nP", "show", "associations", whose, "WOPLimits",
-                        "format=Cluster,Account,User,Partition,GrpJobs,GrpSubmitJobs,MaxJobs,MaxSubmitJobs"),
-                   &output))
-        return false;
-    return slurm_job_limits_from_text(c, output, user, cluster, associations);
+    return slurm_run(c, slurm,
+                     ARGV("sacctmgr", "-nP", "show", "associations", text_format(c, "cluster=%s", slurm->cluster),
+                          whose, "WOPLimits", text_format(c, "format=%s", COLUMNS)),
+                     &output)
+        && slurm_job_limits_from_text(c, output, user, slurm->cluster, associations);
 }
 
 bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, const json_t *association)
 {
     const char *user = j_text(association, "user"), *account = j_text(association, "account"), *output;
-    const char *argv[16] = {"sacctmgr", "-i", "modify", *user ? "user" : "account", "where"};
+    const char *argv[11 + COUNT(limits)] = {"sacctmgr", "-i", "modify", *user ? "user" : "account", "where"};
     size_t count = 5;
 
     argv[count++] = text_format(c, "name=%s", *user ? user : account);
@@ -77,10 +124,10 @@ bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, const json_t
     }
     argv[count++] = "set";
     for (size_t i = 0; i < COUNT(limits); i++) {
-        const json_t *value = json_object_get(j_get(association, "limits"), limits[i]);
+        const json_t *value = json_object_get(j_get(association, "limits"), limits[i].name);
 
         if (value)
-            argv[count++] = text_format(c, "%s=%" PRId64, limits[i], (int64_t)json_integer_value(value));
+            argv[count++] = text_format(c, "%s=%" PRId64, limits[i].name, (int64_t)json_integer_value(value));
     }
     return slurm_run(c, slurm, argv, &output);
 }

@@ -6,13 +6,15 @@
 
 #include "slurm/rest.h"
 
-/* The associations of a user, or with a NULL user an account's own on this cluster. Each has `cluster`, `account`,
- * `user`, `partition` and `limits`: an object of its own limits on jobs, with -1 for none. */
+/* The associations on slurm->cluster of a user, or with a NULL user an account's own. Each has `cluster`, `account`,
+ * `user`, `partition` and `limits`: an object of its own limits that a block uses, with -1 for none. */
 MUST_USE bool slurm_read_job_limits(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
                                     json_t **associations);
-/* The same, from what sacctmgr printed. A NULL cluster stands for all. */
+/* The same, from what sacctmgr printed. */
 MUST_USE bool slurm_job_limits_from_text(struct ctx *c, const char *output, const char *user, const char *cluster,
                                          json_t **associations);
+/* Whether an item of REST's "associations" is blocked. */
+bool slurm_is_blocked(const json_t *association);
 /* Gives one such association the `limits` that it lists. */
 MUST_USE bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, const json_t *association);
 

@@ -149,7 +149,8 @@ bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label)
 
 static const char *script_from_rest(struct ctx *c, const struct slurm *slurm, const char *label)
 {
-    const char *path = text_format(c, "slurmdb/jobs?step=%s&show_batch_script=true&skip_steps=true", label);
+    const char *path = text_format(c, "slurmdb/jobs?cluster=%s&step=%s&show_batch_script=true&skip_steps=true",
+                                   url_encode(c, slurm->cluster), url_encode(c, label));
     json_t *reply;
 
     if (!slurm_call(c, slurm, "GET", path, NULL, &reply))
@@ -163,7 +164,10 @@ static const char *script_from_sacct(struct ctx *c, const struct slurm *slurm, c
 {
     const char *output;
 
-    if (!slurm_run(c, slurm, ARGV("sacct", "--batch-script", "--user", slurm->user, "--jobs", label), &output))
+    if (!slurm_run(
+            c, slurm,
+            ARGV("sacct", "--batch-script", "--clusters", slurm->cluster, "--user", slurm->user, "--jobs", label),
+            &output))
         return NULL;
     const char *script = strstr(output, "---\n#!"), *next = script ? strstr(script, "Batch Script for ") : NULL;
     if (!script)

@@ -258,21 +258,29 @@ bool slurm_has_task(const char *tasks, int64_t index)
     return index >= 0 && index <= INT32_MAX && count_tasks(tasks, index, index) > 0;
 }
 
-static char *runs_path(struct ctx *c, int version, int64_t from, int64_t to, const char *options)
+static char *runs_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to, const char *options)
 {
-    bool is_legacy = version == SLURM_LEGACY_VERSION;
+    bool is_legacy = slurm->version == SLURM_LEGACY_VERSION;
 
-    return text_format(c, "slurmdb/jobs?start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s&state=%s", from, to,
-                       options, is_legacy ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
-                       j_join(c, j_split(c, FINAL_STATES " REQUEUED", ' '), is_legacy ? "%2C" : "&state="));
+    return text_format(c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s&state=%s",
+                       url_encode(c, slurm->cluster), from, to, options,
+                       is_legacy ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
+                       j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), is_legacy ? "%2C" : "&state="));
 }
 
-char *slurm_history_path(struct ctx *c, int version, int64_t from, int64_t to)
+char *slurm_history_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to)
 {
-    return runs_path(c, version, from, to, "&skip_steps=true");
+    return runs_path(c, slurm, from, to, "&skip_steps=true");
 }
 
-char *slurm_steps_path(struct ctx *c, int version, int64_t from, int64_t to)
+char *slurm_steps_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to)
 {
-    return runs_path(c, version, from, to, "");
+    return runs_path(c, slurm, from, to, "");
+}
+
+/* slurmdb/job/ID takes no cluster. */
+char *slurm_past_job_path(struct ctx *c, const struct slurm *slurm, const char *label)
+{
+    return text_format(c, "slurmdb/jobs?cluster=%s&step=%s%s", url_encode(c, slurm->cluster), url_encode(c, label),
+                       slurm->version == SLURM_LEGACY_VERSION ? "" : "&show_duplicates=true");
 }

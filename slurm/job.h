@@ -36,6 +36,8 @@ int64_t slurm_count_tasks(const char *tasks);
 bool slurm_has_task(const char *tasks, int64_t index);
 
 /* The path that asks accounting for the runs that ended between two times. */
-char *slurm_history_path(struct ctx *c, int version, int64_t from, int64_t to);
+char *slurm_history_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to);
 /* The same with their steps, which hold what they used. */
-char *slurm_steps_path(struct ctx *c, int version, int64_t from, int64_t to);
+char *slurm_steps_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to);
+/* The path that asks accounting for every run of one job or array. */
+char *slurm_past_job_path(struct ctx *c, const struct slurm *slurm, const char *label);

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/log.h"
+#include "slurm/site_config.h"
 
 #include <sys/param.h>
 #include <time.h>
@@ -212,4 +213,22 @@ bool slurm_negotiate(struct ctx *c, struct slurm *slurm)
                     slurm->version, SLURM_NEWEST_VERSION);
     return is_found
         || fail(c, E_UNAVAILABLE, "slurmrestd at %s speaks no version of its API that Gatehouse knows.", slurm->url);
+}
+
+/* v0.0.38 does not say, so there the controller is asked. */
+bool slurm_find_cluster(struct ctx *c, struct slurm *slurm)
+{
+    json_t *reply, *settings;
+
+    if (slurm->version >= SLURM_OLDEST_VERSION) {
+        if (!slurm_call(c, slurm, "GET", "slurm/ping", NULL, &reply) && !reply)
+            return false;
+        recover(c);
+        if (!text_is_empty(slurm->cluster = j_text(reply, "meta.slurm.cluster")))
+            return true;
+    }
+    if (!slurm_read_config(c, slurm, SLURM_CONTROLLER, &settings))
+        return reword(c, "Slurm's controller does not tell the cluster's name: %s", c->error.message);
+    slurm->cluster = j_text(settings, "ClusterName");
+    return !text_is_empty(slurm->cluster) || fail(c, E_UNAVAILABLE, "Slurm's settings hold no ClusterName.");
 }

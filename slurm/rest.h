@@ -12,7 +12,8 @@ struct slurm {
     const char *url;
     const char *token;
     int version;
-    const char *user; /* whose token it is */
+    const char *user;    /* whose token it is */
+    const char *cluster; /* slurmdbd may serve several, so every call to it names this one */
 };
 
 /* A token that lets its holder act as `user`. */
@@ -21,6 +22,9 @@ char *slurm_sign_token(struct ctx *c, struct bytes key, const char *user, int64_
 /* Sets slurm->version to the newest that both sides speak, or failing that to a later one, with a warning in the log.
  */
 MUST_USE bool slurm_negotiate(struct ctx *c, struct slurm *slurm);
+
+/* Sets slurm->cluster to the name of the cluster that slurmrestd serves. */
+MUST_USE bool slurm_find_cluster(struct ctx *c, struct slurm *slurm);
 
 /* `path` leaves out the version: "slurm/job/5", "slurmdb/accounts". `body` and `reply` are optional.
  * Slurm's refusals become E_NOT_FOUND, E_FORBIDDEN or E_INVALID, in its own words, and `reply` is set even then.

@@ -6,12 +6,17 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "slurm/member_limits.h"
 
 #include <grp.h>
 #include <pwd.h>
 
 /* A kind of record: how far news of a new user has come from the directory. */
 #define ARRIVALS "arrivals"
+/* The id of a name whose making was given up, so that each new try takes no other. */
+#define RESERVED_IDS "reserved-ids"
+/* For each user, by account: the associations that they had when they were last removed from it. */
+#define FORMER_ASSOCIATIONS "former-associations"
 enum arrival { KNOWN_TO_SLURM, ASKED_FOR, KNOWN_HERE };
 
 static bool only_links(void)
@@ -82,10 +87,28 @@ static bool link_group(struct ctx *c, const char *name)
              : fail(c, E_UNAVAILABLE, "Waiting for the group %s to be made in the site's directory.", name);
 }
 
+/* The home comes before the user. If it cannot be made, nothing is left, and the name is free again. */
+static bool begin_home(struct ctx *c, const char *name, int64_t uid)
+{
+    bool has_home;
+
+    if (home_begin(c, name))
+        return true;
+
+    struct error error = recover(c);
+    if (home_exists(c, name, &has_home) && !has_home
+        && !(home_forget(c, name) && record_remove(c, ARRIVALS, name) && record_remove(c, "users", name)
+             && record_write(c, RESERVED_IDS, name, uid)))
+        return false;
+    recover(c);
+    return fail(c, error.code, "%s", error.message);
+}
+
 /* The next three give the id recorded for the name, recording one first if the name is free. */
 static bool claim_new(struct ctx *c, const char *kind, const char *name, int64_t *id)
 {
-    return ids_take(c, id) && record_write(c, kind, name, *id);
+    return record_read(c, RESERVED_IDS, name, id) && (*id || ids_take(c, id)) && record_remove(c, RESERVED_IDS, name)
+        && record_write(c, kind, name, *id);
 }
 
 static bool claim_user(struct ctx *c, struct call *call, const char *name, int64_t *uid)
@@ -97,7 +120,7 @@ static bool claim_user(struct ctx *c, struct call *call, const char *name, int64
     if (only_links())
         return link_user(c, call, name) && record_read(c, "users", name, uid);
     return check_free(c, call) && (account_backend == &local_accounts || record_write(c, ARRIVALS, name, ASKED_FOR))
-        && claim_new(c, "users", name, uid);
+        && claim_new(c, "users", name, uid) && begin_home(c, name, *uid);
 }
 
 static bool claim_group(struct ctx *c, struct call *call, const char *name, int64_t *gid)
@@ -160,6 +183,17 @@ static bool ensure_user(struct ctx *c, struct call *call)
     return !only_links() || !text_equal(j_text(call->result, "home"), home_path(c, name)) || home_link(c, &user);
 }
 
+static bool tell_if_recorded(struct ctx *c, struct call *call)
+{
+    const char *name;
+    int64_t uid;
+
+    if (!call_name(c, call, "name", &name) || !record_read(c, "users", name, &uid))
+        return false;
+    j_set(call->result, "is_recorded", (bool)uid);
+    return true;
+}
+
 static bool add_account(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
     return slurm_ensure_account(c, slurm, j_text(call->arguments, "name"), config.parent_account,
@@ -180,7 +214,11 @@ static bool ensure_group(struct ctx *c, struct call *call)
 
 static bool add_association(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
-    return slurm_ensure_association(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"));
+    const char *user = j_text(call->arguments, "user"), *group = j_text(call->arguments, "group");
+    const json_t *former = j_get(call->arguments, "former");
+
+    return (!former || slurm_restore_member_limits(c, slurm, user, group, former))
+        && slurm_ensure_association(c, slurm, user, group);
 }
 
 static bool add_first_association(struct ctx *c, struct call *call, const struct slurm *slurm)
@@ -196,6 +234,21 @@ static bool ensure_unix_member(struct ctx *c, const char *name, const char *grou
         || fail(c, E_UNAVAILABLE, "Waiting for %s to be put in the group %s in the site's directory.", name, group);
 }
 
+/* Limits come from the agent's own record, never from the caller. */
+static bool join_account(struct ctx *c, const char *name, const char *group, bool is_first)
+{
+    struct call join = {OBJECT(c, {"user", J(name)}, {"group", J(group)}), j_object(c), -1};
+    json_t *former;
+
+    if (!record_read_json(c, FORMER_ASSOCIATIONS, name, &former))
+        return false;
+    if (json_object_get(former, group))
+        j_set(join.arguments, "former", json_object_get(former, group));
+    if (!as_operator(c, &join, is_first ? add_first_association : add_association))
+        return false;
+    return json_object_del(former, group) != 0 || record_write_json(c, FORMER_ASSOCIATIONS, name, former);
+}
+
 static bool ensure_member(struct ctx *c, struct call *call)
 {
     struct managed_user user;
@@ -207,14 +260,38 @@ static bool ensure_member(struct ctx *c, struct call *call)
         || !managed_user(c, name, ASK_NOW, &user) || !managed_group(c, group, &gid)
         || !ensure_unix_member(c, name, group) || !record_read(c, ARRIVALS, name, &arrival))
         return false;
-    if (arrival == KNOWN_TO_SLURM)
-        return as_operator(c, call, add_association);
-    return as_operator(c, call, add_first_association) && record_write(c, ARRIVALS, name, KNOWN_TO_SLURM);
+    return join_account(c, name, group, arrival != KNOWN_TO_SLURM)
+        && (arrival == KNOWN_TO_SLURM || record_write(c, ARRIVALS, name, KNOWN_TO_SLURM));
 }
 
 static bool remove_association(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
     return slurm_remove_association(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"));
+}
+
+static bool read_limits(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    json_t *associations;
+
+    if (!slurm_read_member_limits(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"),
+                                  &associations))
+        return false;
+    j_set(call->result, "associations", associations);
+    return true;
+}
+
+/* The member's own limits are on disk before Slurm drops them. */
+static bool leave_account(struct ctx *c, struct call *call, const char *name, const char *group)
+{
+    struct call read = {call->arguments, j_object(c), -1};
+    json_t *former;
+
+    if (!as_operator(c, &read, read_limits) || !record_read_json(c, FORMER_ASSOCIATIONS, name, &former))
+        return false;
+    if (!json_array_size(j_get(read.result, "associations")))
+        return true;
+    j_set(former, group, j_get(read.result, "associations"));
+    return record_write_json(c, FORMER_ASSOCIATIONS, name, former) && as_operator(c, call, remove_association);
 }
 
 static bool remove_unix_member(struct ctx *c, const char *name, const char *group)
@@ -238,13 +315,14 @@ static bool remove_member(struct ctx *c, struct call *call)
 
     struct ctx in_unix = ctx_child(c);
     bool has_left_unix = remove_unix_member(&in_unix, name, group);
-    bool has_left_slurm = as_operator(c, call, remove_association);
+    bool has_left_slurm = leave_account(c, call, name, group);
     return ctx_return(c, &in_unix, has_left_unix) && has_left_slurm;
 }
 
 static const struct verb verbs[] = {
     {"name.check", check_free},
     {"user.ensure", ensure_user, "accounts"},
+    {"user.recorded", tell_if_recorded, "accounts"},
     {"group.ensure", ensure_group, "accounts"},
     {"member.ensure", ensure_member, "accounts"},
     {"member.remove", remove_member, "accounts"},

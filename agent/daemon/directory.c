@@ -63,6 +63,7 @@ static const struct verb verbs[] = {
     {"directory.check", check_directory},
     {"directory.password", check_password},
     {"directory.survey", survey_managed, .is_frequent = true},
+    {"directory.standing", report_standing, .is_frequent = true},
     {"import.slurm", import_read_slurm, .is_for_root = true},
     {"import.members", import_list_members, .is_for_root = true},
     {"import.survey", import_survey, .is_for_root = true},

@@ -43,11 +43,31 @@ static bool copy_skeleton(struct ctx *c, struct call *call, void *state)
 
 /* Some file systems cannot rename what has a limit, so a home is made in place, and a record says that it is not done.
  */
+static bool make_directory(struct ctx *c, struct call *call, void *state)
+{
+    struct space *space = state;
+
+    return record_write(c, UNFINISHED, space->dir.name, 1)
+        && (space->dir.project || (space_take_project(c, space) && space_record(c, space)))
+        && quota_make(c, &homes.quota, &space->dir) && space_check_is_directory(c, space);
+}
+
+bool home_begin(struct ctx *c, const char *name)
+{
+    struct call call = {j_object(c), j_object(c), -1};
+    struct space space;
+
+    return space_named(c, &homes, name, &space) && volume_run(c, &call, &homes, "change", make_directory, &space);
+}
+
+bool home_forget(struct ctx *c, const char *name)
+{
+    return record_remove(c, homes.records, name) && record_remove(c, UNFINISHED, name);
+}
+
 static bool make_home(struct ctx *c, struct call *call, struct space *space, const struct managed_user *user)
 {
-    return record_write(c, UNFINISHED, user->name, 1)
-        && (space->dir.project || (space_take_project(c, space) && space_record(c, space)))
-        && quota_make(c, &homes.quota, &space->dir) && space_check_is_directory(c, space)
+    return make_directory(c, call, space)
         && ((chmod(space->path, 0700) == 0 && lchown(space->path, user->uid, user->gid) == 0)
             || fail_errno(c, E_UNAVAILABLE, "The agent cannot make %s", space->path))
         && run_as(c, user->name, call, copy_skeleton, space) && record_write(c, UNFINISHED, user->name, 0);

@@ -16,9 +16,9 @@
 
 enum { MAX_CALLS = 32, CALL_SECONDS = 120, REQUEST_SECONDS = 5 };
 
-static const struct module *const modules[] = {&accounts_module, &keys_module,   &files_module,  &slurm_module,
-                                               &storage_module,  &models_module, &shares_module, &usage_module,
-                                               &stay_module,     &apps_module,   &health_module, &directory_module};
+static const struct module *const modules[] = {
+    &accounts_module, &keys_module, &files_module, &slurm_module,  &storage_module,   &models_module, &shares_module,
+    &usage_module,    &stay_module, &apps_module,  &health_module, &directory_module, &restore_module};
 
 static uid_t portal_uid;
 
@@ -78,7 +78,10 @@ static void serve(int client)
     uid_t caller = portal_uid;
 
     alarm(CALL_SECONDS);
-    frame_write_outcome(&c, client, check_peer(&c, client, &caller) && run_call(&c, &call, caller), call.result);
+    frame_write_outcome(&c, client,
+                        frame_write(&c, client, FRAME_DATA, bytes_of("")) && check_peer(&c, client, &caller)
+                            && run_call(&c, &call, caller),
+                        call.result);
     ctx_close(&c);
 }
 

@@ -12,6 +12,12 @@
 #define ADOPTED_GIDS "adopted-gids"
 #define ADOPTED_ACCOUNTS "adopted-accounts"
 
+/* Kinds of record that hold JSON: the limits that a block replaced, by "cluster|account|partition"; and a boosted
+ * group's `base` shares, with those that were `written` in their place. */
+#define BLOCKED_USERS "blocked-users"
+#define BLOCKED_GROUPS "blocked-groups"
+#define RAISED_SHARES "raised-shares"
+
 struct managed_user {
     const char *name;
     uid_t uid;

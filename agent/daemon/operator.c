@@ -13,16 +13,18 @@ struct errand {
     struct slurm slurm;
 };
 
-/* Shared by all of the agent's processes. 0 until it has been negotiated. */
-static atomic_int *api_version;
+/* Shared by all of the agent's processes. The name is written before the version, which is 0 until both are known. */
+static struct server {
+    atomic_int version;
+    char cluster[256];
+} * server;
 
 bool operator_start(struct ctx *c)
 {
     const char *token;
 
-    api_version = mmap(NULL, sizeof *api_version, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    return (api_version != MAP_FAILED || fail_errno(c, E_INTERNAL, "mmap"))
-        && sign_token(c, config.slurm_operator, &token);
+    server = mmap(NULL, sizeof *server, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return (server != MAP_FAILED || fail_errno(c, E_INTERNAL, "mmap")) && sign_token(c, config.slurm_operator, &token);
 }
 
 /* The key is wiped at once, so that no child that gives up root carries a copy. */
@@ -40,19 +42,31 @@ bool sign_token(struct ctx *c, const char *username, const char **token)
         || fail(c, E_UNAVAILABLE, "Slurm's key %s is empty or too long.", config.slurm_key_file);
 }
 
+static bool meet_server(struct ctx *c, struct slurm *slurm)
+{
+    if ((slurm->version = server->version)) {
+        slurm->cluster = text_copy(c, server->cluster);
+        return true;
+    }
+    if (!slurm_negotiate(c, slurm) || !slurm_find_cluster(c, slurm))
+        return false;
+    if (strlen(slurm->cluster) >= sizeof server->cluster)
+        return fail(c, E_UNAVAILABLE, "The cluster's name is too long.");
+    memcpy(server->cluster, slurm->cluster, strlen(slurm->cluster) + 1);
+    server->version = slurm->version;
+    return true;
+}
+
 static bool run_errand(struct ctx *c, struct call *call, void *state)
 {
     struct errand *errand = state;
 
-    if (!(errand->slurm.version = *api_version)) {
-        if (!slurm_negotiate(c, &errand->slurm))
-            return false;
-        *api_version = errand->slurm.version;
-    }
+    if (!meet_server(c, &errand->slurm))
+        return false;
     if (errand->work(c, call, &errand->slurm))
         return true;
     if (c->error.code == E_MALFORMED) { /* Slurm was upgraded; the next call negotiates again */
-        *api_version = 0;
+        server->version = 0;
         c->error.code = E_UNAVAILABLE;
     }
     return false;

@@ -6,6 +6,7 @@
 #include "base/names.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <sys/file.h>
 
 static bool open_kind(struct ctx *c, const char *kind, int *folder)
@@ -33,6 +34,36 @@ bool record_write(struct ctx *c, const char *kind, const char *name, int64_t num
 
     return open_kind(c, kind, &folder)
         && file_replace(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", number)), 0600);
+}
+
+bool record_read_json(struct ctx *c, const char *kind, const char *name, json_t **object)
+{
+    struct bytes content = bytes_of("{}");
+    int folder;
+
+    if (!open_kind(c, kind, &folder)
+        || !(file_read(c, folder, name, 1 << 20, &content) || recover_from(c, E_NOT_FOUND)))
+        return false;
+    if (j_parse(c, content, object))
+        return true;
+    recover(c);
+    return refuse(c, "its record %s/%s/%s is damaged.", config.state_folder, kind, name);
+}
+
+bool record_write_json(struct ctx *c, const char *kind, const char *name, const json_t *object)
+{
+    int folder;
+
+    return open_kind(c, kind, &folder) && file_replace(c, folder, name, bytes_of(j_dump(c, object)), 0600);
+}
+
+bool record_remove(struct ctx *c, const char *kind, const char *name)
+{
+    int folder;
+
+    return open_kind(c, kind, &folder)
+        && ((unlinkat(folder, name, 0) == 0 ? fsync(folder) == 0 : errno == ENOENT)
+            || fail_errno(c, E_UNAVAILABLE, "The agent cannot remove its record %s/%s", kind, name));
 }
 
 json_t *record_names(struct ctx *c, const char *kind)

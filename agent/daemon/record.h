@@ -11,3 +11,8 @@ MUST_USE bool record_write(struct ctx *c, const char *kind, const char *name, in
 json_t *record_names(struct ctx *c, const char *kind);
 /* Waits for the named lock, which holds until the context closes or the process ends. */
 MUST_USE bool record_lock(struct ctx *c, const char *name);
+/* A record that holds more than a number. One that is missing reads as an empty object. */
+MUST_USE bool record_read_json(struct ctx *c, const char *kind, const char *name, json_t **object);
+MUST_USE bool record_write_json(struct ctx *c, const char *kind, const char *name, const json_t *object);
+/* Harmless if there is none. */
+MUST_USE bool record_remove(struct ctx *c, const char *kind, const char *name);

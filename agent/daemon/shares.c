@@ -1,6 +1,7 @@
 /* Verbs for fair-share: reading it, and setting the shares, GPU limit and budget of a managed group. */
 #include "agent/daemon/managed.h"
 #include "agent/daemon/operator.h"
+#include "agent/daemon/record.h"
 #include "slurm/allowance.h"
 #include "slurm/priority.h"
 
@@ -9,6 +10,7 @@ static const struct bound {
     int64_t least, most;
 } bounds[] = {
     {"shares", 1, MAX_SHARES},
+    {"base_shares", 1, MAX_SHARES},
     {"gpu_limit", NO_LIMIT, MAX_GPU_LIMIT},
     {"budget_minutes", NO_LIMIT, MAX_BUDGET_MINUTES},
 };
@@ -60,6 +62,18 @@ static bool change_allowance(struct ctx *c, struct call *call, const struct slur
     return slurm_change_allowance(c, slurm, j_text(call->arguments, "group"), call->arguments);
 }
 
+/* A boost is on record for as long as it may be in force, so that a restore that has lost it can still end it. */
+static bool change_and_record(struct ctx *c, struct call *call)
+{
+    const char *group = j_text(call->arguments, "group");
+    int64_t base = j_int(call->arguments, "base_shares"), written = j_int(call->arguments, "shares");
+
+    if (base)
+        return record_write_json(c, RAISED_SHARES, group, OBJECT(c, {"base", J(base)}, {"written", J(written)}))
+            && as_operator(c, call, change_allowance);
+    return as_operator(c, call, change_allowance) && record_remove(c, RAISED_SHARES, group);
+}
+
 static bool set_allowance(struct ctx *c, struct call *call)
 {
     for (const struct bound *bound = bounds; bound < bounds + COUNT(bounds); bound++) {
@@ -70,7 +84,7 @@ static bool set_allowance(struct ctx *c, struct call *call)
             return refuse(c, "%s must be a whole number from %" PRId64 " to %" PRId64 ".", bound->key, bound->least,
                           bound->most);
     }
-    return check_group(c, call) && as_operator(c, call, change_allowance);
+    return check_group(c, call) && change_and_record(c, call);
 }
 
 static const struct verb verbs[] = {

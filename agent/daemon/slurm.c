@@ -3,6 +3,7 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/settings.h"
 #include "base/clock.h"
+#include "slurm/accounts.h"
 #include "slurm/cluster.h"
 #include "slurm/control.h"
 #include "slurm/job.h"
@@ -17,19 +18,20 @@ static const struct read {
     {"jobs", "slurm/jobs", 100},
     {"job_states", "slurm/jobs/state/", 15, .least_version = SLURM_OLDEST_VERSION},
     {"job", "slurm/job/", 30, true},
-    {"past_job", "slurmdb/job/", 30, true},
+
     {"nodes", "slurm/nodes", 30},
     {"partitions", "slurm/partitions", 30},
     {"reservations", "slurm/reservations", 30},
-    {"associations", "slurmdb/associations", 60},
+
     {"qos", "slurmdb/qos", 30},
 };
 
-enum { HISTORY_SECONDS = 100 };
+enum { HISTORY_SECONDS = 100, ACCOUNTING_SECONDS = 60 };
 
 static bool report_version(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
     j_set(call->result, "version", slurm->version);
+    j_set(call->result, "cluster", slurm->cluster);
     return true;
 }
 
@@ -57,7 +59,7 @@ static bool stream_history(struct ctx *c, struct call *call, const struct slurm 
     int64_t from = j_int(call->arguments, "from"), to = j_int(call->arguments, "to");
 
     return ((from > 0 && to > from && to - from <= DAY) || refuse(c, "history is read at most a day at a time."))
-        && slurm_stream(c, slurm, slurm_history_path(c, slurm->version, from, to), HISTORY_SECONDS, call_sink(call));
+        && slurm_stream(c, slurm, slurm_history_path(c, slurm, from, to), HISTORY_SECONDS, call_sink(call));
 }
 
 static bool name_default_partition(struct ctx *c, struct call *call, const struct slurm *slurm)
@@ -69,6 +71,41 @@ static bool name_default_partition(struct ctx *c, struct call *call, const struc
     j_set(call->result, "name", name);
     return true;
 }
+
+static bool stream_past_job(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    const char *label;
+
+    return job_argument(c, call, &label)
+        && slurm_stream(c, slurm, slurm_past_job_path(c, slurm, label), ACCOUNTING_SECONDS, call_sink(call));
+}
+
+static bool stream_associations(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    return slurm_stream(c, slurm, slurm_associations_path(c, slurm), ACCOUNTING_SECONDS, call_sink(call));
+}
+
+static bool name_default_account(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    const char *user, *account;
+
+    if (!call_name(c, call, "user", &user) || !slurm_default_account(c, slurm, user, &account))
+        return false;
+    j_set(call->result, "name", account);
+    return true;
+}
+
+/* The reads that are more than a fixed path. */
+static const struct {
+    const char *name;
+    bool (*run)(struct ctx *c, struct call *call, const struct slurm *slurm);
+} computed_reads[] = {
+    {"history", stream_history},
+    {"past_job", stream_past_job},
+    {"associations", stream_associations},
+    {"default_account", name_default_account},
+    {"default_partition", name_default_partition},
+};
 
 static bool stream_listed(struct ctx *c, struct call *call, const struct slurm *slurm, const struct read *read)
 {
@@ -86,10 +123,9 @@ static bool stream_read(struct ctx *c, struct call *call, const struct slurm *sl
 {
     const char *what = j_text(call->arguments, "what");
 
-    if (text_equal(what, "history"))
-        return stream_history(c, call, slurm);
-    if (text_equal(what, "default_partition"))
-        return name_default_partition(c, call, slurm);
+    for (size_t i = 0; i < COUNT(computed_reads); i++)
+        if (text_equal(computed_reads[i].name, what))
+            return computed_reads[i].run(c, call, slurm);
     for (const struct read *read = reads; read < reads + COUNT(reads); read++)
         if (text_equal(read->name, what))
             return stream_listed(c, call, slurm, read);

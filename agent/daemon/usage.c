@@ -7,8 +7,7 @@ enum { TIMEOUT_SECONDS = 60 };
 
 static bool stream_steps(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
-    const char *path =
-        slurm_steps_path(c, slurm->version, j_int(call->arguments, "from"), j_int(call->arguments, "to"));
+    const char *path = slurm_steps_path(c, slurm, j_int(call->arguments, "from"), j_int(call->arguments, "to"));
 
     return slurm_stream(c, slurm, path, TIMEOUT_SECONDS, call_sink(call));
 }

@@ -66,8 +66,8 @@ static bool become(struct ctx *c, const char *username)
         || fail_errno(c, E_UNAVAILABLE, "The agent cannot become %s", username);
 }
 
-bool run_as(struct ctx *c, const char *username, struct call *call,
-            bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
+bool run_as_within(struct ctx *c, const char *username, int seconds, struct call *call,
+                   bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
 {
     json_t *result;
     int pair[2];
@@ -81,10 +81,16 @@ bool run_as(struct ctx *c, const char *username, struct call *call,
         _exit(0);
     }
     close(pair[1]);
-    frame_set_timeout(pair[0], CHILD_SECONDS);
+    frame_set_timeout(pair[0], seconds);
     bool ok = frame_read_outcome(c, pair[0], (struct sink){0}, &result);
     close(pair[0]);
-    kill(child, SIGKILL); /* it may hang on a file system */
-    TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    kill(child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, ok ? 0 : WNOHANG)); /* one that hangs on a file system may never end */
     return ok && json_object_update(call->result, result) == 0;
+}
+
+bool run_as(struct ctx *c, const char *username, struct call *call,
+            bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
+{
+    return run_as_within(c, username, CHILD_SECONDS, call, work, state);
 }

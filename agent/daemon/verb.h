@@ -27,7 +27,7 @@ struct module {
 };
 
 extern const struct module accounts_module, keys_module, files_module, slurm_module, storage_module, models_module,
-    shares_module, usage_module, stay_module, apps_module, health_module, directory_module;
+    shares_module, usage_module, stay_module, apps_module, health_module, directory_module, restore_module;
 
 #define refuse(c, ...) fail(c, E_FORBIDDEN, "The agent refuses: " __VA_ARGS__)
 
@@ -43,3 +43,6 @@ MUST_USE bool open_root_folder(struct ctx *c, const char *path, int *folder);
  * back. */
 MUST_USE bool run_as(struct ctx *c, const char *username, struct call *call,
                      bool (*work)(struct ctx *c, struct call *call, void *state), void *state);
+/* The same, but given up after so many seconds, with E_UNAVAILABLE: for work on a file system that may hang. */
+MUST_USE bool run_as_within(struct ctx *c, const char *username, int seconds, struct call *call,
+                            bool (*work)(struct ctx *c, struct call *call, void *state), void *state);

@@ -185,7 +185,6 @@ static int on_request(h2o_handler_t *handler, h2o_req_t *request)
     if (!assets_serve(x)) {
         if (!x->memory.error.code && pools_submit(x))
             return 0;
-        fail(&x->memory, E_UNAVAILABLE, "The portal is too busy. Try again in a moment.");
         dispatch(NULL, x);
     }
     send_answer(pending);

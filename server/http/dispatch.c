@@ -4,14 +4,11 @@
 #include "base/log.h"
 #include "db/db.h"
 #include "server/http/fields.h"
+#include "server/http/once.h"
 #include "server/http/reply.h"
 #include "server/http/router.h"
 #include "server/http/traffic.h"
 #include "server/http/visitor.h"
-
-#include <sys/param.h>
-
-enum { SHORTEST_SECRET = 24 };
 
 static bool admit(struct ctx *c, struct request *r)
 {
@@ -69,32 +66,12 @@ static void answer(struct ctx *c, struct request *r, const struct route *route)
         db_end_snapshot(c);
 }
 
-/* A path that holds a token is logged as its pattern. One that matches no route may be a mangled link, so it loses
- * whatever is long enough to be a secret. */
-static const char *logged_path(struct ctx *c, const struct exchange *x)
-{
-    struct buffer path = buffer_new(c);
-
-    if (x->route)
-        return strstr(x->route->pattern, ":token") ? x->route->pattern : x->path;
-    for (const char *at = x->path; *at;) {
-        size_t run = MAX(strspn(at, LOWER UPPER DIGITS "-_"), 1);
-
-        if (run >= SHORTEST_SECRET)
-            buffer_add(&path, "...");
-        else
-            buffer_add_bytes(&path, at, run);
-        at += run;
-    }
-    return path.data;
-}
-
 void dispatch_log(struct ctx *c, struct exchange *x, int64_t elapsed_ms)
 {
     traffic_count(x->route ? x->route->pool : QUICK, x->status, elapsed_ms);
     /* Without the query, which may hold the secret of an emailed link. */
     log_info("%s %s %.20s %.200s %d %" PRId64 "ms", exchange_client(x), c->actor.name ? c->actor.name : "-", x->method,
-             logged_path(c, x), x->status, elapsed_ms);
+             exchange_logged_path(c, x), x->status, elapsed_ms);
 }
 
 void dispatch_next_part(struct db *db, struct exchange *x)
@@ -104,7 +81,7 @@ void dispatch_next_part(struct db *db, struct exchange *x)
     ctx_close(c);
     *c = (struct ctx){.actor = x->stream.actor, .db = db};
     if (!x->stream.next(c, x->stream.state, x->stream.offset, &x->reply_body)) {
-        log_warning("%s was broken off: %s", x->path, c->error.message);
+        log_warning("%s was broken off: %s", exchange_logged_path(c, x), c->error.message);
         x->reply_body = bytes_of("");
     }
     x->stream.offset += (int64_t)x->reply_body.size;
@@ -118,10 +95,15 @@ void dispatch(struct db *db, struct exchange *x)
     struct ctx context = {.db = db, .actor.address = exchange_client(x)}, *c = &context;
     struct request r = {c, j_object(c), x->is_api, x, .visitor = NEW(c, struct visitor, 1)};
 
-    if (!admit(c, &r))
-        reply_send_error(&r, recover(c), NULL);
-    else
-        answer(c, &r, x->route);
+    bool is_admitted = admit(c, &r);
+    if (!once_replay(&r, is_admitted)) {
+        if (is_admitted)
+            answer(c, &r, x->route);
+        else
+            reply_send_error(&r, recover(c), NULL);
+        once_end(&r);
+    }
+    x->person_id = c->actor.id;
     exchange_add_header(x, "cache-control", "no-store");
     dispatch_log(c, x, clock_monotonic_ms() - started_ms);
     ctx_close(c);

@@ -1,6 +1,9 @@
 #include "server/http/exchange.h"
 
 #include "server/http/site.h"
+#include <sys/param.h>
+
+enum { SHORTEST_SECRET = 24 };
 
 const char *exchange_header(const struct exchange *x, const char *name)
 {
@@ -73,4 +76,23 @@ const char *exchange_client(struct exchange *x)
             rest = NULL;
     }
     return client;
+}
+
+/* A path that holds a token is logged as its pattern. One that matches no route may be a mangled link, so it loses
+ * whatever is long enough to be a secret. */
+const char *exchange_logged_path(struct ctx *c, const struct exchange *x)
+{
+    struct buffer path = buffer_new(c);
+
+    if (x->route)
+        return strstr(x->route->pattern, ":token") ? x->route->pattern : x->path;
+    for (const char *at = x->path; *at;) {
+        size_t run = MAX(strspn(at, LOWER UPPER DIGITS "-_"), 1);
+        if (run >= SHORTEST_SECRET)
+            buffer_add(&path, "...");
+        else
+            buffer_add_bytes(&path, at, run);
+        at += run;
+    }
+    return path.data;
 }

@@ -34,7 +34,9 @@ struct exchange {
         struct ctx part; /* owns reply_body after the first part. An error here breaks the reply off. */
     } stream;
 
-    struct exchange *next; /* in a pool's queue */
+    int64_t person_id;           /* who turned out to have sent it */
+    uint64_t credential, sender; /* see pools.c */
+    struct exchange *next;       /* in a pool's queue */
 };
 
 /* NULL if absent. */
@@ -49,3 +51,6 @@ void exchange_set_cookie(struct exchange *x, const char *name, const char *value
 
 /* The peer, or whom a trusted proxy says that it speaks for. */
 const char *exchange_client(struct exchange *x);
+
+/* The path, without any secret that it holds. */
+const char *exchange_logged_path(struct ctx *c, const struct exchange *x);

@@ -131,3 +131,16 @@ json_t *fields_to_show(struct ctx *c, const struct field *fields)
             j_set(shown, fields->name, text_mend(c, fields->value.data, fields->value.size));
     return shown;
 }
+
+json_t *fields_ignored(struct ctx *c, const struct field *fields)
+{
+    json_t *warnings = j_array(c);
+
+    for (; fields; fields = fields->next) {
+        const char *warning =
+            text_format(c, "\"%.60s\" was ignored: there is no such field or filter here.", fields->name);
+        if (!fields->is_read && (fields->value.size || fields->json) && !j_includes(warnings, warning))
+            j_push(warnings, warning);
+    }
+    return warnings;
+}

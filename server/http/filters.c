@@ -96,11 +96,21 @@ static struct cell time_of(struct ctx *c, struct cell value, const char *argumen
         CONCAT(c, text + 8 + (text[8] == '0'), " ", months[month - 1], " ", text, ", ", text + 11, " UTC"));
 }
 
+/* An end that was given as a date is the last second of that day in UTC. It reads as that date, wherever the reader
+ * is; any other time gives nothing. */
+static struct cell last_day(struct ctx *c, struct cell value, const char *argument)
+{
+    const char *text = text_ends(cell_written(c, value), "T23:59:59Z") ? time_of(c, value, "").text : NULL;
+
+    return cell_text(text ? text_from(c, text, strcspn(text, ",")) : NULL);
+}
+
 const struct filter *filter_named(const char *name)
 {
     static const struct filter filters[] = {
-        {"any", any}, {"count", count}, {"duration", duration}, {"is", is},   {"join", join},   {"memory", memory},
-        {"set", set}, {"size", size},   {"time", time_of},      {"url", url}, {"words", words},
+        {"any", any},   {"count", count},       {"duration", duration}, {"is", is},
+        {"join", join}, {"last_day", last_day}, {"memory", memory},     {"set", set},
+        {"size", size}, {"time", time_of},      {"url", url},           {"words", words},
     };
 
     for (size_t i = 0; i < COUNT(filters); i++)

@@ -28,7 +28,14 @@ static struct field *find_from(struct field *field, const char *name)
 {
     while (field && !text_equal(field->name, name))
         field = field->next;
+    if (field)
+        field->is_read = true;
     return field;
+}
+
+void input_accept(struct request *r, const char *name)
+{
+    find_from(r->fields, name);
 }
 
 struct bytes input_bytes(struct request *r, const char *name)
@@ -43,15 +50,40 @@ bool input_flag(struct request *r, const char *name)
     return text_has_word("true on yes 1", input_bytes(r, name).data);
 }
 
-/* "full_name" reads "Full name". */
-static bool complain(struct request *r, const char *name, const char *complaint)
+/* What pages call a field. Without a row here, "full_name" reads "Full name". */
+static const char *label_of(struct request *r, const char *name)
 {
+    static const struct {
+        const char *name, *label;
+    } labels[] = {
+        {"until", "The last day"},
+        {"expires_at", "The last day"},
+        {"q", "The search"},
+        {"repo", "The repository"},
+        {"gpu_type", "The GPU type"},
+        {"min_run_minutes", "The shortest run"},
+        {"idle_days", "The number of days"},
+        {"new_group", "The new group's name"},
+        {"shared_with", "The group to share with"},
+        {"from", "The first day"},
+        {"to", "The last day"},
+        {"ids", "The selection"},
+        {"current_password", "Your password"},
+    };
     char *label = text_copy(r->c, name);
 
+    for (size_t i = 0; i < COUNT(labels); i++)
+        if (text_equal(labels[i].name, name))
+            return labels[i].label;
     for (char *at = label; (at = strchr(at, '_'));)
         *at = ' ';
     label[0] = (char)toupper((unsigned char)label[0]);
-    return fail_field(r->c, name, "%s %s.", label, complaint);
+    return label;
+}
+
+static bool complain(struct request *r, const char *name, const char *complaint)
+{
+    return fail_field(r->c, name, "%s %s.", label_of(r, name), complaint);
 }
 
 static bool read_utf8(struct request *r, const char *name, const char **value)

@@ -160,10 +160,15 @@ static void send_json(struct request *r, int status, const json_t *value)
     exchange_reply(r->x, status, "application/json", bytes_of(text_format(r->c, "%s\n", j_dump(r->c, value))));
 }
 
+void reply_set_notice(struct request *r, const char *notice)
+{
+    exchange_set_cookie(r->x, "notice", url_encode(r->c, notice), NOTICE_SECONDS);
+}
+
 static void redirect(struct request *r, const char *location, const char *notice)
 {
     if (notice)
-        exchange_set_cookie(r->x, "notice", url_encode(r->c, notice), NOTICE_SECONDS);
+        reply_set_notice(r, notice);
     exchange_add_header(r->x, "location", location);
     exchange_reply(r->x, 303, NULL, bytes_of(""));
 }
@@ -209,7 +214,8 @@ static json_t *surroundings(struct request *r, bool has_forms)
     struct ctx *c = r->c;
     json_t *all =
         OBJECT(c, {"site", J(OBJECT(c, {"name", J(site.name)}, {"url", J(site.url)}, {"assets", J(assets_version())}))},
-               {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"notice", J(take_notice(r))});
+               {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"query", J(r->x->query)},
+               {"notice", J(take_notice(r))});
 
     /* A refused request may have a cookie that was not sent or not read, which a new one would replace. */
     if (r->visitor->cookie || has_forms)
@@ -242,16 +248,45 @@ static void send_page(struct request *r, int status, const char *template, json_
     exchange_reply(r->x, status, "text/html; charset=utf-8", buffer_bytes(&page));
 }
 
+static json_t *with_warnings(struct request *r, json_t *value)
+{
+    json_t *ignored = fields_ignored(r->c, r->fields), *all = j_array(r->c);
+
+    if (!json_array_size(ignored) || r->x->route->is_webhook)
+        return value;
+    json_array_extend(all, j_get(value, "warnings"));
+    json_array_extend(all, ignored);
+    value = j_own(r->c, json_copy(value));
+    j_set(value, "warnings", all);
+    return value;
+}
+
+static void warn_in_header(struct request *r)
+{
+    json_t *warning;
+    size_t i;
+
+    json_array_foreach (fields_ignored(r->c, r->fields), i, warning)
+        exchange_add_header(r->x, "gatehouse-warning", json_string_value(warning));
+}
+
 void reply_send(struct request *r, const struct route *route)
 {
-    if (r->x->status) /* by reply_bytes */
-        return;
-    if (r->is_api || (!r->location && !route->page))
-        send_json(r, r->status ? r->status : 200, r->value ? r->value : OBJECT(r->c, {"message", J(r->notice)}));
-    else if (r->location)
+    if (r->x->status) { /* by reply_bytes */
+        if (r->x->is_api)
+            warn_in_header(r);
+    } else if (r->is_api || (!r->location && !route->page)) {
+        send_json(r, r->status ? r->status : 200,
+                  with_warnings(r, r->value ? r->value : OBJECT(r->c, {"message", J(r->notice)})));
+    } else if (r->location) {
         redirect(r, r->location, r->notice);
-    else
-        send_page(r, 200, route->page, surroundings(r, true));
+    } else {
+        json_t *outer = surroundings(r, true);
+        /* Other pages take any field, to fill their forms with. */
+        if (route->method == GET && (r->items || j_get(r->value, "items")))
+            j_set(outer, "ignored", fields_ignored(r->c, r->fields));
+        send_page(r, 200, route->page, outer);
+    }
 }
 
 static void ask_to_sign_in(struct request *r)
@@ -274,12 +309,24 @@ static json_t *unsent_texts(struct request *r)
     return texts;
 }
 
+/* Where a form that is shown again has its page: the browser's own address is that of the POST. */
+static const char *form_address(struct request *r, const struct route *form)
+{
+    struct buffer address = buffer_new(r->c);
+
+    for (char **part = text_split(r->c, form->pattern + 1, '/'); *part; part++)
+        buffer_format(&address, "/%s", **part == ':' ? url_encode(r->c, path_text(r, *part + 1)) : *part);
+    if (*r->x->query && !text_starts(r->x->query, "_method="))
+        buffer_format(&address, "?%s", r->x->query);
+    return address.data;
+}
+
 void reply_send_error(struct request *r, struct error error, const struct route *form)
 {
     struct ctx *c = r->c;
 
     if (error.code == E_INTERNAL || error.code == E_NONE) {
-        log_error("%s %s: %s", r->x->method, r->x->path, or_empty(error.message));
+        log_error("%s %s: %s", r->x->method, exchange_logged_path(c, r->x), or_empty(error.message));
         error = (struct error){E_INTERNAL, NULL, "The portal has a fault. Its log holds the details for an admin."};
     }
     json_t *described =
@@ -296,6 +343,8 @@ void reply_send_error(struct request *r, struct error error, const struct route 
         if (error.field)
             j_set(errors, error.field, error.message);
         j_set(outer, "errors", errors);
+        if (form)
+            j_set(outer, "address", form_address(r, form));
         j_set(outer, "unsent", form ? NULL : unsent_texts(r));
         j_set(outer, form ? "error" : "failure", described);
         j_set(described, "title", outcomes[error.code].title);

@@ -54,6 +54,7 @@ struct route {
     bool needs_recent_sign_in; /* in a browser: or else the form's current_password; needs the HASHES pool */
     bool is_webhook;           /* a PUBLIC POST from a program: no cookie is read, and the handler checks who sent it */
     bool writes;               /* a GET that may write */
+    bool changes_nothing;      /* a POST that only shows something, so a repeat of it is run again */
 
     const char *menu; /* its label in the sidebar */
     bool is_menu_first;
@@ -73,6 +74,7 @@ struct request {
     json_t *value;
     const struct table *items;
     const char *location, *notice;
+    const char *sending; /* once.c's name for it */
     int status;
 };
 
@@ -102,6 +104,9 @@ MUST_USE bool input_list(struct request *r, const char *name, json_t **values);
 bool input_flag(struct request *r, const char *name);
 /* Unchecked bytes, possibly none. A body of type application/octet-stream is the field "file". */
 struct bytes input_bytes(struct request *r, const char *name);
+/* A field that no handler reads is reported to the sender as ignored. This says that one is known without reading it.
+ */
+void input_accept(struct request *r, const char *name);
 /* The body as it came, for checking a signature. */
 struct bytes input_body(struct request *r);
 /* NULL if absent. */

@@ -121,11 +121,26 @@ void visitor_give_new_cookie(struct request *r)
     exchange_set_cookie(r->x, "session", r->visitor->cookie, site.lifetime_seconds);
 }
 
+static const char *csrf_prefix(struct request *r)
+{
+    return CONCAT(r->c, secret_hash(r->c, CONCAT(r->c, "csrf ", r->visitor->cookie)), ".");
+}
+
 const char *visitor_csrf_token(struct request *r)
 {
+    const char *key = exchange_header(r->x, "x-refresh");
+
     if (!r->visitor->cookie)
         visitor_give_new_cookie(r);
-    return secret_hash(r->c, text_format(r->c, "csrf %s", r->visitor->cookie));
+    return CONCAT(r->c, csrf_prefix(r), text_only(key, LOWER UPPER DIGITS "-_", 43) ? key : secret_new(r->c));
+}
+
+bool visitor_has_csrf_token(struct request *r)
+{
+    const char *given = input_bytes(r, "csrf").data;
+
+    return r->visitor->cookie
+        && secret_equal(text_from(r->c, given, strnlen(given, strlen(csrf_prefix(r)))), csrf_prefix(r));
 }
 
 bool visitor_is_on_this_site(struct request *r)
@@ -146,7 +161,7 @@ static bool check_origin(struct ctx *c, struct request *r)
 
 static bool check_csrf(struct ctx *c, struct request *r)
 {
-    return (r->visitor->cookie && secret_equal(input_bytes(r, "csrf").data, visitor_csrf_token(r)))
+    return visitor_has_csrf_token(r)
         || fail(
                c, E_FORBIDDEN,
                "This form is out of date, or cookies are off, so nothing was done. Go back, reload the page and try again.");

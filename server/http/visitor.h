@@ -26,8 +26,10 @@ bool visitor_may_open(const struct request *r, const struct route *route);
 bool visitor_is_recent(const struct request *r);
 /* False if the browser says that another site sent the request. */
 bool visitor_is_on_this_site(struct request *r);
-/* What this browser's forms must carry as `csrf`. Gives it a cookie if it came without one. */
+/* What this browser's forms must carry as `csrf`: a token, a dot, and a key that is new for each page, though not for
+ * each refresh of one. Gives the browser a cookie if it came without one. */
 const char *visitor_csrf_token(struct request *r);
+bool visitor_has_csrf_token(struct request *r);
 
 /* For session.c. */
 void visitor_give_new_cookie(struct request *r);

@@ -89,7 +89,7 @@ static bool add_offer(struct ctx *c, const char *name, const char *line, const j
 
 static bool is_own_form(struct request *r)
 {
-    return r->visitor->cookie && secret_equal(input_bytes(r, "csrf").data, visitor_csrf_token(r));
+    return visitor_has_csrf_token(r);
 }
 
 bool show_github_keys(struct ctx *c, struct request *r)

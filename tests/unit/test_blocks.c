@@ -2,10 +2,10 @@
 
 #include "slurm/blocks.h"
 
-static const char printed[] = "here|physics|||5|||\n"
-                              "here|physics|kim||||2|\n"
-                              "there|physics|||7|||\n"
-                              "there|physics|kim|||||\n";
+static const char printed[] = "here|physics|||5||||||\n"
+                              "here|physics|kim||||2||gres/gpu=1,node=2048||\n"
+                              "there|physics|||7||||||\n"
+                              "there|physics|kim||||||||\n";
 
 static void an_account_of_the_same_name_on_another_cluster_is_left_out(void **state)
 {
@@ -17,14 +17,16 @@ static void an_account_of_the_same_name_on_another_cluster_is_left_out(void **st
     assert_int_equal(j_int(json_array_get(found, 0), "limits.GrpJobs"), 5);
 }
 
-static void a_person_is_found_on_every_cluster(void **state)
+static void a_person_is_found_on_this_cluster_alone(void **state)
 {
     json_t *found;
 
-    assert_true(slurm_job_limits_from_text(c, printed, "kim", NULL, &found));
-    assert_int_equal(json_array_size(found), 2);
+    assert_true(slurm_job_limits_from_text(c, printed, "kim", "here", &found));
+    assert_int_equal(json_array_size(found), 1);
     assert_int_equal(j_int(json_array_get(found, 0), "limits.MaxJobs"), 2);
-    assert_int_equal(j_int(json_array_get(found, 1), "limits.MaxJobs"), -1);
+    assert_int_equal(j_int(json_array_get(found, 0), "limits.GrpTRES=node"), 2048);
+    assert_int_equal(j_int(json_array_get(found, 0), "limits.GrpTRES=cpu"), -1);
 }
 
-RUN_TESTS(TEST(an_account_of_the_same_name_on_another_cluster_is_left_out), TEST(a_person_is_found_on_every_cluster))
+RUN_TESTS(TEST(an_account_of_the_same_name_on_another_cluster_is_left_out),
+          TEST(a_person_is_found_on_this_cluster_alone))

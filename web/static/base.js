@@ -2,6 +2,10 @@
 "use strict";
 
 const POLL_MS = 2000;
+// After a refused form the browser's address is that of its POST, which cannot be fetched again.
+const address = document.querySelector("main").dataset.address || location.href;
+// A refresh keeps the key by which the server knows a form that is sent twice.
+const formKey = (document.querySelector("[name=csrf]") || { value: ".1" }).value.split(".")[1];
 
 function localiseTimes(root) {
     for (const element of root.querySelectorAll("time[datetime]")) {
@@ -14,7 +18,7 @@ function localiseTimes(root) {
 
 function enhance(root) {
     localiseTimes(root);
-    root.querySelectorAll("button.copy").forEach((button) => (button.hidden = false));
+    root.querySelectorAll("button.copy, [data-select-all]").forEach((control) => (control.hidden = false));
     root.querySelectorAll("[data-follow]").forEach((log) => (log.scrollTop = log.scrollHeight));
 }
 
@@ -36,16 +40,21 @@ function isInUse(part) {
 }
 
 function replacePart(part, fresh) {
-    const focusable = (root) => [...root.querySelectorAll("a, button, [tabindex]")];
+    const focusable = (root) => [...root.querySelectorAll("a, button, input, select, summary, [tabindex]")];
     const focused = focusable(part).indexOf(document.activeElement);
     const boxes = (root) => [...root.querySelectorAll("[type=checkbox][name=ids]")];
     const ticked = boxes(part).filter((box) => box.checked).map((box) => box.value);
     boxes(fresh).forEach((box) => (box.checked = ticked.includes(box.value)));
-    part.replaceWith(fresh);
-    enhance(fresh);
-    if (focused >= 0 && focusable(fresh)[focused]) {
-        focusable(fresh)[focused].focus({ preventScroll: true });
-    }
+    const scrollers = (root) => [...root.querySelectorAll("pre, .flush")];
+  const lefts = scrollers(part).map((each) => each.scrollLeft);
+  const sameBox = boxes(part).includes(document.activeElement) && boxes(fresh).find((box) => box.value === document.activeElement.value);
+  part.replaceWith(fresh);
+  enhance(fresh);
+  scrollers(fresh).forEach((each, i) => (each.scrollLeft = lefts[i] || 0));
+  const target = sameBox || focusable(fresh)[focused];
+  if (target) {
+    target.focus({ preventScroll: true });
+  }
 }
 
 // Each [data-live] part is replaced when the server's version of it changes. False if one had to be left.
@@ -67,22 +76,23 @@ function update(page) {
     return isComplete;
 }
 
-// Goes on while some part has [data-poll].
-async function poll(tag) {
-    if (!document.querySelector("[data-poll]")) {
+// Goes on while some part has [data-poll], or was left out of the last update.
+async function poll(tag, isBehind) {
+  if (!isBehind && !document.querySelector("[data-poll]")) {
         return;
     }
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     if (!document.hidden) {
-        const headers = { "X-Refresh": "1", "If-None-Match": tag };
-        const response = await fetch(location.href, { headers }).catch(() => null);
+        const headers = { "X-Refresh": formKey, "If-None-Match": tag };
+        const response = await fetch(address, { headers }).catch(() => null);
         document.body.classList.toggle("stale", !response || response.redirected || response.status >= 400);
         if (response && response.status === 200 && !response.redirected) {
             const page = new DOMParser().parseFromString(await response.text().catch(() => ""), "text/html");
-            tag = update(page) ? response.headers.get("ETag") : "";
+            isBehind = !update(page);
+      tag = isBehind ? "" : response.headers.get("ETag");
         }
     }
-    poll(tag);
+    poll(tag, isBehind);
 }
 
 document.addEventListener("click", (event) => {
@@ -95,6 +105,23 @@ document.addEventListener("click", (event) => {
     }
 });
 
+document.addEventListener("change", (event) => {
+  if (event.target.matches("[data-select-all]")) {
+    document.querySelectorAll("[type=checkbox][name=ids]").forEach((box) => (box.checked = event.target.checked));
+  }
+});
+
+// Enter in a field presses the button that the field names, or none, and not the first of its form.
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("input[data-enter]")) {
+    event.preventDefault();
+    const button = document.getElementById(event.target.dataset.enter);
+    if (button) {
+      button.click();
+    }
+  }
+});
+
 document.addEventListener("submit", (event) => {
     const question = (event.submitter && event.submitter.dataset.confirm) || event.target.dataset.confirm;
     if (question && !confirm(question)) {
@@ -104,7 +131,4 @@ document.addEventListener("submit", (event) => {
 
 document.querySelectorAll("[data-live]").forEach((part) => served.set(part.id, part.outerHTML));
 enhance(document);
-// After a failed form the address is that of its POST, which cannot be fetched again.
-if (!document.querySelector(".banner.bad")) {
-    poll("");
-}
+poll("", false);

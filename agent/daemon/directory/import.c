@@ -21,8 +21,8 @@ static bool stream_slurm(struct ctx *c, struct call *call, const struct slurm *s
 {
     bool is_of_users = text_equal(j_text(call->arguments, "what"), "users");
 
-    return slurm_stream(c, slurm, is_of_users ? slurm_users_path(slurm) : "slurmdb/associations", READ_SECONDS,
-                        call_sink(call));
+    return slurm_stream(c, slurm, is_of_users ? slurm_users_path(slurm) : slurm_associations_path(c, slurm),
+                        READ_SECONDS, call_sink(call));
 }
 
 bool import_read_slurm(struct ctx *c, struct call *call)

@@ -7,9 +7,11 @@
 #include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/logins.h"
 
 #include <grp.h>
 #include <pwd.h>
+#include <unistd.h>
 
 struct survey {
     json_t *group_names; /* by gid */
@@ -32,6 +34,7 @@ static bool describe_group(struct ctx *c, const char *name, json_t *item, void *
     bool is_sound = entry && entry->gr_gid == gid;
     j_set(item, "is_found", (bool)entry);
     j_set(item, "is_sound", is_sound);
+    j_set(item, "gid", gid);
     if (is_sound) {
         j_set(survey->group_names, text_of_int(c, gid), name);
         j_set(item, "members", lookup_members(c, name));
@@ -53,13 +56,37 @@ static void describe_memberships(struct ctx *c, const struct survey *survey, con
     j_set(item, "groups", groups);
 }
 
+/* The accounts in which the agent has a block on record, as "account|partition". */
+static bool describe_blocks(struct ctx *c, const char *records, const char *name, json_t *item)
+{
+    json_t *saved, *limits, *blocks = j_array(c);
+    const char *key;
+
+    if (!record_read_json(c, records, name, &saved))
+        return false;
+    json_object_foreach (saved, key, limits)
+        if (strchr(key, '|') && json_object_get(limits, "GrpJobs"))
+            j_push(blocks, strchr(key, '|') + 1);
+    j_set(item, "blocks", blocks);
+    return true;
+}
+
+static bool describe_group_and_blocks(struct ctx *c, const char *name, json_t *item, void *state)
+{
+    return describe_group(c, name, item, state) && describe_blocks(c, BLOCKED_GROUPS, name, item);
+}
+
 static bool describe_user(struct ctx *c, const char *name, json_t *item, void *state)
 {
     json_t *lines;
     int64_t uid;
 
-    if (!record_read(c, "users", name, &uid) || !key_file_read(c, name, &lines))
+    if (!record_read(c, "users", name, &uid) || !key_file_read(c, name, &lines)
+        || !describe_blocks(c, BLOCKED_USERS, name, item))
         return false;
+    j_set(item, "uid", uid);
+    j_set(item, "is_suspended",
+          (bool)(access(text_format(c, "%s/" SUSPENDED_FOLDER "/%s", config.key_folder, name), F_OK) == 0));
     j_set(item, "keys", lines);
     j_set(item, "is_adopted", is_adopted_uid(c, uid));
 
@@ -67,6 +94,7 @@ static bool describe_user(struct ctx *c, const char *name, json_t *item, void *s
     j_set(item, "is_found", (bool)entry);
     j_set(item, "is_sound", (bool)(entry && entry->pw_uid == uid));
     if (entry) {
+        j_set(item, "home", entry->pw_dir);
         j_set(item, "primary_group", group_with(c, state, entry->pw_gid));
         describe_memberships(c, state, name, item);
     }
@@ -92,7 +120,7 @@ bool survey_managed(struct ctx *c, struct call *call)
 
     j_set(call->result, "is_read_only", (bool)!account_backend->add_user);
     return check_name_service(c, &survey) && listing_begin(c, call)
-        && listing_add_each(c, call, record_names(c, "groups"), describe_group, "group", &survey)
+        && listing_add_each(c, call, record_names(c, "groups"), describe_group_and_blocks, "group", &survey)
         && listing_add_each(c, call, users, describe_user, "user", &survey)
         && (!keys_are_copied() || listing_add_entries(c, call, users)) && check_name_service(c, &survey)
         && listing_end(c, call);

@@ -3,41 +3,41 @@
 #include "slurm/blocks.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/operator.h"
+#include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/stay/verbs.h"
 #include "base/file.h"
 
 struct holder {
     const char *kind; /* "user" or "group" */
+    const char *records;
     const char *name;
-    int folder;
     json_t *saved; /* the former limits, by association */
 };
 
-static bool read_saved(struct ctx *c, struct holder *holder)
-{
-    const char *path = text_format(c, "%s/blocked-%ss", config.state_folder, holder->kind);
-    struct bytes file = bytes_of("{}");
-
-    return file_make_folder(c, path, 0700) && open_root_folder(c, path, &holder->folder)
-        && (file_read(c, holder->folder, holder->name, 1 << 20, &file) || recover_from(c, E_NOT_FOUND))
-        && (j_parse(c, file, &holder->saved)
-            || (recover(c).code && refuse(c, "its record %s/%s is damaged.", path, holder->name)));
-}
-
 static bool write_saved(struct ctx *c, const struct holder *holder)
 {
-    return file_replace(c, holder->folder, holder->name, bytes_of(j_dump(c, holder->saved)), 0600);
+    return record_write_json(c, holder->records, holder->name, holder->saved);
 }
 
+/* Lists this cluster's associations. Another cluster's are listed only so that a block on record there is lifted. */
 static bool list_associations(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
-    json_t *associations;
+    json_t *clusters = OBJECT(c, {slurm->cluster, J(YES)}), *all = j_array(c), *associations, *unused;
+    struct slurm there = *slurm;
+    const char *key;
 
-    if (!slurm_read_job_limits(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"),
-                               &associations))
-        return false;
-    j_set(call->result, "associations", associations);
+    json_object_foreach (j_get(call->arguments, "saved"), key, unused)
+        j_set(clusters, text_from(c, key, strcspn(key, "|")), YES);
+    json_object_foreach (clusters, key, unused) {
+        there.cluster = key;
+        if (!slurm_read_job_limits(c, &there, j_text(call->arguments, "user"), j_text(call->arguments, "group"),
+                                   &associations))
+            return false;
+        json_array_extend(all, associations);
+    }
+    j_set(call->result, "cluster", slurm->cluster);
+    j_set(call->result, "associations", all);
     return true;
 }
 
@@ -79,8 +79,9 @@ static bool settle_blocks(struct ctx *c, struct holder *holder, bool is_wholly_b
     json_t *lifted = j_array(c), *each;
     size_t i;
 
-    if (!read_saved(c, holder))
+    if (!record_read_json(c, holder->records, holder->name, &holder->saved))
         return false;
+    j_set(listed.arguments, "saved", holder->saved);
     if (!is_wholly_blocked && !json_array_size(accounts) && !json_object_size(holder->saved))
         return true;
     if (!as_operator(c, &listed, list_associations))
@@ -90,6 +91,9 @@ static bool settle_blocks(struct ctx *c, struct holder *holder, bool is_wholly_b
             text_format(c, "%s|%s|%s", j_text(each, "cluster"), j_text(each, "account"), j_text(each, "partition"));
         bool is_blocked = is_wholly_blocked || j_includes(accounts, j_text(each, "account"));
 
+        if (is_wholly_blocked && !text_equal(j_text(each, "cluster"), j_text(listed.result, "cluster")))
+            continue;
+        is_blocked = is_blocked && text_equal(j_text(each, "cluster"), j_text(listed.result, "cluster"));
         if (!is_blocked)
             j_push(lifted, key);
         else if (!json_object_get(holder->saved, key))
@@ -108,7 +112,7 @@ static bool settle_blocks(struct ctx *c, struct holder *holder, bool is_wholly_b
 
 bool block_user(struct ctx *c, struct call *call)
 {
-    struct holder holder = {"user"};
+    struct holder holder = {"user", BLOCKED_USERS};
 
     return call_name(c, call, "user", &holder.name) && managed_ever(c, holder.name)
         && settle_blocks(c, &holder, j_bool(call->arguments, "is_blocked"), j_get(call->arguments, "groups"));
@@ -116,7 +120,7 @@ bool block_user(struct ctx *c, struct call *call)
 
 bool block_group(struct ctx *c, struct call *call)
 {
-    struct holder holder = {"group"};
+    struct holder holder = {"group", BLOCKED_GROUPS};
 
     return call_name(c, call, "group", &holder.name) && managed_account(c, holder.name)
         && settle_blocks(c, &holder, j_bool(call->arguments, "is_blocked"), NULL);

@@ -57,7 +57,9 @@ def faults_of(operation, reply, body):
         return
     else:
         sent = set(parse_qs(urlsplit(reply.url).query)) | set(body if isinstance(body, dict) else [])
-        yield from (f"the input {name} is not described" for name in sent - fields_of(operation))
+        ignored = set(re.findall(r'"(\w+)\\?" was ignored', reply.headers.get("gatehouse-warning", "") + reply.text))
+        yield from (f"the input {name} is not described" for name in sent - ignored - fields_of(operation))
+        yield from (f"the input {name} is described, and ignored" for name in ignored & fields_of(operation))
     content = described["content"].get(reply.headers.get("content-type", "").split(";")[0])
     if content is None:
         yield f"a reply of the type {reply.headers.get('content-type')} is not described"
