@@ -61,15 +61,22 @@ static bool is_as_asked(const json_t *association, const json_t *changes)
     return true;
 }
 
+json_t *slurm_allowance_of(struct ctx *c, const json_t *association)
+{
+    json_t *allowance = j_object(c);
+
+    for (const struct field *field = fields; field < fields + COUNT(fields); field++)
+        j_set(allowance, field->key, present(association, field));
+    return allowance;
+}
+
 bool slurm_read_allowance(struct ctx *c, const struct slurm *slurm, const char *account, json_t **allowance)
 {
     json_t *association;
 
     if (!find_association(c, slurm, account, &association))
         return false;
-    *allowance = j_object(c);
-    for (const struct field *field = fields; field < fields + COUNT(fields); field++)
-        j_set(*allowance, field->key, present(association, field));
+    *allowance = slurm_allowance_of(c, association);
     return true;
 }
 

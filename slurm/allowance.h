@@ -9,6 +9,8 @@ enum { NO_LIMIT = -1, MAX_SHARES = 1000000000, MAX_GPU_LIMIT = 1000000, MAX_BUDG
 
 /* Gives shares (or SHARES_OF_PARENT), gpu_limit and budget_minutes (each or NO_LIMIT). */
 MUST_USE bool slurm_read_allowance(struct ctx *c, const struct slurm *slurm, const char *account, json_t **allowance);
+/* The same, from the account's own item of REST's "associations". */
+json_t *slurm_allowance_of(struct ctx *c, const json_t *association);
 /* Sets those of the three that `changes` has, leaves the account's other limits, and reads it back. */
 MUST_USE bool slurm_change_allowance(struct ctx *c, const struct slurm *slurm, const char *account,
                                      const json_t *changes);

@@ -145,3 +145,10 @@ bool slurm_cancel_jobs_of(struct ctx *c, const struct slurm *slurm, const char *
             return false;
     return true;
 }
+
+bool slurm_cancel_job_of(struct ctx *c, const struct slurm *slurm, const char *user, const char *label)
+{
+    const char *output;
+
+    return slurm_run(c, slurm, ARGV("scancel", "--quiet", text_format(c, "--user=%s", user), label), &output);
+}

@@ -21,3 +21,6 @@ MUST_USE bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, con
 /* Cancels a user's jobs: in one account or with NULL in any, and perhaps only those that have started. */
 MUST_USE bool slurm_cancel_jobs_of(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
                                    bool spares_waiting);
+
+/* Cancels one job, if it is that user's. */
+MUST_USE bool slurm_cancel_job_of(struct ctx *c, const struct slurm *slurm, const char *user, const char *label);

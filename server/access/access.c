@@ -60,11 +60,20 @@ static bool opened(struct ctx *c, const struct request_row *request, bool *is_ap
 
 static bool show(struct ctx *c, struct request *r, const struct request_row *request)
 {
-    json_t *groups;
+    json_t *groups, *rejections;
 
     if (!groups_on_offer(c, input_bytes(r, "group").data, &groups))
         return false;
     j_set(r->view, "groups", groups);
+    if (!c->actor.is_admin)
+        return true;
+    if (!db_rows(
+            c,
+            "SELECT request.id, decided_at FROM person applicant JOIN person ON person.email = applicant.email OR person.username = applicant.username"
+            " JOIN request ON person_id = person.id WHERE applicant.id = ? AND kind = 'access' AND request.state = 'rejected' AND request.id < ? ORDER BY request.id",
+            IN(request->person_id, request->id), &rejections))
+        return false;
+    j_set(r->view, "rejections", rejections);
     return true;
 }
 
@@ -91,6 +100,23 @@ static bool settle_group(struct ctx *c, struct request *r, struct request_row *r
                           name));
 }
 
+static bool has_group_ended(struct ctx *c, const struct request_row *request, bool *has_ended)
+{
+    return db_one(c, "SELECT count(*) FROM team WHERE id = ? AND " TEAM_IS_ENDED, IN(request->team_id), OUT(has_ended));
+}
+
+static bool check_has_not_ended(struct ctx *c, const struct request_row *request)
+{
+    bool has_ended;
+
+    return has_group_ended(c, request, &has_ended)
+        && (!has_ended
+            || fail(
+                c, E_CONFLICT,
+                "The group %s has ended, so none of their jobs would start. Renew it first, or choose another group.",
+                j_text(request->details, "group")));
+}
+
 static bool approved(struct ctx *c, struct request *r, struct request_row *request)
 {
     struct person person;
@@ -103,7 +129,8 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
         return false;
     if (ends_at && !c->actor.is_admin)
         return fail(c, E_FORBIDDEN, "Only an admin can give an account an end date.");
-    if (!c->actor.is_admin && !groups_check_is_open(c, request->team_id))
+    if (!(c->actor.is_admin ? check_has_not_ended(c, request) : groups_check_is_open(c, request->team_id))
+        || !db_run(c, "DELETE FROM invitation WHERE team_id = ? AND email = ?", IN(request->team_id, person.email)))
         return false;
     request->summary = summarise(c, person.full_name, request->details);
     return groups_add_member(c, request->team_id, person.id,
@@ -113,7 +140,8 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
 
 static bool is_revocable(const struct request_row *request)
 {
-    return request->steps_done <= (j_bool(request->details, "is_new_group") ? 0 : STEPS_BEFORE_USER);
+    return !j_bool(request->details, "has_user")
+        && request->steps_done <= (j_bool(request->details, "is_new_group") ? 0 : STEPS_BEFORE_USER);
 }
 
 static bool revoked(struct ctx *c, const struct request_row *request)
@@ -161,9 +189,28 @@ static bool make_group(struct ctx *c, const struct request_row *request)
     return groups_ensure(c, request->team_id);
 }
 
+static bool note_user(struct ctx *c, const struct request_row *request, bool may_exist)
+{
+    return db_run(
+        c,
+        "UPDATE request SET details = iif(?, json_set(details, '$.has_user', json('true')), json_remove(details, '$.has_user')) WHERE id = ?",
+        IN(may_exist, request->id));
+}
+
+/* While the agent may have made the Unix user, the request cannot be rejected: that would leave it to nobody. */
 static bool make_user(struct ctx *c, const struct request_row *request)
 {
-    return people_ensure_account(c, request->person_id);
+    json_t *name = OBJECT(c, {"name", J(j_text(request->details, "username"))}), *found;
+
+    if (!agent_call(c, "ping", j_object(c), NULL) || !note_user(c, request, true))
+        return false;
+    if (people_ensure_account(c, request->person_id))
+        return note_user(c, request, false);
+    struct error error = recover(c);
+    if (!agent_call(c, "user.recorded", name, &found) || !note_user(c, request, j_bool(found, "is_recorded")))
+        recover(c);
+    c->error = error;
+    return false;
 }
 
 /* The account may have been closed while this step waited. */
@@ -191,6 +238,8 @@ static bool applied(struct ctx *c, const struct request_row *request)
     struct buffer text = buffer_new(c);
     struct person person;
     const char *url = NULL;
+    int64_t ends_at;
+    bool has_ended;
 
     if (!people_get(c, request->person_id, &person))
         return false;
@@ -198,12 +247,20 @@ static bool applied(struct ctx *c, const struct request_row *request)
         return true;
     if (!person.has_password && !people_password_link(c, person.id, 7 * DAY, &url))
         return false;
+    if (!has_group_ended(c, request, &has_ended)
+        || !db_one(c, "SELECT max(ends_at) FROM term WHERE person_id = ?", IN(person.id), OUT(&ends_at)))
+        return false;
     buffer_format(&text, "Your account %s is approved and ready, in the group %s.\n\n", person.username,
                   j_text(request->details, "group"));
+    if (ends_at)
+        buffer_format(&text, "Its last day is %s.\n\n", clock_format(c, ends_at, "%-d %b %Y"));
     if (url)
         buffer_format(&text, "First choose a password for the portal. The link works once, for a week.\n%s\n\n", url);
-    buffer_format(&text, "How to log in over SSH:\n%s\n\nRun your first job:\n%s", site_link(c, "/connect"),
-                  site_link(c, "/jobs/new"));
+    buffer_format(&text, "How to log in over SSH:\n%s\n\n", site_link(c, "/connect"));
+    if (has_ended)
+        buffer_add(&text, "The group has ended meanwhile, so no job starts until it is renewed.");
+    else
+        buffer_format(&text, "Run your first job:\n%s", site_link(c, "/jobs/new"));
     return people_set_state(c, person.id, "active") && people_mail(c, person.id, "Your account is ready", text.data);
 }
 

@@ -33,11 +33,28 @@ static bool read_policy(struct ctx *c)
         || reword(c, "[site] policy_file: %s", c->error.message);
 }
 
+/* Whoever applies again starts from what they sent before. */
+static bool fill_from_last_application(struct ctx *c, struct request *r)
+{
+    json_t *last;
+
+    if (!db_row(
+            c,
+            "SELECT full_name, email, username, details ->> 'affiliation' AS affiliation, reason AS purpose,"
+            " iif(details ->> 'is_new_group', NULL, details ->> 'group') AS 'group', iif(details ->> 'is_new_group', details ->> 'group', NULL) AS new_group,"
+            " (SELECT trim(type || ' ' || blob || ' ' || comment) FROM ssh_key WHERE person_id = :me ORDER BY id DESC) AS 'key'"
+            " FROM person JOIN request ON person_id = person.id WHERE person.id = :me AND person.state = 'applicant' AND kind = 'access' ORDER BY request.id DESC",
+            IN(), &last))
+        return recover_from(c, E_NOT_FOUND);
+    form_fill(r, last);
+    return true;
+}
+
 static bool show_form(struct ctx *c, struct request *r)
 {
     json_t *groups;
 
-    return groups_on_offer(c, input_bytes(r, "group").data, &groups)
+    return fill_from_last_application(c, r) && groups_on_offer(c, input_bytes(r, "group").data, &groups)
         && reply_value(r, OBJECT(c, {"groups", J(groups)}, {"policy", J(policy)}));
 }
 
@@ -152,13 +169,31 @@ static bool show_confirmation(struct ctx *c, struct request *r)
         && reply_value(r, link.data);
 }
 
+/* Someone who was invited to the group that they apply to has accepted. */
+static bool use_invitation(struct ctx *c, json_t *application)
+{
+    const char *inviter;
+    int64_t id;
+
+    if (!db_one(c,
+                "SELECT invitation.id, inviter.username FROM " OPEN_INVITATIONS
+                " WHERE invitation.email = ? AND team.name = ? AND NOT " TEAM_IS_ENDED,
+                IN(j_text(application, "email"), j_text(application, "group")), OUT(&id, &inviter)))
+        return recover_from(c, E_NOT_FOUND);
+    j_set(application, "invited_by", inviter);
+    return db_run(c, "DELETE FROM invitation WHERE id = ?", IN(id))
+        && audit(c, "group.invitation_accepted", j_text(application, "group"), j_text(application, "email"));
+}
+
 static bool confirm(struct ctx *c, struct request *r)
 {
     struct request_row request;
     struct link link;
 
     act_as_applicant(c);
-    return tx_begin(c) && tx_end(c, link_use(c, r, "/apply/confirm", &link) && access_open(c, link.data, &request))
+    return tx_begin(c)
+        && tx_end(c, link_use(c, r, "/apply/confirm", &link) && use_invitation(c, link.data)
+                         && access_open(c, link.data, &request))
         && reply_done(r, text_format(c, "/sign-in?next=%s", requests_path(c, &request)),
                       "Your address is confirmed and your request has been sent. Sign in to follow it.");
 }
@@ -166,13 +201,15 @@ static bool confirm(struct ctx *c, struct request *r)
 static bool show_invitation(struct ctx *c, struct request *r)
 {
     struct invitation invitation;
-    bool is_known, can_accept;
+    bool is_known, can_accept, has_applied;
 
     return invitation_from_link(c, r, &invitation) && people_is_email_held(c, invitation.email, &is_known)
         && db_one(c, "SELECT count(*) FROM person WHERE id = :me AND state = 'active' AND home IS NOT NULL", IN(),
                   OUT(&can_accept))
+        && db_one(c, "SELECT count(*) FROM person WHERE email = ? AND state IN ('applicant', 'provisioning')",
+                  IN(invitation.email), OUT(&has_applied))
         && reply_value(r, OBJECT(c, {"invitation", J(invitation_value(c, &invitation))}, {"is_known", J(is_known)},
-                                 {"can_accept", J(can_accept)}, {"policy", J(policy)},
+                                 {"has_applied", J(has_applied)}, {"can_accept", J(can_accept)}, {"policy", J(policy)},
                                  {"needs_admin", J(groups_policy.new_people_need_admin)}));
 }
 

@@ -29,16 +29,25 @@ static bool describe_partitions(struct ctx *c, json_t **partitions)
     return true;
 }
 
+static bool read_announcement(struct ctx *c, const char **text)
+{
+    return db_one(c, "SELECT max(text) FROM announcement WHERE ends_at IS NULL OR ends_at > :now", IN(), OUT(text));
+}
+
 static bool show_cluster(struct ctx *c, struct request *r)
 {
     json_t *gpus, *partitions, *nodes, *reservations, *announcements;
 
-    return jobs_show_contact(c, r) && cluster_gpus(c, "", &gpus) && describe_partitions(c, &partitions)
-        && cluster_nodes(c, &nodes) && cluster_reservations(c, &reservations)
-        && db_rows(c, "SELECT text, created_at, ends_at FROM announcement WHERE ends_at IS NULL OR ends_at > :now",
-                   IN(), &announcements)
-        && reply_value(r, OBJECT(c, {"announcement", J(json_array_get(announcements, 0))}, {"gpus", J(gpus)},
-                                 {"partitions", J(partitions)}, {"nodes", J(nodes)}, {"reservations", J(reservations)},
+    if (!jobs_show_contact(c, r) || !cluster_gpus(c, "", &gpus) || !describe_partitions(c, &partitions)
+        || !cluster_nodes(c, &nodes) || !cluster_reservations(c, &reservations)
+        || !db_rows(c, "SELECT text, created_at, ends_at FROM announcement WHERE ends_at IS NULL OR ends_at > :now",
+                    IN(), &announcements))
+        return false;
+    json_t *announcement = json_array_get(announcements, 0);
+    if (j_text(announcement, "ends_at"))
+        form_fill(r, OBJECT(c, {"until", J(text_from(c, j_text(announcement, "ends_at"), strlen("2030-12-31")))}));
+    return reply_value(r, OBJECT(c, {"announcement", J(announcement)}, {"gpus", J(gpus)}, {"partitions", J(partitions)},
+                                 {"nodes", J(nodes)}, {"reservations", J(reservations)},
                                  {"contact", J(j_get(r->view, "cluster"))}));
 }
 
@@ -66,7 +75,8 @@ static bool remove_announcement(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/cluster", SIGNED_IN, show_cluster, "cluster/index", .menu = "Cluster", .menu_also = "/node-checks"},
+    {GET, "/cluster", SIGNED_IN, show_cluster, "cluster/index", .menu = "Cluster", .menu_also = "/node-checks",
+     .banner = read_announcement},
     {POST, "/cluster/announcement", ADMIN, announce, .form = "/cluster", .scope = SCOPE_ADMIN},
     {DELETE, "/cluster/announcement", ADMIN, remove_announcement, .form = "/cluster", .scope = SCOPE_ADMIN},
     {0},

@@ -4,10 +4,12 @@
 #include "base/clock.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/fairshare/allowance.h"
 #include "server/groups/groups.h"
 #include "server/keys/keys.h"
 #include "server/people/people.h"
 #include "server/stay/stay.h"
+#include "server/stay/watch.h"
 
 #include <stdatomic.h>
 
@@ -31,7 +33,7 @@ static bool make_group(struct ctx *c, const char *username, const char *group)
     /* The block comes before the members, so that no job of a group that has ended can start. */
     return groups_named(c, group, &id) && groups_ensure(c, id)
         && db_one(c, "SELECT " TEAM_IS_ENDED " FROM team WHERE id = ?", IN(id), OUT(&is_ended))
-        && (!is_ended || block_group_task.run(c, id)) && sync_group_task.run(c, id);
+        && (!is_ended || block_group_task.run(c, id)) && sync_group_task.run(c, id) && allowance_set_again(c, id);
 }
 
 static bool match_membership(struct ctx *c, const char *username, const char *group)
@@ -52,6 +54,24 @@ static bool match_keys(struct ctx *c, const char *username, const char *group)
     struct person person;
 
     return people_named(c, username, &person) && keys_publish(c, person.id);
+}
+
+static bool match_block(struct ctx *c, const char *username, const char *group)
+{
+    struct person person;
+    int64_t id;
+
+    if (!*username)
+        return groups_named(c, group, &id) && block_group_task.run(c, id);
+    return people_named(c, username, &person) && end_sessions_task.run(c, person.id)
+        && block_person_task.run(c, person.id);
+}
+
+static bool match_limits(struct ctx *c, const char *username, const char *group)
+{
+    int64_t id;
+
+    return groups_named(c, group, &id) && allowance_set_again(c, id);
 }
 
 #define IN_DIRECTORY "Change that in the directory."
@@ -76,13 +96,23 @@ static const struct drift_kind kinds[] = {
     {"member_unknown", "directory", "The portal does not know them, but they are in the Unix group.",
      .advice = STRANGER},
     {"account_missing", "slurm", "The Slurm account does not exist.",
-     "Repair makes it, with its members and no limits.", .run = make_group},
+     "Repair makes it, with its members and the limits that were set here.", .run = make_group},
     {"association_missing", "slurm", "They are a member here, but are not in the Slurm account.", "Repair adds them.",
      "The Unix group or the user must be put right first.", match_membership},
     {"association_extra", "slurm", "They are no member here, but are in the Slurm account.", "Repair takes them out.",
      .run = match_membership},
     {"association_unknown", "slurm", "The portal does not know them, but they are in the Slurm account.",
      .advice = STRANGER},
+    {"block_missing", "slurm", "They are suspended or closed here, but are not blocked on the cluster.",
+     "Repair blocks them.", .run = match_block},
+    {"block_extra", "slurm", "They are active here, but are blocked on the cluster.", "Repair lifts the block.",
+     .run = match_block},
+    {"group_block_missing", "slurm", "The group has ended, but its jobs can start.", "Repair blocks it.",
+     .run = match_block},
+    {"group_block_extra", "slurm", "The group has not ended, but is blocked.", "Repair lifts the block.",
+     .run = match_block},
+    {"limits_changed", "slurm", "Its shares, GPU limit or budget are not what was set here.",
+     "Repair sets them again. To keep Slurm's instead, save the group's limits under Fair-share.", .run = match_limits},
     {"key_extra", "keys", "The key file holds a key that should not log in.", "Repair writes it again.",
      .run = match_keys},
     {"key_missing", "keys", "The key file lacks one of their keys.", "Repair writes it again.", .run = match_keys},
@@ -110,7 +140,10 @@ static bool repair(struct ctx *c, int64_t id)
     if (kind && kind->run && !kind->run(c, username, group))
         return false;
     drift_ask_for_check();
-    return db_run(c, "DELETE FROM drift WHERE id = ?", IN(id));
+    worker_wake(&directory_watcher);
+    return tx_begin(c)
+        && tx_end(c, db_run(c, "DELETE FROM drift WHERE id = ?", IN(id))
+                         && audit(c, "drift.repaired", text_trim(c, CONCAT(c, username, " ", group)), name));
 }
 
 const struct task_kind repair_drift_task = {"repair_drift", "Repair a difference on the Drift page", LANE_CLUSTER,
@@ -131,7 +164,7 @@ bool drift_repair(struct ctx *c, int64_t id)
     json_array_foreach (rows, i, row) {
         if (!j_bool(row, "can_repair"))
             return fail(c, E_CONFLICT, "The portal cannot repair this one.");
-        if (!audit(c, "drift.repaired", j_text(row, "subject"), j_text(row, "kind"))
+        if (!audit(c, "drift.repair_asked", j_text(row, "subject"), j_text(row, "kind"))
             || !task_add(c, &repair_drift_task, j_int(row, "id")))
             return false;
     }

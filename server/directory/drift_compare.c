@@ -2,7 +2,10 @@
 #include "db/db.h"
 #include "server/directory/drift.h"
 #include "server/directory/listing.h"
+#include "server/groups/groups.h"
 #include "server/people/people.h"
+#include "slurm/allowance.h"
+#include "slurm/blocks.h"
 
 /* SQL. Someone whose account is still being made is not compared. */
 #define IS_SETTLED "person.home IS NOT NULL AND person.state NOT IN ('provisioning', 'lapsed')"
@@ -40,8 +43,29 @@ static bool knows(struct ctx *c, const char *username, bool *is_known)
                   IN(username), OUT(is_known));
 }
 
+/* What should be blocked: 1 or 0, or -1 while a task is seeing to it. */
+static bool wants_person_blocked(struct ctx *c, const char *username, int64_t *wants)
+{
+    return db_one(
+        c,
+        "SELECT coalesce((SELECT state IN ('suspended', 'closed') FROM person WHERE username = ? AND " IS_SETTLED
+        " AND NOT EXISTS (SELECT 1 FROM task WHERE kind IN ('block_person', 'end_sessions') AND subject_id = person.id)"
+        " AND NOT EXISTS (SELECT 1 FROM member_change JOIN task ON kind = 'sync_member' AND subject_id = member_change.id WHERE person_id = person.id)), -1)",
+        IN(username), OUT(wants));
+}
+
+static bool wants_group_blocked(struct ctx *c, const char *name, int64_t *wants)
+{
+    return db_one(
+        c,
+        "SELECT coalesce((SELECT " TEAM_IS_ENDED
+        " FROM team WHERE name = ? AND NOT EXISTS (SELECT 1 FROM task WHERE kind = 'block_group' AND subject_id = team.id)), -1)",
+        IN(name), OUT(wants));
+}
+
 static bool compare_group(struct ctx *c, struct comparison *comparison, const char *name, const json_t *item)
 {
+    int64_t wants_block;
     bool is_known;
     json_t *member;
     size_t i;
@@ -51,6 +75,10 @@ static bool compare_group(struct ctx *c, struct comparison *comparison, const ch
         return false;
     if (!is_known)
         return true;
+    if (!wants_group_blocked(c, name, &wants_block))
+        return false;
+    if (wants_block == 0 && json_array_size(j_get(item, "blocks")))
+        report(c, comparison, "group_block_extra", "", name, true);
     if (!j_bool(item, "is_sound"))
         report(c, comparison, j_bool(item, "is_found") ? "group_renumbered" : "group_missing", "", name,
                !j_bool(item, "is_found"));
@@ -123,11 +151,18 @@ static bool compare_user(struct ctx *c, struct comparison *comparison, const cha
 {
     bool is_sound = j_bool(item, "is_sound") && j_bool(item, "is_in_managed_group"), is_closed;
     json_t *keys;
+    int64_t wants_block;
 
     j_set(comparison->users, name,
           IS_RECORDED | (is_sound ? IS_SOUND : 0) | (j_bool(item, "is_adopted") ? IS_ADOPTED : 0));
     if (!wanted_keys(c, person_id, &keys))
         return false;
+    if (!wants_person_blocked(c, name, &wants_block))
+        return false;
+    if (wants_block == 0 && (j_bool(item, "is_suspended") || json_array_size(j_get(item, "blocks"))))
+        report(c, comparison, "block_extra", name, "", true);
+    if (wants_block == 1 && !j_bool(item, "is_suspended"))
+        report(c, comparison, "block_missing", name, "", true);
     if (!are_among(j_get(item, "keys"), keys))
         report(c, comparison, "key_extra", name, "", true);
     else if (is_sound && !are_among(keys, j_get(item, "keys")))
@@ -173,6 +208,35 @@ static bool take_item(struct ctx *c, json_t *item, void *state)
     return (text_equal(kind, "user") ? compare_user : compare_entry)(c, state, name, person_id, item);
 }
 
+static bool compare_limits(struct ctx *c, struct comparison *comparison, const char *account, const json_t *item)
+{
+    bool differs;
+
+    if (!db_one(c,
+                "SELECT count(*) FROM team, json_each(?) AS found WHERE team.name = ? AND found.value <> coalesce("
+                " (SELECT written FROM raised_shares WHERE team_id = team.id AND found.key = 'shares'),"
+                " (SELECT value FROM allowance_set WHERE team_id = team.id AND allowance_set.name = found.key))"
+                " AND NOT EXISTS (SELECT 1 FROM task WHERE kind = 'sync_allowance' AND subject_id = team.id)",
+                IN(j_dump(c, slurm_allowance_of(c, item)), account), OUT(&differs)))
+        return false;
+    if (differs)
+        report(c, comparison, "limits_changed", "", account, true);
+    return true;
+}
+
+/* A person is blocked in every account, the portal's or not. */
+static bool compare_block(struct ctx *c, struct comparison *comparison, const char *account, const char *user,
+                          const json_t *item)
+{
+    int64_t wants_block;
+
+    if (!(*user ? wants_person_blocked(c, user, &wants_block) : wants_group_blocked(c, account, &wants_block)))
+        return false;
+    if (wants_block == 1 && !slurm_is_blocked(item))
+        report(c, comparison, *user ? "block_missing" : "group_block_missing", user, *user ? "" : account, true);
+    return *user || compare_limits(c, comparison, account, item);
+}
+
 static bool take_association(struct ctx *c, json_t *item, void *state)
 {
     const char *account = or_empty(j_text(item, "account")), *user = or_empty(j_text(item, "user"));
@@ -181,8 +245,10 @@ static bool take_association(struct ctx *c, json_t *item, void *state)
     bool is_known, is_member;
     int64_t team_id;
 
+    if (!compare_block(c, comparison, account, user, item))
+        return false;
     if (json_object_get(comparison->associations, key))
-        return true; /* there can be one for each partition and cluster */
+        return true; /* there can be one for each partition */
     if (!db_one(c, "SELECT id FROM team WHERE name = ?", IN(account), OUT(&team_id)))
         return recover_from(c, E_NOT_FOUND);
     j_set(comparison->associations, key, YES);

@@ -30,7 +30,8 @@ bool allowance_read(struct ctx *c, int64_t team_id, json_t **allowance)
 
 static bool note_done(struct ctx *c, int64_t team_id, const char *edits, bool is_raised)
 {
-    return db_run(c,
+    return db_run(c, "REPLACE INTO allowance_set SELECT ?, key, value FROM json_each(?)", IN(team_id, edits))
+        && db_run(c,
                   "DELETE FROM allowance_change WHERE team_id = ?"
                   " AND (name, value) IN (SELECT key, value FROM json_each(?))",
                   IN(team_id, edits))
@@ -62,8 +63,10 @@ bool allowance_sync(struct ctx *c, int64_t team_id)
     json_object_update(arguments, changes);
     json_object_del(arguments, "shares");
     /* A write from before a kill may still be on its way. The agent takes this one after it. */
-    if (shares != j_int(present, "shares") || (is_in_doubt && shares >= 1 && shares <= MAX_SHARES))
+    if (shares != j_int(present, "shares") || shares != base || (is_in_doubt && shares >= 1 && shares <= MAX_SHARES))
         j_set(arguments, "shares", shares);
+    if (shares != base)
+        j_set(arguments, "base_shares", base);
     /* Recorded first, so that raised shares are never taken for the base after a crash. If Slurm already has what is
      * wanted, `replaced` keeps the other value that an unconfirmed write may yet leave there. */
     if (!db_run(c,
@@ -82,3 +85,12 @@ bool allowance_sync(struct ctx *c, int64_t team_id)
 
 const struct task_kind sync_allowance_task = {"sync_allowance", "Set a group's shares and limits", LANE_CLUSTER,
                                               .run = allowance_sync, .never_tires = true};
+
+bool allowance_set_again(struct ctx *c, int64_t team_id)
+{
+    return db_run(
+               c,
+               "INSERT OR IGNORE INTO allowance_change SELECT team_id, 'shares', base FROM raised_shares WHERE team_id = :team AND base > 0 UNION ALL SELECT * FROM allowance_set WHERE team_id = :team",
+               IN(team_id))
+        && allowance_sync(c, team_id);
+}

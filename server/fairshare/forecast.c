@@ -15,6 +15,30 @@ static double number(const json_t *object, const char *key)
     return json_number_value(j_get(object, key));
 }
 
+/* A group's share is in proportion to its shares' part of those beside it. */
+static bool plan_shares(struct ctx *c, const char *group, struct outlook *o)
+{
+    return db_rows(
+        c,
+        "WITH own AS (SELECT team.id, shares, base, (SELECT total(shares) FROM mirror.share AS other"
+        " WHERE other.parent = share.parent AND other.shares > 0) AS all_shares FROM team JOIN raised_shares ON team_id = team.id"
+        " JOIN mirror.share ON account = name AND username = '' AND shares = written WHERE name = ? AND base > 0),"
+        " open AS (SELECT factor, ends_at FROM boost JOIN own ON team_id = own.id WHERE NOT is_over),"
+        " later AS (SELECT ends_at, base * (SELECT coalesce(max(factor), 1) FROM open AS rest WHERE rest.ends_at > open.ends_at) AS remaining FROM open, own)"
+        " SELECT 0 AS 'from', :share AS share UNION SELECT max(ends_at - ?, 1), :share * remaining / (all_shares - shares + remaining) * all_shares / shares FROM later, own ORDER BY 1",
+        IN(group, o->share, o->reading.usage_at), &o->shares);
+}
+
+static double share_after(const struct outlook *o, double seconds)
+{
+    double share = o->share;
+
+    for (size_t i = 0; i < json_array_size(o->shares); i++)
+        if (number(json_array_get(o->shares, i), "from") <= seconds)
+            share = number(json_array_get(o->shares, i), "share");
+    return share;
+}
+
 bool outlook_of(struct ctx *c, const char *group, struct outlook *o)
 {
     if (!standing_reading(c, &o->reading)
@@ -34,7 +58,7 @@ bool outlook_of(struct ctx *c, const char *group, struct outlook *o)
     o->cluster = (struct pace){number(o->own, "root_usage"), number(o->own, "root_rate")};
     o->share = number(o->own, "cluster_share");
     o->reset_at = next_reset(or_empty(j_text(settings, "reset_period")), o->reading.usage_at);
-    return true;
+    return plan_shares(c, group, o);
 }
 
 static double part_after(const struct outlook *o, struct pace group, struct pace cluster, double seconds)
@@ -54,11 +78,39 @@ static const char *time_after(struct ctx *c, const struct outlook *o, double sec
     return o->reset_at && time >= o->reset_at ? NULL : clock_rfc3339(c, time);
 }
 
+/* When the share of step `i` gives way to the next. */
+static double end_of_step(const struct outlook *o, size_t i)
+{
+    return i + 1 < json_array_size(o->shares) ? number(json_array_get(o->shares, i + 1), "from") : INFINITY;
+}
+
+/* When the group is within its share to stay: the last share that it begins above decides. */
 static const char *recovery(struct ctx *c, const struct outlook *o, struct pace group, struct pace cluster)
 {
-    const char *time = time_after(c, o, seconds_until_part(o->decay, group, cluster, o->share));
+    double share = o->share;
 
+    for (size_t i = 0; i < json_array_size(o->shares); i++) {
+        const json_t *step = json_array_get(o->shares, i);
+        if (part_after(o, group, cluster, number(step, "from")) > number(step, "share"))
+            share = number(step, "share");
+    }
+    const char *time = time_after(c, o, seconds_until_part(o->decay, group, cluster, share));
     return time || !o->reset_at ? time : clock_rfc3339(c, o->reset_at);
+}
+
+/* When a group that is within its share passes it, by using more or as a boost ends. */
+static const char *excess(struct ctx *c, const struct outlook *o)
+{
+    for (size_t i = 0; i < json_array_size(o->shares); i++) {
+        double from = number(json_array_get(o->shares, i), "from"),
+               share = number(json_array_get(o->shares, i), "share");
+        double crossing = seconds_until_part(o->decay, o->group, o->cluster, share);
+        if (i && part_after(o, o->group, o->cluster, from) > share)
+            return time_after(c, o, from);
+        if (o->group.rate > share * o->cluster.rate && crossing >= from && crossing < end_of_step(o, i))
+            return time_after(c, o, crossing);
+    }
+    return NULL;
 }
 
 json_t *outlook_forecast(struct ctx *c, const struct outlook *o)
@@ -68,13 +120,12 @@ json_t *outlook_forecast(struct ctx *c, const struct outlook *o)
     int64_t step = half_life ? MAX(half_life / POINTS_PER_HALF_LIFE / period, 1) * period : DAY;
     struct pace stopped = {o->group.usage, 0}, without = {o->cluster.usage, MAX(o->cluster.rate - o->group.rate, 0)};
     bool is_over = o->group.usage > o->share * o->cluster.usage;
-    bool is_rising = o->group.rate > o->share * o->cluster.rate;
     json_t *points = j_array(c);
 
     for (int64_t i = 0; i < POINTS && time_after(c, o, (double)(i * step)); i++) {
         double seconds = (double)(i * step);
 
-        j_push(points, OBJECT(c, {"at", J(time_after(c, o, seconds))}, {"cluster_share", J(o->share)},
+        j_push(points, OBJECT(c, {"at", J(time_after(c, o, seconds))}, {"cluster_share", J(share_after(o, seconds))},
                               {"raw_usage_if_stopped", J(usage_after(o->decay, stopped, seconds))},
                               {"raw_usage_if_continuing", J(usage_after(o->decay, o->group, seconds))},
                               {"used_if_stopped", J(part_after(o, stopped, without, seconds))},
@@ -83,9 +134,7 @@ json_t *outlook_forecast(struct ctx *c, const struct outlook *o)
     return OBJECT(c, {"is_over", J(is_over)}, {"rate", J(o->group.rate)}, {"others_rate", J(without.rate)},
                   {"recovers_if_stopped_at", J(is_over ? recovery(c, o, stopped, without) : NULL)},
                   {"recovers_if_continuing_at", J(is_over ? recovery(c, o, o->group, o->cluster) : NULL)},
-                  {"exceeds_if_continuing_at", J(!is_over && is_rising ? time_after(
-                                                     c, o, seconds_until_part(o->decay, o->group, o->cluster, o->share))
-                                                                       : NULL)},
+                  {"exceeds_if_continuing_at", J(is_over ? NULL : excess(c, o))},
                   {"resets_at", J(o->reset_at ? clock_rfc3339(c, o->reset_at) : NULL)}, {"points", J(points)});
 }
 
@@ -150,10 +199,10 @@ bool outlook_with_job(struct ctx *c, const struct outlook *o, const struct plann
         buffer_format(&words,
                       "If it starts now and runs to its limit, the group's part of recent use will then be %s, "
                       "against %s without it. That is %s its share of %s.",
-                      percent_text(c, with), percent_text(c, without), with > o->share ? "over" : "within",
-                      percent_text(c, o->share));
+                      percent_text(c, with), percent_text(c, without),
+                      with > share_after(o, seconds) ? "over" : "within", percent_text(c, share_after(o, seconds)));
     *effect = OBJECT(c, {"summary", J(words.data)}, {"charge_hours", J(added * seconds / HOUR)},
-                     {"cluster_share", J(o->share)}, {"used_with", J(with)}, {"used_without", J(without)},
-                     {"exceeds_budget", J(exceeds_budget(o, job, rate))});
+                     {"cluster_share", J(share_after(o, seconds))}, {"used_with", J(with)},
+                     {"used_without", J(without)}, {"exceeds_budget", J(exceeds_budget(o, job, rate))});
     return true;
 }

@@ -10,6 +10,7 @@ struct outlook {
     struct decay decay;
     struct pace group, cluster;
     double share;
+    json_t *shares;   /* its share as its boosts end: `from` (seconds after the reading) and `share`, in order */
     int64_t reset_at; /* 0: usage is never cleared */
     json_t *own;      /* the group's budgets and rates */
 };

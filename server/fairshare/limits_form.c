@@ -85,11 +85,20 @@ static bool record_edit(struct ctx *c, struct request *r, int64_t id, const stru
 static bool record_edits(struct ctx *c, struct request *r, int64_t id, const char *name)
 {
     json_t *summary = j_array(c);
+    bool has_drifted;
 
+    /* Whoever saves the form has seen what Slurm has, and accepts it. */
+    if (!db_one(c, "SELECT count(*) FROM drift WHERE kind = 'limits_changed' AND group_name = ?", IN(name),
+                OUT(&has_drifted))
+        || (has_drifted
+            && !(db_run(c, "DELETE FROM allowance_set WHERE team_id = ?", IN(id))
+                 && db_run(c, "DELETE FROM drift WHERE kind = 'limits_changed' AND group_name = ?", IN(name)))))
+        return false;
     for (const struct limit *limit = limits; limit < limits + COUNT(limits); limit++)
         if (!record_edit(c, r, id, limit, summary))
             return false;
-    return (json_array_size(summary) || fail(c, E_INVALID, "Change the shares, the GPU limit or the budget first."))
+    return (json_array_size(summary) || has_drifted
+            || fail(c, E_INVALID, "Change the shares, the GPU limit or the budget first."))
         && audit(c, "group.limits_changed", name, j_join(c, summary, ", ")) && task_add(c, &sync_allowance_task, id);
 }
 

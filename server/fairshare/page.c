@@ -32,13 +32,15 @@ static bool add_limits(struct ctx *c, json_t *group)
 
     if (!db_row(c,
                 "SELECT (SELECT amount FROM mirror.slurm_limit WHERE holder = :name AND reason = 'AssocGrpGRES'"
-                " AND username = '') AS gpu_limit, (SELECT (value ->> 'limit_minutes') / 60 FROM mirror.share,"
+                " AND username = '') AS gpu_limit, (SELECT (value ->> 'limit_minutes') / 60.0 FROM mirror.share,"
                 " json_each(budgets_json) WHERE account = :name AND username = '' AND value ->> 'tres' = 'gres/gpu')"
                 " AS budget_gpu_hours, EXISTS (SELECT 1 FROM raised_shares JOIN team ON team.id = team_id"
                 " WHERE name = :name AND written > base) AS is_boosted",
                 IN(j_text(group, "name")), &limits))
         return false;
     json_object_update(group, limits);
+    if (json_is_number(j_get(limits, "budget_gpu_hours")))
+        j_set(group, "budget_text", chart_number(c, json_number_value(j_get(limits, "budget_gpu_hours"))));
     return true;
 }
 
@@ -122,7 +124,8 @@ static void show_forecast(struct ctx *c, struct request *r, const json_t *foreca
     j_set(r->view, "is_running", is_running);
     j_set(r->view, "are_others_running", (bool)(json_number_value(j_get(forecast, "others_rate")) > 0));
     standing_add_words(c, points);
-    if (json_array_size(points) > 1 && (is_running || j_bool(forecast, "is_over")))
+    if (json_array_size(points) > 1
+        && (is_running || j_bool(forecast, "is_over") || j_text(forecast, "exceeds_if_continuing_at")))
         j_set(r->view, "forecast_chart",
               chart_draw(c, &(struct chart){"Forecast of recent use", CHART_LINES, .unit = "%", .rows = points,
                                             .x_key = "at", .x_title = "Time", .axis = CHART_TIMES,

@@ -57,6 +57,12 @@ static bool add_entry(struct ctx *c, const char *entry, json_t *addresses)
     return true;
 }
 
+/* A spreadsheet's first row, such as "Name, E-mail address". */
+static bool is_header(const char *line)
+{
+    return !strpbrk(line, "@.") && (strcasestr(line, "mail") || strcasestr(line, "address"));
+}
+
 bool addresses_parse(struct ctx *c, const char *text, json_t **addresses)
 {
     char *plain = text_copy(c, text);
@@ -65,6 +71,8 @@ bool addresses_parse(struct ctx *c, const char *text, json_t **addresses)
 
     for (char *at = plain; (at = strstr(at, "\u00a0"));) /* a space that does not break */
         at[0] = at[1] = ' ';
+    if (is_header(text_from(c, plain, strcspn(plain, "\n"))))
+        plain += strcspn(plain, "\n");
     lines = split_at_any(c, plain, "\n;");
     *addresses = j_array(c);
     json_array_foreach (lines, i, line) {

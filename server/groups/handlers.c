@@ -44,7 +44,8 @@ bool remove_member(struct ctx *c, struct request *r)
         return false;
     if (text_equal(username, c->actor.name))
         return reply_done(r, "/groups", text_format(c, "You have left %s.", group.name));
-    return reply_done(r, page_of(c, group.name), text_format(c, "%s is removed, and has been told.", username));
+    return reply_done(r, page_of(c, group.name),
+                      text_format(c, "%s is being removed, and is told by email.", username));
 }
 
 bool set_role(struct ctx *c, struct request *r)

@@ -53,7 +53,7 @@ static bool sync_later(struct ctx *c, int64_t team_id, int64_t person_id)
 
     return db_one(c,
                   "INSERT INTO member_change (team_id, person_id) VALUES (?, ?)"
-                  " ON CONFLICT DO UPDATE SET team_id = team_id RETURNING id",
+                  " ON CONFLICT DO UPDATE SET led_until_closed = 0 RETURNING id",
                   IN(team_id, person_id), OUT(&id))
         && task_add(c, &sync_member_task, id);
 }

@@ -182,3 +182,17 @@ bool input_cursor(struct request *r, int64_t *before)
     *before = INT64_MAX;
     return input_int(r, "cursor", before);
 }
+
+void form_fill(struct request *r, json_t *values)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (values, name, value) {
+        if (r->x->route->method == GET && json_is_string(value) && !find_from(r->fields, name)) {
+            struct field *field = NEW(r->c, struct field, 1);
+            *field = (struct field){name, bytes_of(json_string_value(value)), .is_read = true, .next = r->fields};
+            r->fields = field;
+        }
+    }
+}

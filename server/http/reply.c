@@ -55,6 +55,12 @@ bool reply_created(struct request *r, json_t *value, const char *location, const
     return reply_value(r, value) && reply_done(r, location, notice);
 }
 
+bool reply_suggest(struct request *r, const char *href, const char *label)
+{
+    j_set(r->view, "suggestion", OBJECT(r->c, {"href", J(href)}, {"label", J(label)}));
+    return false;
+}
+
 bool reply_bytes(struct request *r, const char *content_type, const char *filename, struct bytes body)
 {
     if (filename)
@@ -121,6 +127,11 @@ const char *list_link(struct request *r, const char *cursor)
         if (!text_equal(field->name, "cursor") && !field->is_secret)
             buffer_format(&link, "&%s=%s", url_encode(r->c, field->name), url_encode(r->c, field->value.data));
     return link.data;
+}
+
+const char *list_address(struct request *r, const char *path)
+{
+    return *r->x->query ? CONCAT(r->c, path, "?", r->x->query) : path;
 }
 
 bool reply_list(struct request *r, json_t *rows)
@@ -208,6 +219,22 @@ static json_t *menu(struct request *r, bool for_admins)
     return items;
 }
 
+static json_t *banners(struct request *r)
+{
+    json_t *items = j_array(r->c);
+
+    for (const struct route *const *route = router_routes(); *route; route++) {
+        const char *text = NULL;
+        if (!(*route)->banner || is_under(r->x->path, (*route)->pattern) || !visitor_may_open(r, *route))
+            continue;
+        if (!(*route)->banner(r->c, &text))
+            recover(r->c);
+        if (text)
+            j_push(items, text);
+    }
+    return items;
+}
+
 /* What every template can see, besides its handler's value. */
 static json_t *surroundings(struct request *r, bool has_forms)
 {
@@ -225,8 +252,8 @@ static json_t *surroundings(struct request *r, bool has_forms)
               OBJECT(c, {"username", J(c->actor.name)}, {"full_name", J(r->visitor->full_name)},
                      {"is_admin", J(c->actor.is_admin)}, {"is_active", J(r->visitor->is_active)},
                      {"is_recent", J(visitor_is_recent(r))},
-                     {"proofs", J(visitor_is_recent(r) ? NULL : visitor_proofs(r))}, {"menu", J(menu(r, false))},
-                     {"admin_menu", J(menu(r, true))}));
+                     {"proofs", J(visitor_is_recent(r) ? NULL : visitor_proofs(r))}, {"banners", J(banners(r))},
+                     {"menu", J(menu(r, false))}, {"admin_menu", J(menu(r, true))}));
     return all;
 }
 
@@ -316,9 +343,7 @@ static const char *form_address(struct request *r, const struct route *form)
 
     for (char **part = text_split(r->c, form->pattern + 1, '/'); *part; part++)
         buffer_format(&address, "/%s", **part == ':' ? url_encode(r->c, path_text(r, *part + 1)) : *part);
-    if (*r->x->query && !text_starts(r->x->query, "_method="))
-        buffer_format(&address, "?%s", r->x->query);
-    return address.data;
+    return text_starts(r->x->query, "_method=") ? address.data : list_address(r, address.data);
 }
 
 void reply_send_error(struct request *r, struct error error, const struct route *form)

@@ -58,8 +58,9 @@ struct route {
 
     const char *menu; /* its label in the sidebar */
     bool is_menu_first;
-    const char *menu_also;                        /* another path whose pages belong under that label */
-    bool (*badge)(struct ctx *c, int64_t *count); /* a number beside that label */
+    const char *menu_also;                            /* another path whose pages belong under that label */
+    bool (*badge)(struct ctx *c, int64_t *count);     /* a number beside that label */
+    bool (*banner)(struct ctx *c, const char **text); /* shown on every other page to whoever may open this one */
 };
 
 struct request {
@@ -123,6 +124,10 @@ bool reply_value(struct request *r, json_t *value);
 bool reply_done(struct request *r, const char *location, const char *notice);
 bool reply_created(struct request *r, json_t *value, const char *location, const char *notice);
 
+/* Offers a link beside the error that the handler is about to fail with. False. */
+bool reply_suggest(struct request *r, const char *href, const char *label);
+/* Shows an object's members in the form's fields of the same names, unless the form has been sent. */
+void form_fill(struct request *r, json_t *values);
 /* The handler of a page that needs no data. */
 route_handler show_page;
 
@@ -143,5 +148,7 @@ bool reply_list(struct request *r, json_t *rows);
 bool reply_table(struct request *r, struct table rows);
 /* The address of this list, with the same filters, from a cursor on. */
 const char *list_link(struct request *r, const char *cursor);
+/* The list at `path`, with the filters that its form carried in its query. */
+const char *list_address(struct request *r, const char *path);
 /* For a list that is always short. */
 bool reply_whole_list(struct request *r, json_t *rows);

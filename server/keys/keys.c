@@ -36,6 +36,15 @@ static bool tell_owner(struct ctx *c, const struct person *owner, const struct p
             owner->username, key->fingerprint, key->comment, site_link(c, "/keys")));
 }
 
+/* Whoever decides an application must see the keys that approval will publish. */
+static bool show_on_application(struct ctx *c, int64_t person_id)
+{
+    return db_run(
+        c,
+        "UPDATE request SET details = json_set(details, '$.key_fingerprint', (SELECT group_concat(fingerprint, ', ') FROM ssh_key WHERE person_id = :person)) WHERE person_id = :person AND kind = 'access' AND state = 'pending'",
+        IN(person_id));
+}
+
 static bool insert_key(struct ctx *c, int64_t person_id, const struct public_key *key, int64_t expires_at, int64_t *id)
 {
     struct person owner;
@@ -49,8 +58,9 @@ static bool insert_key(struct ctx *c, int64_t person_id, const struct public_key
                    " VALUES (?, ?, ?, ?, ?, ?, :now, nullif(?, 0)) RETURNING id",
                    IN(person_id, key->type, key->blob, key->bits, key->fingerprint, key->comment, expires_at), OUT(id))
             || (c->error.code == E_CONFLICT && (reword(c, "This key is already registered.") || blame_field(c, "key"))))
-        && audit(c, "key.added", owner.username, key->fingerprint)
-        && (!owner.home || (task_add(c, &publish_keys_task, person_id) && tell_owner(c, &owner, key)));
+        && show_on_application(c, person_id) && audit(c, "key.added", owner.username, key->fingerprint)
+        && (!owner.home || task_add(c, &publish_keys_task, person_id))
+        && ((!owner.home && person_id != c->actor.id) || tell_owner(c, &owner, key));
 }
 
 bool keys_add(struct ctx *c, int64_t person_id, const struct public_key *key, int64_t expires_at, int64_t *id)
@@ -74,7 +84,8 @@ static bool delete_key(struct ctx *c, int64_t id)
     return (db_one(c, "DELETE FROM ssh_key WHERE id = ? AND person_id = :me RETURNING fingerprint", IN(id),
                    OUT(&fingerprint))
             || not_found(c, "There is no such key."))
-        && audit(c, "key.removed", c->actor.name, fingerprint) && keys_republish(c, c->actor.id);
+        && audit(c, "key.removed", c->actor.name, fingerprint) && show_on_application(c, c->actor.id)
+        && keys_republish(c, c->actor.id);
 }
 
 bool keys_remove(struct ctx *c, int64_t id)

@@ -4,6 +4,7 @@
 #include "db/db.h"
 #include "server/feature.h"
 #include "server/http/site.h"
+#include "server/http/visitor.h"
 #include "server/keys/github.h"
 #include "server/people/people.h"
 
@@ -40,12 +41,12 @@ static bool list_keys(struct ctx *c, struct request *r)
     if (!db_rows(c, SELECT_MY_KEYS " ORDER BY id DESC", IN(), &keys)
         || !db_row(
             c,
-            "SELECT home IS NOT NULL AS has_account, task.id IS NOT NULL AS is_publishing, error IS NOT NULL AS is_delayed"
+            "SELECT home IS NOT NULL OR person.state <> 'active' AS has_account, task.id IS NOT NULL AS is_publishing, error IS NOT NULL AS is_delayed"
             " FROM person LEFT JOIN task ON kind = ? AND subject_id = person.id WHERE person.id = :me",
             IN(publish_keys_task.name), &progress))
         return false;
     json_object_update(r->view, progress);
-    j_set(r->view, "has_github", (bool)*github_url);
+    j_set(r->view, "has_github", (bool)(*github_url && r->visitor->is_active));
     return reply_whole_list(r, keys);
 }
 
@@ -56,9 +57,9 @@ static bool add_key(struct ctx *c, struct request *r)
     struct person me;
     json_t *added;
 
-    return people_me_on_cluster(c, &me) && input_key(r, &key) && input_future(r, "expires_at", &expires_at)
-        && keys_count_addition(c) && keys_add(c, me.id, &key, expires_at, &id)
-        && db_row(c, SELECT_MY_KEYS " AND id = ?", IN(id), &added)
+    return (!r->visitor->is_active || people_me_on_cluster(c, &me)) && input_key(r, &key)
+        && input_future(r, "expires_at", &expires_at) && keys_count_addition(c)
+        && keys_add(c, c->actor.id, &key, expires_at, &id) && db_row(c, SELECT_MY_KEYS " AND id = ?", IN(id), &added)
         && reply_created(r, added, "/keys", "The key is added.");
 }
 
@@ -67,7 +68,8 @@ static bool remove_key(struct ctx *c, struct request *r)
     int64_t id;
 
     return path_int(r, "id", &id) && keys_remove(c, id)
-        && reply_done(r, "/keys", "The key is removed. Shells that are already open stay open.");
+        && reply_done(r, "/keys",
+                      "The key is being taken off the login nodes. Shells that are already open stay open.");
 }
 
 static json_t *host_fingerprints(struct ctx *c)
@@ -122,13 +124,13 @@ static bool show_connect(struct ctx *c, struct request *r)
 
 static const struct route routes[] = {
     {GET, "/connect", SIGNED_IN, show_connect, "keys/connect", .menu = "Connect", .menu_also = "/login-check"},
-    {GET, "/keys", SIGNED_IN, list_keys, "keys/index", .menu = "SSH keys"},
-    {POST, "/keys", SIGNED_IN, add_key, .form = "/keys", .scope = SCOPE_KEYS, .pool = HASHES,
+    {GET, "/keys", APPLICANT, list_keys, "keys/index", .menu = "SSH keys"},
+    {POST, "/keys", APPLICANT, add_key, .form = "/keys", .scope = SCOPE_KEYS, .pool = HASHES,
      .needs_recent_sign_in = true},
     {GET, "/keys/github", SIGNED_IN, show_github_keys, "keys/github", .form = "/keys", .pool = OUTSIDE, .writes = true},
     {POST, "/keys/import", SIGNED_IN, import_keys, .form = "/keys/github", .scope = SCOPE_KEYS, .pool = HASHES,
      .needs_recent_sign_in = true},
-    {DELETE, "/keys/:id", SIGNED_IN, remove_key, .scope = SCOPE_KEYS},
+    {DELETE, "/keys/:id", APPLICANT, remove_key, .scope = SCOPE_KEYS},
     {0},
 };
 

@@ -73,17 +73,20 @@ static bool covers(const json_t *open, const json_t *plan)
         && (!json_array_size(j_get(open, "skipped")) || json_array_size(j_get(plan, "skipped")));
 }
 
-/* A repository has one open request at a time. Asking for the same again joins it, and is E_CONFLICT. */
-static bool check_not_asked_for(struct ctx *c, const json_t *plan)
+/* A repository has one open request at a time. Asking for the same again joins it, and is E_CONFLICT. Whoever
+ * repeats their own pending request is given that one. */
+static bool check_not_asked_for(struct ctx *c, const struct request_row *request)
 {
+    const json_t *plan = request->details;
     const char *name = j_text(plan, "repo");
     int64_t request_id, model_id;
     json_t *open;
 
     if (!db_one(c,
                 "SELECT request_id, model_id FROM " DOWNLOADS
-                " JOIN model ON model.id = model_id WHERE folder = ? AND " DOWNLOAD_IS_OPEN,
-                IN(repo_folder(c, repo_of(plan))), OUT(&request_id, &model_id)))
+                " JOIN model ON model.id = model_id WHERE folder = ? AND " DOWNLOAD_IS_OPEN
+                " AND NOT (request.state = 'pending' AND person_id = :me AND summary = ? AND reason = ?)",
+                IN(repo_folder(c, repo_of(plan)), request->summary, request->reason), OUT(&request_id, &model_id)))
         return recover_from(c, E_NOT_FOUND);
     if (!models_plan_of(c, request_id, &open))
         return false;
@@ -135,7 +138,7 @@ static bool read_request(struct ctx *c, struct request *r, struct request_row *r
         && (!j_bool(request->details, "is_gated") || wish.accepts_licence
             || fail_field(c, "accept_licence", "%s is gated. Read its licence on the Hub, and accept it here.",
                           j_text(request->details, "repo")))
-        && check_not_asked_for(c, request->details);
+        && check_not_asked_for(c, request);
 }
 
 bool models_ask_for_update(struct ctx *c, const struct model *model, struct request_row *request)
@@ -144,7 +147,7 @@ bool models_ask_for_update(struct ctx *c, const struct model *model, struct requ
 
     *request = (struct request_row){
         .kind = &model_request, .person_id = c->actor.id, .reason = "Update to the newest revision on the Hub."};
-    return plan_request(c, &(struct wish){model->repo, ""}, request) && check_not_asked_for(c, request->details)
+    return plan_request(c, &(struct wish){model->repo, ""}, request) && check_not_asked_for(c, request)
         && people_may_decide_for(c, c->actor.id, &may_approve) && tx_begin(c)
         && tx_end(c, requests_open(c, request)
                          && (!may_approve || !text_equal(request->state, "pending")

@@ -79,7 +79,7 @@ static bool list_entries(struct ctx *c, struct request *r)
         || !select_downloads(c, &downloads)
         || !db_rows(c,
                     SELECT_ENTRIES("model.id AS cursor") " AND NOT EXISTS (SELECT 1 FROM json_each(?)"
-                                                         " WHERE NOT instr(lower(repo), lower(value)))"
+                                                         " WHERE NOT has_text(repo, value))"
                                                          " AND ? IN ('', type) AND cursor < ?" LIST_ORDER,
                     IN(models.notice_seconds, j_dump(c, j_split(c, words, ' ')), type, before), &rows))
         return false;
@@ -134,7 +134,15 @@ static bool show_form(struct ctx *c, struct request *r)
 
 static bool ask(struct ctx *c, struct request *r)
 {
-    return requests_create(c, r, &model_request) || (models_joined(c) && reply_done(r, "/models", recover(c).message));
+    if (requests_create(c, r, &model_request))
+        return true;
+    if (models_joined(c))
+        return reply_done(r, "/models", recover(c).message);
+    return text_ends(c->error.message, "is already cached.")
+        && reply_suggest(
+               r,
+               CONCAT(c, "/models?q=", url_encode(c, text_from(c, c->error.message, strcspn(c->error.message, " ")))),
+               "See how to load it");
 }
 
 static bool list_downloads(struct ctx *c, struct request *r)

@@ -29,6 +29,24 @@ bool models_pin(struct ctx *c, const struct model *model, bool is_pinned)
         && audit(c, is_pinned ? "model.pinned" : "model.unpinned", model->repo.name, NULL);
 }
 
+/* To those who asked for it; with `or_admins`, to the admins if nobody did. */
+static bool mail_askers(struct ctx *c, const struct model *model, const char *subject, const char *text, bool or_admins)
+{
+    json_t *askers, *asker;
+    size_t i;
+
+    if (!db_column(
+            c,
+            "SELECT DISTINCT person.id FROM " DOWNLOADS
+            " JOIN model_asker USING (request_id) JOIN person ON person.id = model_asker.person_id WHERE model_id = ? AND request.state = 'applied' AND person.state = 'active' AND person.id <> :me",
+            IN(model->id), &askers))
+        return false;
+    json_array_foreach (askers, i, asker)
+        if (!people_mail(c, json_integer_value(asker), subject, text))
+            return false;
+    return json_array_size(askers) || !or_admins || people_mail_admins(c, subject, text);
+}
+
 bool models_remove(struct ctx *c, const struct model *model, const char *why)
 {
     return (db_one(c,
@@ -37,7 +55,15 @@ bool models_remove(struct ctx *c, const struct model *model, const char *why)
                    IN(model->id), OUT())
             || (recover_from(c, E_NOT_FOUND)
                 && fail(c, E_CONFLICT, "Settle the open request for %s first.", model->repo.name)))
-        && audit(c, "model.removed", model->repo.name, why) && task_add(c, &remove_model_task, model->id);
+        && audit(c, "model.removed", model->repo.name, why) && task_add(c, &remove_model_task, model->id)
+        && mail_askers(
+               c, model, text_format(c, "%s is being removed from the cache", model->repo.name),
+               text_format(
+                   c,
+                   "%s is being removed from the cache%s. Jobs that load it from there will fail. You can ask for it again:\n%s",
+                   model->repo.name, why ? ", since nobody has used it" : " by an admin",
+                   site_link(c, "/models/new?repo=%s", url_encode(c, model->repo.name))),
+               false);
 }
 
 /* Setting the readers again clears a task that had failed on these files. */
@@ -61,28 +87,14 @@ bool models_preview_removals(struct ctx *c, json_t **rows)
                    POLICY, rows);
 }
 
-/* To those who asked for it; if nobody did, to the admins. */
 static bool give_notice(struct ctx *c, const struct model *model)
 {
     const char *subject = text_format(c, "%s will be removed from the cache", model->repo.name);
     const char *text = text_format(
         c, "%s has not been used for a long time, and will be removed in %s. To stop that, use it or press Keep:\n%s",
         model->repo.name, clock_duration(c, models.notice_seconds), site_link(c, "%s", models_path(c, model->id)));
-    json_t *askers, *asker;
-    size_t i;
-
-    if (!db_run(c, "UPDATE model SET noticed_at = :now WHERE id = ?", IN(model->id))
-        || !audit(c, "model.removal_announced", model->repo.name, NULL)
-        || !db_column(c,
-                      "SELECT DISTINCT person.id FROM " DOWNLOADS " JOIN model_asker USING (request_id) JOIN person"
-                      " ON person.id = model_asker.person_id WHERE model_id = ? AND request.state = 'applied'"
-                      " AND person.state = 'active'",
-                      IN(model->id), &askers))
-        return false;
-    json_array_foreach (askers, i, asker)
-        if (!people_mail(c, json_integer_value(asker), subject, text))
-            return false;
-    return json_array_size(askers) || people_mail_admins(c, subject, text);
+    return db_run(c, "UPDATE model SET noticed_at = :now WHERE id = ?", IN(model->id))
+        && audit(c, "model.removal_announced", model->repo.name, NULL) && mail_askers(c, model, subject, text, true);
 }
 
 static bool evict(struct ctx *c)

@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "db/db.h"
 #include "server/feature.h"
+#include "server/people/details.h"
 #include "server/people/people.h"
 
 enum { MAX_IDLE_DAYS = 36500 };
@@ -34,9 +35,9 @@ static bool list_users(struct ctx *c, struct request *r)
     return db_rows(
                c,
                SELECT_USERS
-               " AND cursor < ? AND instr(lower(username || ' ' || full_name || ' ' || email), lower(?))"
+               " AND cursor < ? AND has_text(username || ' ' || full_name || ' ' || email, ?)"
                " AND CASE :show WHEN '' THEN true WHEN 'admins' THEN is_admin"
-               " WHEN 'ending' THEN ends_at < :now + 30 * 86400 WHEN 'idle' THEN state = 'active'"
+               " WHEN 'ending' THEN ends_at < :now + 30 * 86400 AND state <> 'closed' WHEN 'idle' THEN state = 'active'"
                " AND coalesce(last_active_at, person.created_at) < :now - ? * 86400 ELSE state = :show END" LIST_ORDER,
                IN(before, search, show, idle_days), &rows)
         && reply_list(r, rows);
@@ -47,10 +48,11 @@ static bool add_progress(struct ctx *c, struct request *r, int64_t id, json_t *u
 {
     json_t *tasks;
 
-    if (!db_rows(c,
-                 "SELECT kind, max(error) AS error FROM task WHERE subject_id = ?"
-                 " AND kind IN ('block_person', 'revoke_keys', 'publish_keys') GROUP BY kind = 'block_person'",
-                 IN(id), &tasks))
+    if (!db_rows(
+            c,
+            "SELECT kind, max(error) AS error FROM task WHERE subject_id = ?"
+            " AND kind IN ('block_person', 'revoke_keys', 'publish_keys', 'end_sessions') GROUP BY kind = 'block_person'",
+            IN(id), &tasks))
         return false;
     j_set(user, "is_syncing", (bool)json_array_size(tasks));
     j_set(r->view, "tasks", c->actor.is_admin ? tasks : NULL);
@@ -82,6 +84,9 @@ static bool show_user(struct ctx *c, struct request *r)
 static const struct route routes[] = {
     {GET, "/users", ADMIN, list_users, "people/users", .menu = "People"},
     {GET, "/users/:name", SIGNED_IN, show_user, "people/user"},
+    {GET, "/users/:name/details", ADMIN, show_details_form, "people/details", .is_page_only = true},
+    {POST, "/users/:name/details", ADMIN, correct_details, .form = "/users/:name/details", .scope = SCOPE_ADMIN,
+     .pool = HASHES, .needs_recent_sign_in = true},
     {0},
 };
 

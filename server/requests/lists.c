@@ -4,6 +4,7 @@
 #include "db/db.h"
 #include "server/feature.h"
 #include "server/requests/requests.h"
+#include <stdlib.h>
 
 enum { MAX_SELECTED = 100 };
 #define OVERDUE_SECONDS (3 * DAY)
@@ -12,8 +13,8 @@ enum { MAX_SELECTED = 100 };
     SELECT_REQUESTS("request.id AS cursor, max(:now - request.created_at, 0) AS age_seconds,"                          \
                     " (SELECT comment.person_id <> request.person_id FROM comment"                                     \
                     " WHERE request_id = request.id ORDER BY comment.id DESC LIMIT 1) AS is_awaiting_answer")          \
-    " AND ? IN ('', request.state) AND ? IN ('', request.kind) AND lower(?) IN ('', team.name)"                        \
-    " AND instr(lower(summary || ' ' || person.username || ' ' || person.full_name), lower(?)) AND cursor < ?"
+    " AND ? IN ('', request.state) AND ? IN ('', request.kind) AND lower(?) IN ('', team.name, details ->> 'group')"   \
+    " AND has_text(summary || ' ' || person.username || ' ' || person.full_name, ?) AND cursor < ?"
 
 struct filters {
     const char *state, *kind, *group, *search;
@@ -96,6 +97,11 @@ static bool decide_one(struct ctx *c, int64_t id, bool approves, const char *com
         && (approves ? requests_approve(c, NULL, &request, comment) : requests_reject(c, &request, comment));
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
 static bool input_ids(struct ctx *c, struct request *r, int64_t **ids, size_t *count)
 {
     json_t *texts;
@@ -111,6 +117,7 @@ static bool input_ids(struct ctx *c, struct request *r, int64_t **ids, size_t *c
     for (size_t i = 0; i < *count; i++)
         if (!text_to_int(json_string_value(json_array_get(texts, i)), &(*ids)[i]))
             return fail_field(c, "ids", "Each of the ids must be the number of a request.");
+    qsort(*ids, *count, sizeof **ids, compare_ids); /* of two who would found one group, the earlier does */
     return true;
 }
 
@@ -143,7 +150,7 @@ static bool decide_several(struct ctx *c, struct request *r, bool approves)
     if (json_array_size(refused) && !r->is_api)
         return fail(c, E_CONFLICT, "%s", notice);
     return reply_value(r, OBJECT(c, {"decided", J(decided)}, {"refused", J(refused)}))
-        && reply_done(r, "/inbox", notice);
+        && reply_done(r, list_address(r, "/inbox"), notice);
 }
 
 bool approve_several(struct ctx *c, struct request *r)

@@ -47,10 +47,14 @@ char *requests_path(struct ctx *c, const struct request_row *request)
     return text_format(c, "/requests/%" PRId64, request->id);
 }
 
-static bool record(struct ctx *c, const struct request_row *request, const char *event)
+static bool record(struct ctx *c, const struct request_row *request, const char *event, const char *comment)
 {
-    return audit(c, text_format(c, "request.%s", event), text_format(c, "request %" PRId64, request->id),
-                 request->summary);
+    struct person asker;
+
+    return people_get(c, request->person_id, &asker)
+        && audit(
+               c, text_format(c, "request.%s", event), text_format(c, "request %" PRId64, request->id),
+               text_format(c, "%s, asked by %s%s%s", request->summary, asker.username, *comment ? ": " : "", comment));
 }
 
 static const char *letter(struct ctx *c, const struct request_row *request, const char *news, const char *quote)
@@ -60,12 +64,13 @@ static const char *letter(struct ctx *c, const struct request_row *request, cons
 }
 
 /* Moves a request on from one of the states in `from`. */
-static bool move(struct ctx *c, struct request_row *request, const char *from, const char *to)
+static bool move(struct ctx *c, struct request_row *request, const char *from, const char *to, const char *comment)
 {
     if (!text_has_word(from, request->state))
         return fail(c, E_CONFLICT, "This request is already %s.", request->state);
     request->state = to;
-    return db_run(c, "UPDATE request SET state = ? WHERE id = ?", IN(to, request->id)) && record(c, request, to);
+    return db_run(c, "UPDATE request SET state = ? WHERE id = ?", IN(to, request->id))
+        && record(c, request, to, comment);
 }
 
 static bool add_comment(struct ctx *c, const struct request_row *request, const char *text)
@@ -77,7 +82,7 @@ static bool add_comment(struct ctx *c, const struct request_row *request, const 
 
 static bool decide(struct ctx *c, struct request_row *request, const char *from, const char *to, const char *comment)
 {
-    return move(c, request, from, to) && add_comment(c, request, comment)
+    return move(c, request, from, to, text_equal(to, "rejected") ? comment : "") && add_comment(c, request, comment)
         && db_run(c, "UPDATE request SET decider_id = nullif(:me, 0), decided_at = :now WHERE id = ?", IN(request->id));
 }
 
@@ -110,13 +115,22 @@ bool requests_open(struct ctx *c, struct request_row *request)
     bool is_approved = false;
 
     request->state = "pending";
+    /* A kind may have kept only some of the details. */
+    request->is_repeat = db_one(
+        c,
+        "SELECT id FROM request WHERE person_id = ? AND state = 'pending' AND kind = ? AND summary = ? AND reason = ? AND json_patch(:details, details) = json_patch(:details, :details)",
+        IN(request->person_id, request->kind->name, request->summary, request->reason, j_dump(c, request->details)),
+        OUT(&request->id));
+    if (request->is_repeat || !recover_from(c, E_NOT_FOUND))
+        return request->is_repeat;
     return db_one(c,
                   "INSERT INTO request (kind, person_id, team_id, state, summary, reason, details, created_at)"
                   " VALUES (?, ?, nullif(?, 0), 'pending', ?, ?, ?, :now) RETURNING id",
                   IN(request->kind->name, request->person_id, request->team_id, request->summary, request->reason,
                      j_dump(c, request->details)),
                   OUT(&request->id))
-        && record(c, request, "opened") && (!request->kind->opened || request->kind->opened(c, request, &is_approved))
+        && record(c, request, "opened", "")
+        && (!request->kind->opened || request->kind->opened(c, request, &is_approved))
         && (is_approved ? approve_by_policy(c, request) : tell_deciders(c, request));
 }
 
@@ -153,7 +167,7 @@ bool requests_reject(struct ctx *c, struct request_row *request, const char *com
 
 bool requests_withdraw(struct ctx *c, struct request_row *request)
 {
-    return move(c, request, "pending", "withdrawn");
+    return move(c, request, "pending", "withdrawn", "");
 }
 
 bool requests_comment(struct ctx *c, const struct request_row *request, const char *text)
@@ -161,7 +175,7 @@ bool requests_comment(struct ctx *c, const struct request_row *request, const ch
     const char *message =
         letter(c, request, text_format(c, "%s wrote this. To answer, open the link below.", c->actor.name), text);
 
-    return add_comment(c, request, text) && record(c, request, "commented")
+    return add_comment(c, request, text) && record(c, request, "commented", "")
         && (c->actor.id == request->person_id
                 ? mail_deciders(c, request, text_format(c, "New comment: %s", request->summary), message)
                 : people_mail(c, request->person_id, "A question about your request", message));
@@ -179,14 +193,14 @@ bool requests_apply(struct ctx *c, int64_t id)
         if (!step->run(c, &request)
             || !db_run(c, "UPDATE request SET steps_done = steps_done + 1 WHERE id = ?", IN(id)))
             return false;
-    return tx_begin(c) && tx_end(c, move(c, &request, "approved", "applied") && request.kind->applied(c, &request));
+    return tx_begin(c) && tx_end(c, move(c, &request, "approved", "applied", "") && request.kind->applied(c, &request));
 }
 
 bool requests_mark_failed(struct ctx *c, int64_t id, const char *cause)
 {
     struct request_row request;
 
-    return requests_get(c, id, &request) && move(c, &request, "approved", "failed")
+    return requests_get(c, id, &request) && move(c, &request, "approved", "failed", "")
         && people_mail_admins(c, text_format(c, "Failed: %s", request.summary),
                               letter(c, &request, "An approved request could not be carried out.", cause));
 }
@@ -196,7 +210,7 @@ bool requests_mark_retried(struct ctx *c, int64_t id)
     struct request_row request;
 
     return requests_get(c, id, &request)
-        && (!text_equal(request.state, "failed") || move(c, &request, "failed", "approved"));
+        && (!text_equal(request.state, "failed") || move(c, &request, "failed", "approved", ""));
 }
 
 const struct task_kind apply_request_task = REQUEST_TASK("apply_request", LANE_CLUSTER);

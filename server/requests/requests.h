@@ -18,6 +18,7 @@ struct request_row {
     const char *state, *summary, *reason;
     json_t *details;
     int64_t steps_done;
+    bool is_repeat; /* set by requests_open */
 };
 
 /* One part of a request's effect. It runs in a task, outside any transaction, and must be safe to repeat. */
@@ -71,7 +72,8 @@ const struct request_kind *requests_kind_named(const char *name);
 
 /* Call each in a transaction. */
 
-/* Adds a pending request, sets its id, and tells those who decide it, unless policy approves it. */
+/* Adds a pending request, sets its id, and tells those who decide it, unless policy approves it. If an equal one
+ * is pending, this becomes that one. */
 MUST_USE bool requests_open(struct ctx *c, struct request_row *request);
 /* Nobody but a site's only admin approves their own. Who else may decide is for the caller to check. */
 MUST_USE bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment);

@@ -75,6 +75,12 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
                     IN(requests_task(request)->name, request->id), OUT(&error))
              || recover_from(c, E_NOT_FOUND)))
         return false;
+    /* An applicant has agreed to nothing with the leads of a group that only an admin can let them into. */
+    bool is_private = text_equal(request->kind->name, "access") && !requests_is_for_leads(request);
+    if (is_private && !c->actor.is_admin && request->person_id != c->actor.id)
+        json_array_clear(thread);
+    j_set(r->view, "is_read_by_leads", (bool)(request->team_id && !is_private));
+    j_set(r->view, "is_private", is_private);
     j_set(value, "comments", thread);
     j_set(value, "steps", describe_steps(c, request, error));
 
@@ -115,9 +121,10 @@ bool requests_create(struct ctx *c, struct request *r, const struct request_kind
         && input_lines(r, "reason", REQUIRED, MAX_COMMENT_CHARACTERS, &request.reason) && kind->read(c, r, &request)
         && tx_begin(c) && tx_end(c, requests_open(c, &request)) && describe(c, r, &request)
         && reply_created(r, r->value, requests_path(c, &request),
-                         !text_equal(request.state, "pending") ? "Approved at once, by site policy."
-                         : requests_is_for_leads(&request)     ? "Your request is with the group's leads."
-                                                               : "Your request is with the admins.");
+                         request.is_repeat ? "You had asked for this already. It is still waiting."
+                         : !text_equal(request.state, "pending") ? "Approved at once, by site policy."
+                         : requests_is_for_leads(&request)       ? "Your request is with the group's leads."
+                                                                 : "Your request is with the admins.");
 }
 
 static bool create_request(struct ctx *c, struct request *r)

@@ -59,10 +59,10 @@ static const struct route routes[] = {
     {GET, "/reset-password", PUBLIC, show_reset, "sign_in/reset-password", .is_page_only = true},
     {POST, "/reset-password", PUBLIC, reset_password, .form = "/reset-password", .pool = HASHES, .is_page_only = true},
 
-    {GET, "/account", SIGNED_IN, show_account, "sign_in/account", .menu = "Account"},
-    {POST, "/account/password", SIGNED_IN, change_password, .form = "/account", .pool = HASHES, .is_page_only = true},
+    {GET, "/account", APPLICANT, show_account, "sign_in/account", .menu = "Account"},
+    {POST, "/account/password", APPLICANT, change_password, .form = "/account", .pool = HASHES, .is_page_only = true},
     {POST, "/account/password-link", SIGNED_IN, ask_for_first_password, .form = "/account", .is_page_only = true},
-    {POST, "/account/email", SIGNED_IN, ask_to_change_email, .form = "/account", .pool = HASHES, .is_page_only = true,
+    {POST, "/account/email", APPLICANT, ask_to_change_email, .form = "/account", .pool = HASHES, .is_page_only = true,
      .needs_recent_sign_in = true},
     {GET, "/confirm-email", PUBLIC, show_email_change, "sign_in/confirm-email", .is_page_only = true},
     {POST, "/confirm-email", PUBLIC, change_email, .form = "/confirm-email", .is_page_only = true},

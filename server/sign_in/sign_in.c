@@ -150,13 +150,18 @@ bool send_reset_link(struct ctx *c, struct request *r)
         && reply_done(r, "/sign-in", "If there is such an account, a link is on its way to its email address.");
 }
 
+static bool read_reset_link(struct ctx *c, struct request *r, struct link *link)
+{
+    return link_read(c, r, "/reset-password", link) || reply_suggest(r, "/forgot-password", "Get a new link");
+}
+
 bool show_reset(struct ctx *c, struct request *r)
 {
     struct person person;
     struct link link;
 
     j_set(r->view, "sso", sign_in_sso_name());
-    return link_read(c, r, "/reset-password", &link) && visitor_check_standing(c, link.person_id)
+    return read_reset_link(c, r, &link) && visitor_check_standing(c, link.person_id)
         && people_get(c, link.person_id, &person) && reply_value(r, OBJECT(c, {"username", J(person.username)}));
 }
 
@@ -166,7 +171,7 @@ bool reset_password(struct ctx *c, struct request *r)
     struct person person;
     struct link link;
 
-    return link_read(c, r, "/reset-password", &link) && visitor_check_standing(c, link.person_id)
+    return read_reset_link(c, r, &link) && visitor_check_standing(c, link.person_id)
         && input_verbatim(r, "password", PASSWORD_MAX_BYTES, &password) && password_hash(c, password, &hash)
         && people_get(c, link.person_id, &person) && tx_begin(c)
         && tx_end(c, link_use(c, r, "/reset-password", &link) && people_set_password(c, &person, hash))

@@ -2,9 +2,13 @@
 #include "server/stay/stay.h"
 
 #include "agent/client.h"
+#include "base/log.h"
+#include "db/audit.h"
 #include "db/db.h"
 #include "server/groups/members.h"
 #include "server/http/site.h"
+#include "server/keys/keys.h"
+#include "server/stay/watch.h"
 
 static bool is_shut_out(const struct person *person)
 {
@@ -47,6 +51,8 @@ static bool block_person(struct ctx *c, int64_t id)
                c, "user.block",
                OBJECT(c, {"user", J(person.username)}, {"is_blocked", J(is_shut_out(&person))}, {"groups", J(leaving)}),
                NULL)
+        && (!is_shut_out(&person)
+            || db_run(c, "UPDATE suspension SET blocked_at = coalesce(blocked_at, :now) WHERE person_id = ?", IN(id)))
         && cancel_jobs(c, &person);
 }
 
@@ -74,3 +80,39 @@ const struct task_kind block_group_task = {
     "block_group",      "Block or allow a group's jobs", LANE_BLOCK,
     .run = block_group, .failed = report_failure,        .never_tires = true,
 };
+
+/* The keys go first, or the person could log in again at once. */
+static bool end_sessions(struct ctx *c, int64_t id)
+{
+    struct person person;
+
+    return people_get(c, id, &person) && (!is_shut_out(&person) || revoke_keys_task.run(c, id))
+        && agent_call(c, "user.end_sessions",
+                      OBJECT(c, {"user", J(person.username)}, {"is_blocked", J(is_shut_out(&person))}), NULL);
+}
+
+const struct task_kind end_sessions_task = {"end_sessions", "End or allow someone's SSH sessions", LANE_REVOKE,
+                                            .run = end_sessions, .never_tires = true};
+
+/* A QOS that sets every limit of a block overrides it. The margin is for slurmctld to hear of the block. */
+static bool cancel_escaped_job(struct ctx *c, void *state)
+{
+    static int64_t last_row; /* each is taken in turn, so one that cannot be cancelled holds up no other */
+    const char *username, *label;
+
+    if (!db_one(c,
+                "SELECT job.id, job.username, label FROM suspension JOIN person ON person.id = person_id"
+                " JOIN mirror.job INDEXED BY job_running ON job.username = person.username AND job.state = 'RUNNING'"
+                " WHERE NOT is_lost  AND started_at > blocked_at + 2 AND job.id > ? ORDER BY job.id LIMIT 1",
+                IN(last_row), OUT(&last_row, &username, &label))) {
+        last_row = 0;
+        return recover_from(c, E_NOT_FOUND);
+    }
+    if (agent_call(c, "user.cancel_jobs", OBJECT(c, {"user", J(username)}, {"job", J(label)}), NULL))
+        return audit(c, "job.cancelled", label,
+                     text_format(c, "%s is suspended, and its QOS overrode the block", username));
+    log_warning("The job %s of %s, who is suspended, cannot be cancelled: %s", label, username, recover(c).message);
+    return true;
+}
+
+struct worker block_watcher = WORKER(.round = cancel_escaped_job, .period_ms = 2000);

@@ -180,11 +180,13 @@ static bool check_quota(struct report *report)
 {
     struct ctx *c = report->c;
     int64_t id, used, limit, files, file_limit;
+    bool is_enforced;
 
-    if (!db_one(c,
-                "SELECT id, used_bytes, " SPACE_LIMIT ", used_files, limit_files FROM space"
-                " WHERE kind = 'home' AND owner_id = ? AND read_at IS NOT NULL",
-                IN(report->person.id), OUT(&id, &used, &limit, &files, &file_limit)))
+    if (!db_one(
+            c,
+            "SELECT id, used_bytes, " SPACE_LIMIT
+            ", used_files, limit_files, is_enforced FROM space JOIN volume USING (kind) WHERE kind = 'home' AND owner_id = ? AND space.read_at IS NOT NULL",
+            IN(report->person.id), OUT(&id, &used, &limit, &files, &file_limit, &is_enforced)))
         return recover_from(c, E_NOT_FOUND)
             && find(report, "quota", "unknown", "The home's usage has not been read.", NULL);
 
@@ -192,7 +194,7 @@ static bool check_quota(struct report *report)
     const char *amount = lacks_files ? text_format(c, "%" PRId64 " of %" PRId64 " files", files, file_limit)
                        : limit       ? text_format(c, "%s of %s", size_format(c, used), size_format(c, limit))
                                      : size_format(c, used);
-    if (!lacks_bytes && !lacks_files)
+    if (!is_enforced || (!lacks_bytes && !lacks_files))
         return pass(report, "quota", text_format(c, "The home holds %s.", amount));
     find(report, "quota", "problem", text_format(c, "The home is full: it holds %s.", amount),
          "VS Code, X11 and anything else that writes at login will fail. Log in with plain ssh and delete some files, "

@@ -91,8 +91,16 @@ static bool await_slurm(struct ctx *c, const struct request_row *request)
 
 static bool applied(struct ctx *c, const struct request_row *request)
 {
-    return people_mail(c, request->person_id, "Your renewal was approved",
-                       text_format(c, "Your renewal was approved.\n\n%s\n%s", request->summary,
+    struct person person;
+
+    if (!people_get(c, request->person_id, &person))
+        return false;
+    const char *caveat =
+        text_equal(person.state, "suspended")
+            ? " Your account stays suspended for another reason, so you cannot sign in or start jobs yet."
+            : "";
+    return people_mail(c, person.id, "Your renewal was approved",
+                       text_format(c, "Your renewal was approved.%s\n\n%s\n%s", caveat, request->summary,
                                    site_link(c, "%s", requests_path(c, request))));
 }
 

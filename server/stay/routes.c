@@ -1,10 +1,13 @@
 #include "db/db.h"
 #include "server/feature.h"
+#include "server/groups/groups.h"
 #include "server/groups/members.h"
+#include "server/http/site.h"
 #include "server/stay/handlers.h"
 #include "server/stay/states.h"
 #include "server/stay/stay.h"
 #include "server/stay/terms.h"
+#include "server/stay/watch.h"
 
 enum { MAX_REASON_CHARACTERS = 1000 };
 
@@ -29,8 +32,9 @@ static bool suspend(struct ctx *c, struct request *r)
     const char *reason;
 
     return input_reason(r, &reason) && tx_begin(c)
-        && tx_end(c, find_person(c, r, &person) && stay_suspend(c, &person, reason, input_flag(r, "cancel_jobs")))
-        && reply_changed(r, &person, "The account is suspended. A shell that is already open stays open.");
+        && tx_end(c,
+                  find_person(c, r, &person) && stay_suspend(c, &person, "admin", reason, input_flag(r, "cancel_jobs")))
+        && reply_changed(r, &person, "The account is suspended in the portal. Its keys, SSH sessions and jobs follow.");
 }
 
 static bool resume(struct ctx *c, struct request *r)
@@ -56,13 +60,14 @@ static bool show_handover(struct ctx *c, struct request *r)
                    " OR id IN (SELECT space_id FROM space_member WHERE person_id = :person AND access = 'write')"
                    " ORDER BY kind <> 'home', is_owner DESC, name",
                    IN(person.id), &spaces)
-        && db_column(c,
-                     "SELECT name FROM team WHERE id IN (SELECT team_id FROM member WHERE person_id = :person"
-                     " AND role = 'lead' UNION SELECT team_id FROM member_change WHERE person_id = :person)"
-                     " AND id NOT IN (SELECT team_id FROM member JOIN person ON person.id = person_id"
-                     " WHERE role = 'lead' AND state = 'active' AND person_id <> :person)"
-                     " ORDER BY name",
-                     IN(person.id), &groups)
+        && db_column(
+               c,
+               "SELECT name FROM team WHERE id IN (SELECT team_id FROM member WHERE person_id = :person"
+               " AND role = 'lead' UNION SELECT team_id FROM member_change WHERE person_id = :person AND led_until_closed)"
+               " AND id NOT IN (SELECT team_id FROM member JOIN person ON person.id = person_id"
+               " WHERE role = 'lead' AND state = 'active' AND person_id <> :person)"
+               " ORDER BY name",
+               IN(person.id), &groups)
         && reply_value(r, OBJECT(c, {"username", J(person.username)}, {"state", J(person.state)}, {"spaces", J(spaces)},
                                  {"groups", J(groups)}));
 }
@@ -83,13 +88,29 @@ static const char *end_notice(struct ctx *c, int64_t ends_at)
     return ends_at ? text_format(c, "The last day is now %s.", term_day(c, ends_at)) : "There is no end date now.";
 }
 
+static const char *end_letter(struct ctx *c, const char *what, int64_t ends_at, const char *path)
+{
+    return text_format(c, "%s has changed the end date of %s. %s\n\n%s", c->actor.name, what, end_notice(c, ends_at),
+                       site_link(c, "%s", path));
+}
+
+/* Someone who is shut out hears when they are let in again. */
+static bool tell_of_end(struct ctx *c, const struct person *person, int64_t ends_at)
+{
+    return !text_equal(person->state, "active")
+        || people_mail(c, person->id, "The end date of your account has changed",
+                       end_letter(c, CONCAT(c, "your account ", person->username), ends_at,
+                                  CONCAT(c, "/users/", person->username)));
+}
+
 static bool set_account_end(struct ctx *c, struct request *r)
 {
     struct person person;
     int64_t ends_at;
 
     return find_person(c, r, &person) && input_future(r, "until", &ends_at) && tx_begin(c)
-        && tx_end(c, people_check_may_decide_for(c, person.id) && stay_set_account_end(c, person.id, ends_at))
+        && tx_end(c, people_check_may_decide_for(c, person.id) && stay_set_account_end(c, person.id, ends_at)
+                         && tell_of_end(c, &person, ends_at))
         && reply_changed(r, &person, end_notice(c, ends_at));
 }
 
@@ -99,7 +120,10 @@ static bool set_group_end(struct ctx *c, struct request *r)
     int64_t ends_at;
 
     return members_find_group(c, path_text(r, "name"), &group) && input_future(r, "until", &ends_at) && tx_begin(c)
-        && tx_end(c, stay_set_group_end(c, group.id, ends_at))
+        && tx_end(c, stay_set_group_end(c, group.id, ends_at)
+                         && groups_mail_leads(c, group.id, text_format(c, "The end date of %s has changed", group.name),
+                                              end_letter(c, CONCAT(c, "the group ", group.name), ends_at,
+                                                         CONCAT(c, "/groups/", group.name))))
         && reply_done(r, text_format(c, "/groups/%s", group.name), end_notice(c, ends_at));
 }
 
@@ -140,8 +164,9 @@ static const struct route routes[] = {
 };
 
 const struct feature stay_feature = {
+    .settings = directory_watcher_settings,
     .routes = routes,
-    .tasks = TASKS(&block_person_task, &block_group_task, &mailing_task),
+    .tasks = TASKS(&end_sessions_task, &block_person_task, &block_group_task, &mailing_task),
     .request_kinds = REQUEST_KINDS(&renewal_kind),
-    .workers = WORKERS(&terms_timekeeper),
+    .workers = WORKERS(&terms_timekeeper, &block_watcher, &directory_watcher),
 };

@@ -53,22 +53,28 @@ static bool set_readers_later(struct ctx *c, const struct person *person)
 }
 
 /* Sign-ins, tokens and Slack look at the state on each use. What lies on the cluster follows through tasks. */
-static bool enter_state(struct ctx *c, const struct person *person, const char *state)
+bool stay_apply_state(struct ctx *c, int64_t person_id)
 {
-    return people_set_state(c, person->id, state)
-        && (!person->home
-            || (keys_republish(c, person->id) && task_add(c, &block_person_task, person->id)
-                && set_readers_later(c, person)));
+    struct person person;
+
+    return people_get(c, person_id, &person)
+        && (!person.home
+            || (keys_republish(c, person_id) && task_add(c, &end_sessions_task, person_id)
+                && task_add(c, &block_person_task, person_id) && set_readers_later(c, &person)));
 }
 
-static bool shut_out(struct ctx *c, const struct person *person, const char *state, const char *reason,
-                     const char *cancels)
+static bool enter_state(struct ctx *c, const struct person *person, const char *state)
 {
-    return db_run(c,
-                  "INSERT INTO suspension (person_id, actor_id, reason, cancels, created_at)"
-                  " VALUES (?, nullif(:me, 0), ?, ?, :now) ON CONFLICT DO UPDATE SET actor_id = excluded.actor_id,"
-                  " reason = excluded.reason, cancels = coalesce(excluded.cancels, cancels), created_at = :now",
-                  IN(person->id, reason, cancels))
+    return people_set_state(c, person->id, state) && stay_apply_state(c, person->id);
+}
+
+static bool shut_out(struct ctx *c, const struct person *person, const char *state, const char *cause,
+                     const char *reason, const char *cancels)
+{
+    return db_run(
+               c,
+               "INSERT INTO suspension (person_id, actor_id, cause, reason, cancels, created_at) VALUES (?, nullif(:me, 0), ?, ?, ?, :now) ON CONFLICT DO UPDATE SET actor_id = excluded.actor_id, cause = excluded.cause, reason = excluded.reason, cancels = coalesce(excluded.cancels, cancels), created_at = :now",
+               IN(person->id, cause, reason, cancels))
         && links_void(c, person->id) && enter_state(c, person, state) && invitations_end_stale(c, person->id)
         && audit(c, text_format(c, "person.%s", state), person->username, reason);
 }
@@ -89,10 +95,11 @@ static bool tell_shut_out(struct ctx *c, const struct person *person, const char
                                    j_join(c, admins, " or ")));
 }
 
-bool stay_suspend(struct ctx *c, const struct person *person, const char *reason, bool cancels_running_jobs)
+bool stay_suspend(struct ctx *c, const struct person *person, const char *cause, const char *reason,
+                  bool cancels_running_jobs)
 {
     return check_may_shut_out(c, person, "suspended")
-        && shut_out(c, person, "suspended", reason, cancels_running_jobs ? "running" : NULL)
+        && shut_out(c, person, "suspended", cause, reason, cancels_running_jobs ? "running" : NULL)
         && tell_shut_out(c, person, "suspended", reason,
                          cancels_running_jobs ? "Your running jobs are cancelled, and the others wait."
                                               : "Your running jobs go on, and the others wait.");
@@ -108,6 +115,7 @@ bool stay_resume(struct ctx *c, const struct person *person, const char *reason)
         && (!has_ended
             || fail(c, E_CONFLICT, "The end date of %s has passed. Move it, or take it away.", person->username))
         && db_run(c, "DELETE FROM suspension WHERE person_id = ?", IN(person->id))
+        && db_run(c, "UPDATE member_change SET led_until_closed = 0 WHERE person_id = ?", IN(person->id))
         && db_one(c, "SELECT count(*) FROM request WHERE person_id = ? AND " ACCESS_IS_UNDER_WAY, IN(person->id),
                   OUT(&is_unfinished))
         && enter_state(c, person, is_unfinished ? "provisioning" : "active")
@@ -119,13 +127,16 @@ bool stay_resume(struct ctx *c, const struct person *person, const char *reason)
 
 static bool leave_groups(struct ctx *c, const struct person *person)
 {
-    json_t *ids, *id;
+    json_t *memberships, *each;
     size_t i;
 
-    if (!db_column(c, "SELECT team_id FROM member WHERE person_id = ?", IN(person->id), &ids))
+    if (!db_rows(c, "SELECT team_id, role = 'lead' AS is_lead FROM member WHERE person_id = ?", IN(person->id),
+                 &memberships))
         return false;
-    json_array_foreach (ids, i, id)
-        if (!members_drop(c, json_integer_value(id), person->id))
+    json_array_foreach (memberships, i, each)
+        if (!members_drop(c, j_int(each, "team_id"), person->id)
+            || !db_run(c, "UPDATE member_change SET led_until_closed = ? WHERE team_id = ? AND person_id = ?",
+                       IN(j_bool(each, "is_lead"), j_int(each, "team_id"), person->id)))
             return false;
     return true;
 }
@@ -146,10 +157,9 @@ static bool withdraw_requests(struct ctx *c, const struct person *person)
 
 bool stay_close(struct ctx *c, const struct person *person, const char *reason)
 {
-    return check_may_shut_out(c, person, "closed") && shut_out(c, person, "closed", reason, "all")
+    return check_may_shut_out(c, person, "closed") && shut_out(c, person, "closed", "admin", reason, "all")
         && leave_groups(c, person) && withdraw_requests(c, person) && sessions_end_all(c, person->id)
         && db_run(c, "DELETE FROM token WHERE person_id = ?", IN(person->id))
-        && db_run(c, "DELETE FROM term WHERE person_id = ?", IN(person->id))
         && db_run(c, "UPDATE person SET is_admin = 0 WHERE id = ?", IN(person->id))
         && tell_shut_out(c, person, "closed", reason, "Your jobs are cancelled.");
 }

@@ -7,8 +7,9 @@
 /* SQL: a request for an account that is approved, and has steps left. */
 #define ACCESS_IS_UNDER_WAY "request.kind = 'access' AND request.state IN ('approved', 'failed')"
 
-/* With no actor, it is because the account's end date has come. Suspending again changes the reason. */
-MUST_USE bool stay_suspend(struct ctx *c, const struct person *person, const char *reason, bool cancels_running_jobs);
+/* `cause` is admin, end_date or directory. Suspending again changes the cause and the reason. */
+MUST_USE bool stay_suspend(struct ctx *c, const struct person *person, const char *cause, const char *reason,
+                           bool cancels_running_jobs);
 /* A closed account comes back in no group. */
 MUST_USE bool stay_resume(struct ctx *c, const struct person *person, const char *reason);
 /* Suspends it, cancels its jobs, takes it out of its groups and revokes its tokens. No file is touched. */

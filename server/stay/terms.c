@@ -34,11 +34,11 @@ bool stay_set_account_end(struct ctx *c, int64_t person_id, int64_t ends_at)
     bool had_ended;
 
     return people_get(c, person_id, &person)
-        && (text_has_word("provisioning active suspended", person.state)
-            || fail(c, E_CONFLICT, "%s has no open account.", person.username))
+        && (text_has_word("provisioning active suspended closed", person.state)
+            || fail(c, E_CONFLICT, "%s has no account.", person.username))
         && replace_term(c, person_id, 0, ends_at)
         && audit(c, "person.end_set", person.username, ends_at ? clock_rfc3339(c, ends_at) : "none")
-        && db_one(c, "SELECT count(*) FROM suspension WHERE person_id = ? AND actor_id IS NULL", IN(person_id),
+        && db_one(c, "SELECT count(*) FROM suspension WHERE person_id = ? AND cause = 'end_date'", IN(person_id),
                   OUT(&had_ended))
         && (!had_ended || stay_resume(c, &person, ""));
 }
@@ -95,7 +95,8 @@ static bool end_account(struct ctx *c, int64_t id, int64_t ends_at)
 
     return people_get(c, id, &person)
         && (text_equal(person.state, "suspended")
-            || (stay_suspend(c, &person, text_format(c, "It reached its end date, %s.", term_day(c, ends_at)), false)
+            || (stay_suspend(c, &person, "end_date",
+                             text_format(c, "It reached its end date, %s.", term_day(c, ends_at)), false)
                 && people_mail_admins(c, text_format(c, "The account %s has ended", person.username),
                                       text_format(c, "It is suspended. You can renew it or close it:\n%s",
                                                   site_link(c, "/users/%s", person.username)))));

@@ -76,10 +76,12 @@ static bool remind_of_grant(struct ctx *c, int64_t id)
         c, &space, text_format(c, "Your extra %s ends %s", extra, within(c, days)),
         text_format(c,
                     "The extra %s for %s ends on %s. It holds %s, and without this grant its limit is %s. "
-                    "No file will be deleted, but nothing can be written while it is over its limit.\n\n"
+                    "No file will be deleted%s.\n\n"
                     "Extend it:\n%s",
                     extra, space_title(c, &space), end_in_words(c, ends_at), size_format(c, space.used_bytes),
-                    size_format(c, space.limit_bytes - extra_bytes), site_link(c, "/storage/more?grant=%" PRId64, id)));
+                    size_format(c, space.limit_bytes - extra_bytes),
+                    space.is_enforced ? ", but nothing can be written while it is over its limit" : "",
+                    site_link(c, "/storage/more?grant=%" PRId64, id)));
 }
 
 static bool remind_of_folder(struct ctx *c, int64_t id)

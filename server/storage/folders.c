@@ -16,8 +16,7 @@ static bool call_with_members(struct ctx *c, const char *verb, int64_t id, json_
     return db_row(
                c,
                "SELECT space.name, team.name AS 'group', username AS owner, space.state = 'closed' AS is_closed, " NAMES_WITH(
-                   "write") " AS writers_json, " NAMES_WITH("read") " AS readers_json, " NAMES_WITH("none") " AS former_json"
-                                                                                                            " FROM space JOIN team ON team.id = team_id JOIN person ON person.id = owner_id WHERE space.id = ?",
+                   "write") " AS writers_json, " NAMES_WITH("read") " AS readers_json, " NAMES_WITH("none") " AS former_json, (SELECT json_group_object(inode, path) FROM private_folder_deletion WHERE space_id = space.id) AS delete_json FROM space JOIN team ON team.id = team_id JOIN person ON person.id = owner_id WHERE space.id = ?",
                IN(id), &arguments)
         && storage_call(c, verb, arguments, result);
 }
@@ -30,16 +29,40 @@ bool folder_ensure(struct ctx *c, const struct space *folder)
         && db_run(c, "UPDATE space SET path = ? WHERE id = ?", IN(j_text(made, "path"), folder->id));
 }
 
+enum { REST_PER_WALK = 50 };
+
+#define USAGE "used_bytes || ' ' || used_files"
+
+static bool note_walk(struct ctx *c, const struct space *folder, const json_t *outcome, int64_t seconds)
+{
+    json_t *path;
+    size_t i;
+
+    json_array_foreach (j_get(outcome, "deleted"), i, path)
+        if (!space_audit(c, "folder.private_deleted", folder, json_string_value(path)))
+            return false;
+    return db_run(
+               c,
+               "UPDATE space SET skipped_files = ?, private_folders = coalesce(?, private_folders), walk_due_at = :now + ?, is_watched = is_watched AND NOT ? WHERE id = ?",
+               IN(j_int(outcome, "skipped"), j_get(outcome, "private") ? j_dump(c, j_get(outcome, "private")) : NULL,
+                  REST_PER_WALK * seconds, json_array_size(j_get(outcome, "deleted")) > 0, folder->id))
+        && db_run(
+               c,
+               "DELETE FROM private_folder_deletion WHERE space_id = :id AND inode NOT IN (SELECT value ->> 'inode' FROM space, json_each(private_folders) WHERE space.id = :id)",
+               IN(folder->id));
+}
+
 static bool spread_members(struct ctx *c, int64_t id)
 {
     struct space folder;
+    int64_t started_ms = clock_monotonic_ms();
     json_t *outcome;
 
     if (!space_get(c, id, &folder))
         return recover_from(c, E_NOT_FOUND);
     return text_equal(folder.state, "deleting")
-        || (call_with_members(c, "folder.spread", id, &outcome)
-            && db_run(c, "UPDATE space SET skipped_files = ? WHERE id = ?", IN(j_int(outcome, "skipped"), id)));
+        || (call_with_members(c, "folder.spread", id, &outcome) && tx_begin(c)
+            && tx_end(c, note_walk(c, &folder, outcome, (clock_monotonic_ms() - started_ms) / 1000)));
 }
 
 static bool erase(struct ctx *c, int64_t id)
@@ -142,7 +165,12 @@ bool folder_remove_member(struct ctx *c, const struct space *folder, const char 
                    IN(folder->id, username), OUT(&person_id))
             || not_found(c, "The folder has no such member."))
         && check_is_not_owner(c, folder, person_id) && put_member(c, folder->id, person_id, "none")
-        && apply(c, folder, "folder.member_removed", username);
+        && apply(c, folder, "folder.member_removed", username)
+        && (person_id == c->actor.id
+            || people_mail(c, person_id, text_format(c, "You are no longer in the folder %s", folder->name),
+                           text_format(c,
+                                       "%s has removed you from %s. The files that you shared there pass to its owner.",
+                                       c->actor.name, folder->path)));
 }
 
 bool folder_hand_over(struct ctx *c, const struct space *folder, const char *username)
@@ -156,13 +184,34 @@ bool folder_hand_over(struct ctx *c, const struct space *folder, const char *use
         && tell(c, person_id, folder, text_format(c, "You now own the folder %s", folder->name));
 }
 
+static bool tell_of_end(struct ctx *c, const struct space *folder, int64_t ends_at)
+{
+    const char *news = text_format(c,
+                                   text_equal(folder->state, "closed") ? "The folder %s is being opened again, until %s"
+                                                                       : "The folder %s now ends on %s",
+                                   folder->name, clock_format(c, ends_at, "%-d %b %Y"));
+    json_t *members, *member;
+    size_t i;
+
+    if (!db_column(
+            c,
+            "SELECT person_id FROM space_member JOIN person ON person.id = person_id WHERE space_id = ? AND access <> 'none' AND state = 'active'",
+            IN(folder->id), &members))
+        return false;
+    json_array_foreach (members, i, member)
+        if (!tell(c, json_integer_value(member), folder, news))
+            return false;
+    return true;
+}
+
 bool folder_extend(struct ctx *c, const struct space *folder, int64_t ends_at)
 {
     return check_can_change(c, folder)
         && db_run(c,
                   "UPDATE space SET state = 'open', ends_at = ?, reminded_days = (? - :now) / 86400 + 1 WHERE id = ?",
                   IN(ends_at, ends_at, folder->id))
-        && apply(c, folder, "folder.extended", clock_rfc3339(c, ends_at));
+        && db_run(c, "UPDATE storage_grant SET ends_at = min(ends_at, ?) WHERE space_id = ?", IN(ends_at, folder->id))
+        && apply(c, folder, "folder.extended", clock_rfc3339(c, ends_at)) && tell_of_end(c, folder, ends_at);
 }
 
 bool folder_close(struct ctx *c, const struct space *folder)
@@ -181,6 +230,47 @@ bool folder_close(struct ctx *c, const struct space *folder)
                                           site_link(c, "%s", space_page(c, folder->id))));
 }
 
+bool folder_walk_if_changed(struct ctx *c, int64_t id)
+{
+    if (!db_one(
+            c,
+            "UPDATE space SET walked_usage = " USAGE
+            " WHERE id = :id AND kind = 'folder' AND state = 'open' AND walked_usage <> " USAGE
+            " AND walk_due_at <= :now AND NOT EXISTS (SELECT 1 FROM task WHERE task.kind = ? AND subject_id = :id) RETURNING 1",
+            IN(id, spread_members_task.name), OUT()))
+        return recover_from(c, E_NOT_FOUND);
+    return task_add(c, &spread_members_task, id);
+}
+
+bool folder_walk(struct ctx *c, const struct space *folder)
+{
+    return check_can_change(c, folder) && task_add(c, &spread_members_task, folder->id);
+}
+
+bool folder_delete_private(struct ctx *c, const struct space *folder, const char *inode)
+{
+    const char *path;
+
+    return (text_equal(folder->state, "open") || fail(c, E_CONFLICT, "This can be done only in an open folder."))
+        && (db_one(
+                c,
+                "REPLACE INTO private_folder_deletion SELECT space.id, :inode, value ->> 'path' FROM space, json_each(private_folders) WHERE space.id = ? AND value ->> 'inode' = :inode RETURNING path",
+                IN(inode, folder->id), OUT(&path))
+            || not_found(c, "The folder has no such private directory."))
+        && space_audit(c, "folder.private_deletion_asked", folder, path) && folder_walk(c, folder);
+}
+
+static bool check_no_request_is_open(struct ctx *c, const struct space *folder)
+{
+    int64_t id;
+
+    return db_one(
+               c,
+               "SELECT max(id) FROM request WHERE state IN ('pending', 'approved', 'failed') AND kind = 'storage' AND details ->> 'space_id' = ?",
+               IN(folder->id), OUT(&id))
+        && (!id || fail(c, E_CONFLICT, "Request %" PRId64 " for this folder is still open. Decide it first.", id));
+}
+
 bool folder_delete(struct ctx *c, const struct space *folder)
 {
     bool is_syncing;
@@ -190,7 +280,8 @@ bool folder_delete(struct ctx *c, const struct space *folder)
         return false;
     if (!text_equal(folder->state, "closed") || is_syncing)
         return fail(c, E_CONFLICT, "A folder can be deleted only after it has ended and been closed.");
-    return db_run(c, "UPDATE space SET state = 'deleting' WHERE id = ?", IN(folder->id))
+    return check_no_request_is_open(c, folder)
+        && db_run(c, "UPDATE space SET state = 'deleting' WHERE id = ?", IN(folder->id))
         && space_audit(c, "folder.deleting", folder, folder->path) && task_add(c, &delete_folder_task, folder->id)
         && (!folder->owner_id
             || people_mail(c, folder->owner_id, text_format(c, "The folder %s is being deleted", folder->name),

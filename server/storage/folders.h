@@ -25,5 +25,11 @@ MUST_USE bool folder_hand_over(struct ctx *c, const struct space *folder, const 
 /* Moves its end, and opens it again if it was closed. */
 MUST_USE bool folder_extend(struct ctx *c, const struct space *folder, int64_t ends_at);
 MUST_USE bool folder_close(struct ctx *c, const struct space *folder);
-/* Only a closed folder can be deleted. */
+/* Queues a walk through an open folder's files if they have changed since the last, and it has rested. A copied file
+ * keeps its mode, which shuts the other writers out until the next walk. */
+MUST_USE bool folder_walk_if_changed(struct ctx *c, int64_t id);
+MUST_USE bool folder_walk(struct ctx *c, const struct space *folder);
+/* Has the next walk delete one of the folder's `private_folders`. */
+MUST_USE bool folder_delete_private(struct ctx *c, const struct space *folder, const char *inode);
+/* Only a closed folder can be deleted, and not while a request for it is open. */
 MUST_USE bool folder_delete(struct ctx *c, const struct space *folder);

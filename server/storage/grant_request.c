@@ -83,9 +83,13 @@ static bool read_request(struct ctx *c, struct request *r, struct request_row *r
              : input_flag(r, "extend") ? read_longer_folder(c, r, until, request, &space)
                                        : read_more_room(c, r, request, &space)))
         return false;
+    bool is_cut_short = space.ends_at && until > space.ends_at && !j_bool(request->details, "extends_folder");
+    if (is_cut_short && (until = space.ends_at) <= clock_now())
+        return fail(c, E_CONFLICT, "That folder has ended. Ask for more time for it first.");
     j_set(request->details, "space_id", space.id);
     j_set(request->details, "until", clock_rfc3339(c, until));
-    request->summary = text_format(c, "%s until %s", request->summary, clock_format(c, until, "%-d %b %Y"));
+    request->summary = text_format(c, "%s until %s%s", request->summary, clock_format(c, until, "%-d %b %Y"),
+                                   is_cut_short ? ", when the folder ends" : "");
     return db_one(c, "SELECT team_id FROM space WHERE id = ?", IN(space.id), OUT(&request->team_id));
 }
 
@@ -155,6 +159,8 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
         return false;
     if (j_bool(request->details, "extends_folder"))
         return until <= space.ends_at || folder_extend(c, &space, until);
+    if (space.ends_at && until > space.ends_at) /* its end was brought forward meanwhile */
+        until = space.ends_at;
     return (is_extension(request) ? extend_grant(c, request, &space, until) : add_grant(c, request, &space, until))
         && space_sync_later(c, space.id); /* while it waits, the old limit is not taken for drift */
 }
@@ -181,9 +187,11 @@ static bool applied(struct ctx *c, const struct request_row *request)
 
     if (!space_get(c, j_int(request->details, "space_id"), &space))
         return recover_from(c, E_NOT_FOUND);
-    return space_mail(c, &space, "Your storage request is in force",
-                      text_format(c, "%s.\n\nThe limit of %s is now %s.", request->summary, space.path,
-                                  space.limit_bytes ? size_format(c, space.limit_bytes) : "unlimited"));
+    return space_mail(c, &space,
+                      space.is_enforced ? "Your storage request is in force" : "Your storage request is approved",
+                      text_format(c, "%s.\n\nThe limit of %s is now %s.%s", request->summary, space.path,
+                                  space.limit_bytes ? size_format(c, space.limit_bytes) : "unlimited",
+                                  space.is_enforced ? "" : " This site does not enforce it."));
 }
 
 static const struct request_step steps[] = {{"Set the limit on the file system", set_limit}, {0}};

@@ -41,7 +41,7 @@ static bool list_spaces(struct ctx *c, struct request *r)
 
 static bool show_space(struct ctx *c, struct request *r)
 {
-    json_t *value, *grants, *members, *history, *scan;
+    json_t *value, *grants, *members, *history, *scan, *walk;
     struct space space;
 
     if (!path_space(r, &space) || !view_space(c, space.id, &value) || !view_grants(c, space.id, &grants)
@@ -52,6 +52,14 @@ static bool show_space(struct ctx *c, struct request *r)
             " WHERE space_id = ? AND access <> 'none' ORDER BY is_owner DESC, username",
             IN(space.owner_id, space.id), &members))
         return false;
+    if (!db_row(
+            c,
+            "SELECT (SELECT json_group_array(json_set(value, '$.is_deleting', json(iif(value ->> 'inode' IN (SELECT inode FROM private_folder_deletion WHERE space_id = space.id), 'true', 'false'))))"
+            " FROM json_each(private_folders) WHERE :admin OR owner_id = :me) AS private_folders_json,"
+            " EXISTS (SELECT 1 FROM task WHERE task.kind = ? AND subject_id = space.id) AS is_applying_members FROM space WHERE space.id = ?",
+            IN(spread_members_task.name, space.id), &walk))
+        return false;
+    json_object_update(value, walk);
     j_set(value, "grants", grants);
     j_set(value, "members", members);
     j_set(value, "history", history);
@@ -152,7 +160,7 @@ static bool set_member(struct ctx *c, struct request *r)
     return throttle_spend(c, &member_changes, c->actor.name) && tx_begin(c)
         && tx_end(c, path_own_folder(r, &folder) && input_line(r, "username", REQUIRED, 100, &username)
                          && input_access(r, &access) && folder_set_member(c, &folder, text_lower(c, username), access))
-        && reply_done(r, space_page(c, folder.id), "The member is saved.");
+        && reply_done(r, space_page(c, folder.id), "The member is being added to the folder and its files.");
 }
 
 static bool remove_member(struct ctx *c, struct request *r)
@@ -161,7 +169,8 @@ static bool remove_member(struct ctx *c, struct request *r)
 
     return tx_begin(c)
         && tx_end(c, path_own_folder(r, &folder) && folder_remove_member(c, &folder, path_text(r, "username")))
-        && reply_done(r, space_page(c, folder.id), "The member is removed. Their shared files pass to the owner.");
+        && reply_done(r, space_page(c, folder.id),
+                      "The member is being removed. Their shared files pass to the owner.");
 }
 
 static bool hand_over(struct ctx *c, struct request *r)
@@ -173,6 +182,23 @@ static bool hand_over(struct ctx *c, struct request *r)
         && tx_end(c, path_own_folder(r, &folder) && input_line(r, "owner", REQUIRED, 100, &owner)
                          && folder_hand_over(c, &folder, text_lower(c, owner)))
         && reply_done(r, space_page(c, folder.id), "The folder is handed over.");
+}
+
+static bool apply_members(struct ctx *c, struct request *r)
+{
+    struct space folder;
+
+    return throttle_spend(c, &scans, c->actor.name) && tx_begin(c)
+        && tx_end(c, path_own_folder(r, &folder) && folder_walk(c, &folder))
+        && reply_done(r, space_page(c, folder.id), "The members are being applied to every file.");
+}
+
+static bool delete_private_folder(struct ctx *c, struct request *r)
+{
+    struct space folder;
+
+    return tx_begin(c) && tx_end(c, path_space(r, &folder) && folder_delete_private(c, &folder, path_text(r, "inode")))
+        && reply_done(r, space_page(c, folder.id), "The directory is being deleted.");
 }
 
 #define ON_SPACE_PAGE .form = "/storage/:id"
@@ -190,6 +216,8 @@ static const struct route routes[] = {
     {DELETE, "/storage/:id/members/:username", SIGNED_IN, remove_member, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
     {POST, "/storage/:id/owner", SIGNED_IN, hand_over, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
 
+    {POST, "/storage/:id/apply-members", SIGNED_IN, apply_members, ON_SPACE_PAGE, .scope = SCOPE_STORAGE},
+    {DELETE, "/storage/:id/private/:inode", ADMIN, delete_private_folder, ON_SPACE_PAGE, .scope = SCOPE_ADMIN},
     {GET, "/quotas", ADMIN, list_quotas, "storage/quotas", .menu = "Quotas", .badge = count_needing_admin},
     {GET, "/quotas/adopt", ADMIN, show_adopt, "storage/adopt", .is_page_only = true},
     {POST, "/quotas/adopt", ADMIN, adopt_space, .form = "/quotas/adopt", .scope = SCOPE_ADMIN, .pool = WAITS},

@@ -42,10 +42,12 @@ bool space_get(struct ctx *c, int64_t id, struct space *space)
     space->id = id;
     return db_one(c,
                   "SELECT owner_id, ends_at, kind, name, path, state, used_bytes, " SPACE_LIMIT
-                  ", limit_files, kind = 'folder', " SPACE_IS_MINE " FROM space WHERE id = ?",
+                  ", limit_files, kind = 'folder', " SPACE_IS_MINE
+                  ", (SELECT is_enforced FROM volume WHERE volume.kind = space.kind) FROM space WHERE id = ?",
                   IN(id),
                   OUT(&space->owner_id, &space->ends_at, &space->kind, &space->name, &space->path, &space->state,
-                      &space->used_bytes, &space->limit_bytes, &space->limit_files, &space->is_folder, &space->is_mine))
+                      &space->used_bytes, &space->limit_bytes, &space->limit_files, &space->is_folder, &space->is_mine,
+                      &space->is_enforced))
         || not_found(c, "That folder has been deleted.");
 }
 
@@ -174,7 +176,7 @@ bool space_set_base(struct ctx *c, const struct space *space, int64_t bytes, int
 
 bool space_repair(struct ctx *c, const struct space *space)
 {
-    return space_audit(c, "storage.repaired", space, NULL) && space_sync_later(c, space->id)
+    return space_audit(c, "storage.repair_asked", space, NULL) && space_sync_later(c, space->id)
         && (!space->is_folder || task_add(c, &spread_members_task, space->id));
 }
 

@@ -31,6 +31,7 @@ struct space {
     const char *kind, *name, *path, *state;
     int64_t used_bytes, limit_bytes, limit_files; /* a limit of 0 is none */
     bool is_folder, is_mine;
+    bool is_enforced; /* or else the site only reports usage */
 };
 
 /* agent_call, for the storage verbs. They send white space while they work, so that a long one does not time out. */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "db/db.h"
+#include "server/storage/folders.h"
 #include "server/storage/spaces.h"
 
 #include <stdlib.h>
@@ -39,10 +40,11 @@ static bool warn(struct ctx *c, const struct space *space, int64_t level, const 
 
     return space_mail(
         c, space, text_format(c, "%s is %s", subject, standing),
-        text_format(c,
-                    "%s is %s: it holds %s. Past the limit, writes fail, in jobs too. No file will be deleted."
-                    "\n\nSee what is using the space, or ask for more:",
-                    space->path, standing, holding));
+        text_format(
+            c, "%s is %s: it holds %s. %s No file will be deleted.\n\nSee what is using the space, or ask for more:",
+            space->path, standing, holding,
+            space->is_enforced ? "Past the limit, writes fail, in jobs too."
+                               : "This site does not enforce the limit, but asks you to keep to it."));
 }
 
 /* Each level is announced once, and again only after usage has been well below it. */
@@ -92,7 +94,7 @@ static bool store_reading(struct ctx *c, const char *kind, const json_t *volume,
                    j_text(reading, "name")),
                 OUT(&id, &warned_level, &is_settled)))
         return recover_from(c, E_NOT_FOUND);
-    return space_get(c, id, &space)
+    return space_get(c, id, &space) && folder_walk_if_changed(c, id)
         && db_run(c, "INSERT OR REPLACE INTO space_day VALUES (?, :now / 86400, ?, nullif(?, 0))",
                   IN(id, space.used_bytes, space.limit_bytes))
         && (!is_settled
@@ -106,18 +108,19 @@ static bool store_volume(struct ctx *c, const char *kind, const json_t *volume, 
     const json_t *reading;
     size_t i;
 
+    if (!db_run(
+            c,
+            "UPDATE volume SET root = ?, backend = ?, file_system = ?, is_enforced = ?, limits_files = ?, total_bytes = ?, free_bytes = ?, read_at = :now, error = NULL WHERE kind = ?",
+            IN(j_text(volume, "root"), j_text(volume, "backend"), j_text(volume, "file_system"),
+               j_bool(volume, "is_enforced"), j_bool(volume, "limits_files"), j_int(volume, "total_bytes"),
+               j_int(volume, "free_bytes"), kind)))
+        return false;
     json_array_foreach (readings, i, reading) {
         struct ctx step = ctx_child(c);
-
         if (!ctx_return(c, &step, store_reading(&step, kind, volume, reading)))
             return false;
     }
-    return db_run(c,
-                  "UPDATE volume SET root = ?, backend = ?, file_system = ?, is_enforced = ?, limits_files = ?,"
-                  " total_bytes = ?, free_bytes = ?, read_at = :now, error = NULL WHERE kind = ?",
-                  IN(j_text(volume, "root"), j_text(volume, "backend"), j_text(volume, "file_system"),
-                     j_bool(volume, "is_enforced"), j_bool(volume, "limits_files"), j_int(volume, "total_bytes"),
-                     j_int(volume, "free_bytes"), kind));
+    return true;
 }
 
 /* A failure is shown to admins, beside the last figures. */

@@ -14,6 +14,8 @@ enum { FORECAST_DAYS = 365 };
     " iif(limits_files, nullif(limit_files, 0), NULL) AS limit_files, ends_at, space.read_at, is_enforced, is_drifted," \
     " skipped_files, found_limit_bytes, space.state = 'making' OR " SPACE_IS_SYNCING                                    \
     " AS is_applying, owner_id = :me AS is_owner,"                                                                      \
+    " (SELECT max(id) FROM request WHERE request.state = 'pending' AND request.kind = 'storage'"                        \
+    " AND details ->> 'space_id' = space.id AND (:admin OR person_id = :me)) AS pending_request_id,"                    \
     " (SELECT (space.used_bytes - space_day.used_bytes) / (:now / 86400 - day) FROM space_day"                          \
     " WHERE space_id = space.id AND day BETWEEN :now / 86400 - 14 AND :now / 86400 - 1 ORDER BY day LIMIT 1)"           \
     " AS growth_bytes_per_day" columns " FROM space JOIN volume USING (kind)"                                           \
@@ -26,6 +28,9 @@ static void add_standing(struct ctx *c, json_t *space)
     int64_t days_left = growth > 0 && used < limit ? (limit - used) / growth + 1 : 0;
 
     j_set(space, "percent", limit ? j_own(c, json_integer((int64_t)((double)used * 100 / (double)limit))) : NULL);
+    j_set(space, "is_full",
+          (bool)(j_int(space, "percent") >= 99
+                 || (j_int(space, "limit_files") && j_int(space, "used_files") >= j_int(space, "limit_files"))));
     j_set(space, "over_bytes", limit && used > limit ? used - limit : 0);
     j_set(space, "days_until_full", days_left && days_left <= FORECAST_DAYS ? j_own(c, json_integer(days_left)) : NULL);
 }

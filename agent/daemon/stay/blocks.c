@@ -7,6 +7,7 @@
 #include "agent/daemon/settings.h"
 #include "agent/daemon/stay/verbs.h"
 #include "base/file.h"
+#include "slurm/job.h"
 
 struct holder {
     const char *kind; /* "user" or "group" */
@@ -128,6 +129,11 @@ bool block_group(struct ctx *c, struct call *call)
 
 static bool send_cancel(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
+    const char *label = j_text(call->arguments, "job");
+
+    if (label)
+        return (slurm_is_job_label(label) || refuse(c, "that is not a job id."))
+            && slurm_cancel_job_of(c, slurm, j_text(call->arguments, "user"), label);
     return slurm_cancel_jobs_of(c, slurm, j_text(call->arguments, "user"), j_text(call->arguments, "group"),
                                 j_bool(call->arguments, "spares_waiting"));
 }

@@ -1,5 +1,6 @@
 /* Puts a folder's members on what is inside it. Members decide what is in the tree, and can change it meanwhile. */
 #include "agent/daemon/managed.h"
+#include "agent/daemon/storage/private.h"
 #include "agent/daemon/storage/roll.h"
 #include "agent/daemon/storage/room.h"
 #include "agent/daemon/storage/verbs.h"
@@ -9,7 +10,7 @@
 #include <errno.h>
 #include <limits.h>
 
-enum { MAX_DEPTH = 200, PULSE_ENTRIES = 200, MAX_ASKS_FOR_ROOM = 3 };
+enum { MAX_DEPTH = 200, PULSE_ENTRIES = 200, MAX_ASKS_FOR_ROOM = 3, MAX_PRIVATE = 100 };
 
 struct spreading {
     struct roll roll;
@@ -19,7 +20,10 @@ struct spreading {
     const char *prefix; /* of every path inside */
     struct room room;
     int asks_for_room, error_number;
-    int64_t seen, skipped;
+    int64_t seen, skipped, bytes;
+    bool is_in_private;
+    const json_t *to_delete; /* inode -> path */
+    json_t *private, *deleted;
 };
 
 static bool spread_below(struct ctx *c, struct spreading *spreading, int folder, int depth);
@@ -89,12 +93,20 @@ static bool change_room(struct ctx *c, struct room *room, bool (*change)(struct 
     return ctx_return(c, &locked, volume_lock(&locked, &folders, "change") && change(&locked, room));
 }
 
+/* A copy keeps its mode, whose group bits become the ACL's mask and so bind every member. What members may read,
+ * writers may use as its owner does. What is private stays so. */
+static mode_t shared_mode(mode_t mode)
+{
+    return mode & S_IRGRP ? mode | (mode & S_IRWXU) >> 3 : mode;
+}
+
 static bool change_entry(struct ctx *c, struct spreading *spreading, int fd, const struct stat *status)
 {
     bool is_open = !spreading->is_closed;
     acl_t access;
 
-    if (!build_acl(c, &spreading->roll, status->st_mode, is_open ? "rwx" : NULL, is_open ? "r-x" : NULL, &access))
+    if (!build_acl(c, &spreading->roll, shared_mode(status->st_mode), is_open ? "rwx" : NULL, is_open ? "r-x" : NULL,
+                   &access))
         return false;
     while (!write_entry(c, spreading, fd, status, access)) {
         if ((errno != EDQUOT && errno != ENOSPC) || spreading->asks_for_room == MAX_ASKS_FOR_ROOM)
@@ -106,6 +118,29 @@ static bool change_entry(struct ctx *c, struct spreading *spreading, int fd, con
     return true;
 }
 
+static bool spread_to_private(struct ctx *c, struct spreading *spreading, int fd, const struct stat *status, int depth)
+{
+    const char *inode = text_format(c, "%ju", (uintmax_t)status->st_ino), *inside = present_path(c, fd);
+    int64_t bytes_before = spreading->bytes;
+
+    if (!text_starts(inside, spreading->prefix))
+        return true;
+    inside += strlen(spreading->prefix);
+    inside = text_mend(c, inside, strlen(inside));
+    /* An inode's number is used again, so the path must be the one that the admin saw too. */
+    if (text_equal(json_string_value(json_object_get(spreading->to_delete, inode)), inside)) {
+        j_push(spreading->deleted, inside);
+        return private_delete(c, fd, status);
+    }
+    spreading->is_in_private = true;
+    bool ok = change_entry(c, spreading, fd, status) && spread_below(c, spreading, fd, depth + 1);
+    spreading->is_in_private = false;
+    if (json_array_size(spreading->private) < MAX_PRIVATE)
+        j_push(spreading->private,
+               OBJECT(c, {"inode", J(inode)}, {"path", J(inside)}, {"size_bytes", J(spreading->bytes - bytes_before)}));
+    return ok;
+}
+
 static bool spread_to(struct ctx *c, struct spreading *spreading, int folder, const char *name, int depth)
 {
     int fd = file_own(c, openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
@@ -115,10 +150,14 @@ static bool spread_to(struct ctx *c, struct spreading *spreading, int folder, co
         return pass_over(spreading);
     if (status.st_dev != spreading->device || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
         return true;
+    spreading->bytes += status.st_blocks * 512;
     if (depth == MAX_DEPTH || !may_change(c, spreading, fd, &status)) {
         spreading->skipped++;
         return true;
     }
+    if (S_ISDIR(status.st_mode) && !spreading->is_in_private && next_owner(&spreading->roll, &status) == 0
+        && !(status.st_mode & S_IRGRP))
+        return spread_to_private(c, spreading, fd, &status, depth);
     return change_entry(c, spreading, fd, &status)
         && (!S_ISDIR(status.st_mode) || spread_below(c, spreading, fd, depth + 1));
 }
@@ -161,7 +200,11 @@ static bool spread_from_top(struct ctx *c, struct spreading *spreading, const ch
 bool folder_spread(struct ctx *c, struct call *call, void *state)
 {
     const struct space *space = state;
-    struct spreading spreading = {.is_closed = j_bool(call->arguments, "is_closed"), .room = {space}};
+    struct spreading spreading = {.is_closed = j_bool(call->arguments, "is_closed"),
+                                  .room = {space},
+                                  .to_delete = j_get(call->arguments, "delete"),
+                                  .private = j_array(c),
+                                  .deleted = j_array(c)};
 
     if (!space_check_is_managed(c, space) || !read_roll(c, call, &spreading.roll) || !space_check_is_directory(c, space)
         || !build_acl(c, &spreading.roll, 0770, "rwx", "r-x", &spreading.inherited))
@@ -171,5 +214,7 @@ bool folder_spread(struct ctx *c, struct call *call, void *state)
 
     bool is_spread = spread_from_top(c, &spreading, space->path);
     j_set(call->result, "skipped", spreading.skipped);
+    j_set(call->result, "private", spreading.private);
+    j_set(call->result, "deleted", spreading.deleted);
     return (!spreading.room.loans || change_room(c, &spreading.room, room_take_back)) && is_spread;
 }
