@@ -28,7 +28,7 @@ endif()
 include(cmake/layers.cmake)
 
 # Each layer names the one below it, and can include nothing above.
-layer(base USES jansson unistring sodium curl inih pthread)
+layer(base USES jansson sodium curl inih pthread)
 layer(db USES base sqlite3)
 layer(quota USES db)
 layer(slurm USES quota)

@@ -1,14 +1,17 @@
 #include "agent/client.h"
 
 #include "agent/frame.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "db/db.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 /* Longer than the agent gives any verb, so that its own error arrives first. */
 enum { TIMEOUT_SECONDS = 130 };
@@ -68,6 +71,45 @@ bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sin
 bool agent_call(struct ctx *c, const char *verb, json_t *arguments, json_t **result)
 {
     return agent_stream(c, verb, arguments, (struct sink){0}, result);
+}
+
+enum { FILE_SLOTS = 4, HUNG_MS = 1000, SLOT_POLL_MICROSECONDS = 5000 };
+
+static pthread_mutex_t slots_lock = PTHREAD_MUTEX_INITIALIZER;
+static int64_t slots_taken_ms[FILE_SLOTS]; /* 0: free */
+
+/* NULL if none is free. Then `is_hung` says whether all have been taken for long. */
+static int64_t *take_slot(bool *is_hung)
+{
+    int64_t now_ms = clock_monotonic_ms(), *found = NULL;
+
+    *is_hung = true;
+    pthread_mutex_lock(&slots_lock);
+    for (int64_t *slot = slots_taken_ms; slot < slots_taken_ms + FILE_SLOTS; slot++) {
+        found = *slot ? found : slot;
+        *is_hung = *is_hung && now_ms - *slot > HUNG_MS;
+    }
+    if (found)
+        *found = now_ms;
+    pthread_mutex_unlock(&slots_lock);
+    return found;
+}
+
+bool agent_stream_files(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result)
+{
+    int64_t *slot;
+    bool is_hung;
+
+    while (!(slot = take_slot(&is_hung))) {
+        if (is_hung)
+            return fail(c, E_UNAVAILABLE, "The file system is slow to answer. Try again in a moment.");
+        usleep(SLOT_POLL_MICROSECONDS);
+    }
+    bool ok = agent_stream(c, verb, arguments, data, result);
+    pthread_mutex_lock(&slots_lock);
+    *slot = 0;
+    pthread_mutex_unlock(&slots_lock);
+    return ok;
 }
 
 bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm)

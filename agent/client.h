@@ -11,5 +11,9 @@ MUST_USE bool agent_call(struct ctx *c, const char *verb, json_t *arguments, jso
 /* For a verb that also sends data. */
 MUST_USE bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result);
 
+/* The same for a verb that touches users' files. Few of these run at once, and while they hang the others fail at
+ * once, so that a hung file system cannot take every thread. */
+MUST_USE bool agent_stream_files(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result);
+
 /* The means to call Slurm as this user, for about a minute. */
 MUST_USE bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm);

@@ -84,3 +84,30 @@ bool secret_is_private_key(const char *text)
             return true;
     return false;
 }
+
+enum { SEAL_OVERHEAD = crypto_secretbox_NONCEBYTES + crypto_secretbox_MACBYTES };
+
+char *crypto_seal(struct ctx *c, const unsigned char key[SEAL_KEY_BYTES], const char *text)
+{
+    size_t size = strlen(text);
+    unsigned char *box = NEW(c, unsigned char, SEAL_OVERHEAD + size);
+
+    randombytes_buf(box, crypto_secretbox_NONCEBYTES);
+    crypto_secretbox_easy(box + crypto_secretbox_NONCEBYTES, (const unsigned char *)text, size, box, key);
+    return base64_encode(c, (struct bytes){(const char *)box, SEAL_OVERHEAD + size}, BASE64);
+}
+
+char *crypto_unseal(struct ctx *c, const unsigned char key[SEAL_KEY_BYTES], const char *sealed)
+{
+    struct bytes box;
+
+    if (!base64_decode(c, sealed, &box) || box.size < SEAL_OVERHEAD)
+        return NULL;
+    const unsigned char *nonce = (const unsigned char *)box.data;
+    unsigned char *text = NEW(c, unsigned char, box.size - SEAL_OVERHEAD + 1);
+    return crypto_secretbox_open_easy(text, nonce + crypto_secretbox_NONCEBYTES, box.size - crypto_secretbox_NONCEBYTES,
+                                      nonce, key)
+                == 0
+             ? (char *)text
+             : NULL;
+}

@@ -20,3 +20,10 @@ char *secret_hash(struct ctx *c, const char *secret);
 bool secret_equal(const char *a, const char *b);
 /* True if the text holds a private key, or the start of one: PEM, OpenSSH's or PuTTY's. */
 bool secret_is_private_key(const char *text);
+
+enum { SEAL_KEY_BYTES = 32 };
+
+/* Encrypts and authenticates a text, and gives it in base64. */
+char *crypto_seal(struct ctx *c, const unsigned char key[SEAL_KEY_BYTES], const char *text);
+/* NULL if it was sealed with another key, or has been changed. */
+char *crypto_unseal(struct ctx *c, const unsigned char key[SEAL_KEY_BYTES], const char *sealed);

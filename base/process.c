@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -24,8 +25,8 @@ static const char *find_program(struct ctx *c, const char *name)
     return *name == '/' ? name : NULL;
 }
 
-static bool spawn(struct ctx *c, const char *const *argv, const char *const *variables, int output, int errors,
-                  pid_t *pid)
+static bool spawn(struct ctx *c, const char *const *argv, const char *const *variables, int input, int output,
+                  int errors, pid_t *pid)
 {
     const char *environment[MAX_VARIABLES + 1] = {"PATH=" SYSTEM_PATH, "LC_ALL=C"};
     const char *program = find_program(c, argv[0]);
@@ -47,7 +48,10 @@ static bool spawn(struct ctx *c, const char *const *argv, const char *const *var
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (input < 0)
+        posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    else
+        posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&files, errors, STDERR_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
@@ -86,14 +90,14 @@ bool process_run(struct ctx *c, const char *const *argv, int timeout_seconds, st
     return process_run_with(c, argv, NULL, timeout_seconds, output);
 }
 
-bool process_run_with(struct ctx *c, const char *const *argv, const char *const *variables, int timeout_seconds,
-                      struct bytes *output)
+/* `said` gets its output and its errors. `input` may be -1. */
+static bool run(struct ctx *c, const char *const *argv, const char *const *variables, int input, int timeout_seconds,
+                struct buffer said[2], int *status)
 {
-    int out[2] = {-1, -1}, err[2] = {-1, -1}, status = 0;
-    struct buffer said[] = {buffer_new(c), buffer_new(c)};
+    int out[2] = {-1, -1}, err[2] = {-1, -1};
     pid_t pid = 0;
     bool started = ((pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0) || fail_errno(c, E_UNAVAILABLE, "pipe"))
-                && spawn(c, argv, variables, out[1], err[1], &pid);
+                && spawn(c, argv, variables, input, out[1], err[1], &pid);
     struct pollfd pipes[] = {{file_own(c, out[0]), POLLIN, 0}, {file_own(c, err[0]), POLLIN, 0}};
 
     close(out[1]);
@@ -103,13 +107,38 @@ bool process_run_with(struct ctx *c, const char *const *argv, const char *const 
     bool finished = collect(pipes, said, clock_monotonic_ms() + INT64_C(1000) * timeout_seconds);
     if (!finished)
         kill(-pid, SIGKILL);
-    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+    if (TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
         return fail_errno(c, E_INTERNAL, "waitpid");
-    if (!finished)
-        return fail(c, E_UNAVAILABLE, "%s was stopped: it ran for over %d seconds or wrote too much.", argv[0],
-                    timeout_seconds);
+    return finished
+        || fail(c, E_UNAVAILABLE, "%s was stopped: it ran for over %d seconds or wrote too much.", argv[0],
+                timeout_seconds);
+}
+
+bool process_run_with(struct ctx *c, const char *const *argv, const char *const *variables, int timeout_seconds,
+                      struct bytes *output)
+{
+    struct buffer said[] = {buffer_new(c), buffer_new(c)};
+    int status = 0;
+
+    if (!run(c, argv, variables, -1, timeout_seconds, said, &status))
+        return false;
     if (output)
         *output = buffer_bytes(&said[0]);
     return status == 0
         || fail(c, E_UNAVAILABLE, "%s failed: %.500s", argv[0], text_trim(c, said[said[1].size ? 1 : 0].data));
+}
+
+bool process_converse(struct ctx *c, const char *const *argv, const char *const *variables, struct bytes input,
+                      int timeout_seconds, const char **said, bool *has_succeeded)
+{
+    struct buffer parts[] = {buffer_new(c), buffer_new(c)};
+    int file = file_own(c, memfd_create("input", MFD_CLOEXEC)), status = 0;
+
+    if (file < 0 || pwrite(file, input.data, input.size, 0) != (ssize_t)input.size)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot hold the input of %s", argv[0]);
+    if (!run(c, argv, variables, file, timeout_seconds, parts, &status))
+        return false;
+    *said = CONCAT(c, text_mend(c, parts[0].data, parts[0].size), text_mend(c, parts[1].data, parts[1].size));
+    *has_succeeded = status == 0;
+    return true;
 }

@@ -11,3 +11,7 @@ MUST_USE bool process_run(struct ctx *c, const char *const *argv, int timeout_se
 /* The same, with more "NAME=value" lines in its environment: the place for a secret. */
 MUST_USE bool process_run_with(struct ctx *c, const char *const *argv, const char *const *variables,
                                int timeout_seconds, struct bytes *output);
+
+/* The same with an input. It succeeds whatever the exit status, and gives all that the program wrote, errors too. */
+MUST_USE bool process_converse(struct ctx *c, const char *const *argv, const char *const *variables, struct bytes input,
+                               int timeout_seconds, const char **said, bool *has_succeeded);

@@ -82,7 +82,7 @@ char *text_mend(struct ctx *c, const char *data, size_t size);
 /* How many bytes at the end begin a character that is not whole yet. */
 size_t text_partial_tail(const char *data, size_t size);
 size_t text_characters(const char *text);
-/* True if `part` is in the text, whatever their case and however their accents are encoded. */
+/* True if `part` is in the text, whatever their case, in any alphabet. */
 bool text_contains_folded(const char *text, const char *part);
 /* True if there is a control character other than those in `allowed`, or one that reorders text. */
 bool text_has_control(const char *text, const char *allowed);

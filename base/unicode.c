@@ -2,9 +2,10 @@
 #include "base/text.h"
 
 #include <iconv.h>
-#include <stdlib.h>
-#include <unicase.h>
-#include <uninorm.h>
+#include <locale.h>
+#include <pthread.h>
+#include <wchar.h>
+#include <wctype.h>
 
 static size_t announced_size(unsigned char first)
 {
@@ -127,11 +128,24 @@ bool text_decode_file(struct ctx *c, struct bytes file, const char **text)
 }
 
 /* The caller frees it. */
-static char *new_folded(const char *text)
-{
-    size_t size = 0;
+static locale_t unicode_locale;
 
-    return (char *)u8_casefold((const uint8_t *)text, strlen(text) + 1, NULL, UNINORM_NFC, NULL, &size);
+static void load_locale(void)
+{
+    unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+static wchar_t *folded(struct ctx *c, const char *text)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    size_t size = strlen(text), length;
+    wchar_t *letters = NEW(c, wchar_t, size + 1), *end = letters;
+    uint32_t point;
+
+    pthread_once(&once, load_locale);
+    for (size_t done = 0; done < size && (length = read_character(text + done, size - done, &point)); done += length)
+        *end++ = (wchar_t)(unicode_locale ? towlower_l(point, unicode_locale) : point);
+    return letters;
 }
 
 static bool is_ascii(const char *text)
@@ -145,9 +159,8 @@ bool text_contains_folded(const char *text, const char *part)
 {
     if (is_ascii(part) && is_ascii(text)) /* many times quicker, for a search of all jobs */
         return strcasestr(text, part);
-    char *folded_text = new_folded(text), *folded_part = new_folded(part);
-    bool contains = folded_text && folded_part && strstr(folded_text, folded_part);
-    free(folded_text);
-    free(folded_part);
+    struct ctx c = {0};
+    bool contains = wcsstr(folded(&c, text), folded(&c, part));
+    ctx_close(&c);
     return contains;
 }

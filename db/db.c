@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 
 enum { CACHE_SLOTS = 1024, BUSY_TIMEOUT_MS = 10000 };
 
@@ -12,7 +13,7 @@ enum { CACHE_SLOTS = 1024, BUSY_TIMEOUT_MS = 10000 };
 struct db {
     sqlite3 *handle;
     int depth; /* of open transactions */
-    bool is_read_only;
+    bool is_read_only, has_met_damage;
     void (*after_commit)(void);
     struct {
         const char *sql; /* a literal, so its address identifies it */
@@ -26,6 +27,8 @@ __attribute__((constructor)) static void configure_sqlite(void)
     sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0); /* or each connection starts with 20 pages for each file */
 }
 
+static atomic_bool is_damage_unheard;
+
 static bool fail_sqlite(struct ctx *c, const char *sql)
 {
     int code = sqlite3_extended_errcode(c->db->handle);
@@ -33,6 +36,10 @@ static bool fail_sqlite(struct ctx *c, const char *sql)
 
     if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY)
         return fail(c, E_CONFLICT, "That exists already.");
+    if ((code & 0xFF) == SQLITE_CORRUPT || (code & 0xFF) == SQLITE_NOTADB) {
+        c->db->has_met_damage = is_damage_unheard = true;
+        return fail(c, E_UNAVAILABLE, "One of the portal's databases is damaged (%s).", message);
+    }
     if ((code & 0xFF) == SQLITE_FULL || (code & 0xFF) == SQLITE_BUSY || (code & 0xFF) == SQLITE_IOERR)
         return fail(c, E_UNAVAILABLE, "The portal's database cannot be used just now (%s).", message);
     return fail(c, E_INTERNAL, "SQLite: %s, in: %.200s", message, sql);
@@ -341,4 +348,23 @@ void db_end_snapshot(struct ctx *c)
     c->db->depth--;
     sqlite3_step(statement); /* fails only if none has begun, or an error has ended it */
     sqlite3_reset(statement);
+}
+
+bool db_has_met_damage(void)
+{
+    return atomic_exchange(&is_damage_unheard, false);
+}
+
+bool db_find_damage(struct ctx *c, const char *path, const char **damage)
+{
+    struct ctx step = ctx_child(c);
+    const char *verdict = NULL;
+    bool ok = db_open(&step, path, false) && db_one(&step, "PRAGMA quick_check(1)", IN(), OUT(&verdict));
+
+    if (!ok && step.db->has_met_damage) {
+        verdict = recover(&step).message;
+        ok = true;
+    }
+    *damage = ok && !text_equal(verdict, "ok") ? text_copy(c, verdict) : NULL;
+    return ctx_return(c, &step, ok);
 }

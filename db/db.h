@@ -119,4 +119,12 @@ MUST_USE bool db_script(struct ctx *c, const char *sql);
 /* Applies the scripts (named NNNN_what.sql) that this database has not had, each in a transaction. With `copy_first`
  * an existing database is first saved as PATH.before-NNNN. A database newer than the scripts is refused. */
 MUST_USE bool db_migrate(struct ctx *c, const char *path, const struct embedded_file *scripts, bool copy_first);
+/* Whether db_migrate would find nothing to apply. */
+MUST_USE bool db_is_current(struct ctx *c, const struct embedded_file *scripts, bool *is_current);
+
+/* Whether any connection has met a damaged file since this was last asked. */
+bool db_has_met_damage(void);
+/* Reads a whole file. `damage` becomes what is wrong with it, or NULL. */
+MUST_USE bool db_find_damage(struct ctx *c, const char *path, const char **damage);
+
 extern const struct embedded_file db_migrations[], db_mirror_migrations[];

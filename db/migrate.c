@@ -50,3 +50,15 @@ bool db_migrate(struct ctx *c, const char *path, const struct embedded_file *scr
             return reword(c, "%s: %s failed: %s", path, scripts[version].name, c->error.message);
     return true;
 }
+
+bool db_is_current(struct ctx *c, const struct embedded_file *scripts, bool *is_current)
+{
+    int64_t version, newest = 0;
+
+    while (scripts[newest].name)
+        newest++;
+    if (!read_version(c, &version))
+        return false;
+    *is_current = version >= newest;
+    return true;
+}

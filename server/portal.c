@@ -3,6 +3,7 @@
 #include "agent/client.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "db/db.h"
 #include "notify/mail.h"
 #include "notify/slack.h"
@@ -12,8 +13,10 @@
 #include "server/http/site.h"
 #include "server/http/template.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <sys/file.h>
 
 struct portal portal = {.config_path = "/etc/gatehouse/gatehouse.conf"};
@@ -83,21 +86,84 @@ bool portal_become_data_owner(struct ctx *c)
         || fail_errno(c, E_UNAVAILABLE, "Cannot become the owner of %s", portal.data_folder);
 }
 
-bool portal_lock_data(struct ctx *c)
-{
-    int folder = file_own(c, open(portal.data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+static bool has_lock;
 
-    if (folder < 0)
-        return fail_errno(c, E_UNAVAILABLE, "Cannot use the data folder %s", portal.data_folder);
-    return flock(folder, LOCK_EX | LOCK_NB) == 0
-        || fail(c, E_CONFLICT, "Another portal is using %s.", portal.data_folder);
+static void forget_lock(void *unused)
+{
+    has_lock = false;
 }
 
-static bool upgrade(struct ctx *c, const char *path, const struct embedded_file *scripts, bool create, bool copy_first)
+bool portal_lock_data(struct ctx *c)
+{
+    if (has_lock)
+        return true;
+
+    int folder = file_own(c, open(portal.data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (folder < 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot use the data folder %s", portal.data_folder);
+    if (flock(folder, LOCK_EX | LOCK_NB) != 0)
+        return fail(c, E_CONFLICT, "Another portal is using %s.", portal.data_folder);
+    has_lock = true;
+    arena_defer(&c->arena, forget_lock, NULL);
+    return true;
+}
+
+static bool lock_and_migrate(struct ctx *c, const char *path, const struct embedded_file *scripts, bool create)
+{
+    bool is_current;
+
+    return db_open(c, path, create) && db_is_current(c, scripts, &is_current)
+        && (is_current || portal_lock_data(c)
+            || reword(c, "%s must be upgraded, and an older portal is still using it. Restart the portal first.", path))
+        && db_migrate(c, path, scripts, true);
+}
+
+static bool upgrade(struct ctx *c, const char *path, const struct embedded_file *scripts, bool create)
 {
     struct ctx step = ctx_child(c);
 
-    return ctx_return(c, &step, db_open(&step, path, create) && db_migrate(&step, path, scripts, copy_first));
+    return ctx_return(c, &step, lock_and_migrate(&step, path, scripts, create));
+}
+
+const char *portal_damaged_mirror_path(struct ctx *c)
+{
+    return CONCAT(c, portal.mirror_path, ".damaged");
+}
+
+bool portal_set_mirror_aside(struct ctx *c, const char *damage)
+{
+    log_warning("%s is damaged, so it is set aside and made anew: %s", portal.mirror_path, damage);
+    return rename(portal.mirror_path, portal_damaged_mirror_path(c)) == 0 || errno == ENOENT
+        || fail_errno(c, E_UNAVAILABLE, "Cannot move %s", portal.mirror_path);
+}
+
+/* The log of an earlier mirror must not be applied to the new one. */
+static bool replace_mirror(struct ctx *c, const char *damage)
+{
+    if (!portal_lock_data(c))
+        return reword(
+            c, "%s is missing or damaged. The running portal makes it anew: try again in a moment, or restart it.",
+            portal.mirror_path);
+    if (damage && !portal_set_mirror_aside(c, damage))
+        return false;
+    unlink(CONCAT(c, portal.mirror_path, "-wal"));
+    unlink(CONCAT(c, portal.mirror_path, "-shm"));
+    return upgrade(c, portal.mirror_path, db_mirror_migrations, true);
+}
+
+static bool open_mirror(struct ctx *c)
+{
+    const char *damage = NULL;
+
+    if (access(portal.mirror_path, F_OK) == 0) {
+        if (upgrade(c, portal.mirror_path, db_mirror_migrations, false))
+            return true;
+        if (!db_has_met_damage())
+            return false;
+        damage = recover(c).message;
+    }
+    struct ctx step = ctx_child(c);
+    return ctx_return(c, &step, replace_mirror(&step, damage));
 }
 
 bool portal_open(struct ctx *c, bool create)
@@ -106,8 +172,7 @@ bool portal_open(struct ctx *c, bool create)
         return false;
     if (!create && access(portal.database_path, F_OK) != 0)
         return fail(c, E_NOT_FOUND, "Cannot find %s (%m). `gatehouse init` makes it.", portal.database_path);
-    return upgrade(c, portal.database_path, db_migrations, create, true)
-        && upgrade(c, portal.mirror_path, db_mirror_migrations, true, false) && portal_connect(c);
+    return upgrade(c, portal.database_path, db_migrations, create) && open_mirror(c) && portal_connect(c);
 }
 
 bool portal_connect(struct ctx *c)

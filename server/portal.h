@@ -18,7 +18,12 @@ MUST_USE bool portal_read_config(struct ctx *c);
 MUST_USE bool portal_become_data_owner(struct ctx *c);
 /* Fails while a portal is serving from the data folder, and keeps one from starting until the context closes. */
 MUST_USE bool portal_lock_data(struct ctx *c);
-/* Becomes the data's owner, brings both databases up to date and connects. */
+/* Becomes the data's owner, brings both databases up to date and connects. A mirror that is missing or cannot be opened
+ * is made anew. None of that is done under a running portal. */
 MUST_USE bool portal_open(struct ctx *c, bool create);
 /* Gives c->db a new connection, with Slurm's mirror attached as `mirror`. */
 MUST_USE bool portal_connect(struct ctx *c);
+
+/* Renames a damaged mirror, so that the next portal_open makes another. It needs the lock. */
+MUST_USE bool portal_set_mirror_aside(struct ctx *c, const char *damage);
+const char *portal_damaged_mirror_path(struct ctx *c);

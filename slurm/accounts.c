@@ -98,6 +98,26 @@ bool slurm_default_account(struct ctx *c, const struct slurm *slurm, const char 
     return true;
 }
 
+bool slurm_default_qos(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
+                       const char **qos)
+{
+    json_t *associations, *association;
+    size_t i;
+
+    *qos = "normal";
+    if (!slurm_list_associations(c, slurm, "user", user, &associations))
+        return false;
+    json_array_foreach (associations, i, association) {
+        if (!text_equal(j_text(association, "account"), account))
+            continue;
+        if (!text_is_empty(j_text(association, "default.qos")))
+            *qos = j_text(association, "default.qos");
+        else if (json_array_size(j_get(association, "qos")) == 1)
+            *qos = j_join(c, j_get(association, "qos"), "");
+    }
+    return true;
+}
+
 static const char *this_cluster(struct ctx *c, const struct slurm *slurm)
 {
     return text_format(c, "cluster=%s", slurm->cluster);

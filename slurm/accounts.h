@@ -18,6 +18,9 @@ MUST_USE bool slurm_list_associations(struct ctx *c, const struct slurm *slurm, 
                                       json_t **associations);
 /* The account that Slurm charges when a job of the user names none. NULL if they have no association here. */
 MUST_USE bool slurm_default_account(struct ctx *c, const struct slurm *slurm, const char *user, const char **account);
+/* The QOS of a job in that account that names none. */
+MUST_USE bool slurm_default_qos(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
+                                const char **qos);
 
 /* Each does nothing if the association is there, and reads it back afterwards. */
 MUST_USE bool slurm_ensure_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent,

@@ -55,6 +55,8 @@ json_t *slurm_read_node(struct ctx *c, const json_t *item)
                   {"memory_bytes", J(slurm_number(item, "real_memory") * MIB)},
                   {"memory_used_bytes", J(slurm_number(item, "alloc_memory") * MIB)},
                   {"features", J(words_at(c, item, "features"))}, {"partitions", J(words_at(c, item, "partitions"))},
+                  {"hostname", J(or_empty(j_text(item, "hostname")))},
+                  {"shards_per_gpu", J(tres_shards_per_gpu(c, j_text(item, "gres")))},
                   {"gpus", J(tres_node_gpus(c, j_text(item, "gres"), j_text(item, "gres_used")))});
 }
 
@@ -71,6 +73,11 @@ static const struct {
     {"max_memory_per_node_bytes", "maximums.partition_memory_per_node", "maximum_memory_per_node", MIB},
 };
 
+static json_t *unless_all(struct ctx *c, json_t *names)
+{
+    return j_includes(names, "ALL") ? j_array(c) : names;
+}
+
 json_t *slurm_read_partition(struct ctx *c, const json_t *item)
 {
     bool is_legacy = json_is_string(j_get(item, "state"));
@@ -81,7 +88,8 @@ json_t *slurm_read_partition(struct ctx *c, const json_t *item)
                {"state", J(or_empty(json_string_value(json_array_get(flags, 0))))},
                {"is_default", J(j_includes(flags, "DEFAULT"))},
                {"nodes", J(or_empty(j_text(item, is_legacy ? "nodes" : "nodes.configured")))},
-               {"allowed_accounts", J(j_includes(allowed, "ALL") ? j_array(c) : allowed)},
+               {"allowed_accounts", J(unless_all(c, allowed))}, {"is_hidden", J(j_includes(flags, "HIDDEN"))},
+               {"allowed_groups", J(unless_all(c, words_at(c, item, is_legacy ? "allowed_groups" : "groups.allowed")))},
                {"denied_accounts", J(words_at(c, item, is_legacy ? "denied_accounts" : "accounts.deny"))},
                {"qos", J(or_empty(j_text(item, is_legacy ? "qos" : "qos.assigned")))});
 
@@ -105,15 +113,26 @@ json_t *slurm_read_reservation(struct ctx *c, const json_t *item)
                   {"starts_at", J(slurm_number(item, "start_time"))}, {"ends_at", J(slurm_number(item, "end_time"))});
 }
 
-bool slurm_default_partition(struct ctx *c, const struct slurm *slurm, const char **name)
+static const char *setting_in(struct ctx *c, const char *line, const char *name)
+{
+    const char *found = strstr(CONCAT(c, " ", line), CONCAT(c, " ", name, "="));
+
+    found = found ? found + strlen(name) + 2 : "";
+    return text_from(c, found, strcspn(found, " "));
+}
+
+bool slurm_partition_access(struct ctx *c, const struct slurm *slurm, json_t **partitions)
 {
     const char *output;
 
-    if (!slurm_run(c, slurm, ARGV("sinfo", "--all", "--noheader", "--format=%P"), &output))
+    if (!slurm_run(c, slurm, ARGV("scontrol", "--all", "--oneliner", "show", "partition"), &output))
         return false;
-    *name = "";
+    *partitions = j_object(c);
     for (char **line = text_split(c, output, '\n'); *line; line++)
-        if (text_ends(*line, "*"))
-            *name = text_from(c, *line, strlen(*line) - 1);
+        if (text_starts(*line, "PartitionName="))
+            j_set(*partitions, setting_in(c, *line, "PartitionName"),
+                  OBJECT(c, {"is_default", J(text_equal(setting_in(c, *line, "Default"), "YES"))},
+                         {"is_hidden", J(text_equal(setting_in(c, *line, "Hidden"), "YES"))},
+                         {"allowed_groups", J(unless_all(c, j_split(c, setting_in(c, *line, "AllowGroups"), ',')))}));
     return true;
 }

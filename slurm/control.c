@@ -200,3 +200,23 @@ bool slurm_script(struct ctx *c, const struct slurm *slurm, const char *label, c
         || fail(c, E_NOT_FOUND,
                 "Slurm gave no script for this job. It was not a batch job, or accounting does not keep scripts.");
 }
+
+bool slurm_long_task_lists(struct ctx *c, const struct slurm *slurm, const char *label, json_t **lists)
+{
+    enum { NEVER_CUT_BYTES = 48 };
+    struct bytes printed;
+
+    if (!process_run_with(c,
+                          ARGV("squeue", "--all", "--noheader", "--states=all", "--format=%A %K",
+                               label ? CONCAT(c, "--jobs=", label) : NULL),
+                          ARGV(CONCAT(c, "SLURM_JWT=", slurm->token), "SLURM_BITSTR_LEN=0"), COMMAND_SECONDS, &printed))
+        return false;
+    *lists = j_object(c);
+    for (char **line = text_split(c, printed.data, '\n'); *line; line++) {
+        char *tasks = *line;
+        const char *id = strsep(&tasks, " ");
+        if (tasks && strlen(tasks) > NEVER_CUT_BYTES)
+            j_set(*lists, id, tasks);
+    }
+    return true;
+}

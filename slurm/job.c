@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "slurm/hostlist.h"
+#include "slurm/log_path.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -9,7 +10,6 @@
 #include <time.h>
 
 #define FINAL_STATES "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE OUT_OF_MEMORY"
-#define NO_TASK INT64_C(4294967294) /* what Slurm writes for %a outside an array */
 
 static const char *text_at(const json_t *item, const char *path)
 {
@@ -24,7 +24,8 @@ static int64_t number_at(const json_t *item, const char *path)
     return number < 0 || number == NO_TASK || number == NO_TASK + 1 ? 0 : number;
 }
 
-static void read_identity(struct ctx *c, struct slurm_job *job, int64_t array_id, const json_t *task)
+static void read_identity(struct ctx *c, struct slurm_job *job, int64_t array_id, const json_t *task, int64_t whole_id,
+                          int64_t part)
 {
     const json_t *index = j_bool(task, "set") ? j_get(task, "number") : task;
     bool is_task = array_id && json_is_integer(index) && json_integer_value(index) < NO_TASK;
@@ -35,6 +36,10 @@ static void read_identity(struct ctx *c, struct slurm_job *job, int64_t array_id
     job->label = is_task ? text_format(c, "%" PRId64 "_%" PRId64, array_id, job->task) : text_of_int(c, job->id);
     if (is_task)
         job->tasks = "";
+    job->part = whole_id ? part : -1;
+    job->base_id = whole_id ? whole_id : job->base_id;
+    if (job->part > 0)
+        job->label = text_format(c, "%" PRId64 "+%" PRId64, whole_id, part);
 }
 
 static void read_state(struct slurm_job *job, const json_t *states)
@@ -50,6 +55,8 @@ static void read_outcome(struct slurm_job *job, const json_t *exit)
         job->expected_at = job->started_at;
     if (text_equal(job->state, "PENDING") || text_is_empty(job->nodes))
         job->started_at = 0;
+    if (text_equal(job->state, "RUNNING") && job->limit_seconds)
+        job->ends_by_at = job->ended_at;
     if (!job->is_over)
         job->ended_at = 0;
 
@@ -62,69 +69,19 @@ static void read_outcome(struct slurm_job *job, const json_t *exit)
     job->exit_code = ran && !signal ? code : -1;
 }
 
-static const char *pattern_value(struct ctx *c, const struct slurm_job *job, char letter, int width)
-{
-    switch (letter) {
-    case 'j':
-    case 'J':
-        return text_format(c, "%0*" PRId64, width, job->id);
-    case 'A':
-        return text_format(c, "%0*" PRId64, width, job->base_id);
-    case 'a':
-        return text_format(c, "%0*" PRId64, width, job->task < 0 ? NO_TASK : job->task);
-    case 'n':
-    case 't':
-        return text_format(c, "%0*d", width, 0);
-    case 'N':
-        return json_string_value(json_array_get(hostlist_expand(c, job->nodes), 0));
-    case 's':
-        return "batch";
-    case 'u':
-        return job->user;
-    case 'x':
-        return job->name;
-    case '%':
-        return "%";
-    default:
-        return NULL;
-    }
-}
-
-/* Some API versions report the file's name, and some the pattern that it came from. */
-static const char *expand_path(struct ctx *c, const struct slurm_job *job, const char *pattern)
-{
-    struct buffer path = buffer_new(c);
-
-    if (*pattern != '/')
-        buffer_format(&path, "%s/", job->folder);
-    for (const char *at = pattern; *at; at++) {
-        size_t digits = *at == '%' ? strspn(at + 1, DIGITS) : 0;
-        const char *value =
-            *at == '%' ? pattern_value(c, job, at[1 + digits], digits ? (int)MIN(strtol(at + 1, NULL, 10), 10) : 0)
-                       : NULL;
-
-        if (value) {
-            buffer_add(&path, value);
-            at += 1 + digits;
-        } else {
-            buffer_add_char(&path, *at);
-        }
-    }
-    return path.data;
-}
-
-static void read_paths(struct ctx *c, struct slurm_job *job, const char *output, const char *error)
-{
-    job->output_path = expand_path(c, job, *output ? output : job->task < 0 ? "slurm-%j.out" : "slurm-%A_%a.out");
-    job->error_path = *error ? expand_path(c, job, error) : job->output_path;
-}
-
 /* The controller gives the time of the last suspending or resuming, and how long the job had run by then. */
-static int64_t suspended_seconds(const struct slurm_job *job, const json_t *item)
+static void read_pauses(struct slurm_job *job, const json_t *item)
 {
-    int64_t until = text_equal(job->state, "SUSPENDED") ? time(NULL) : number_at(item, "suspend_time");
+    int64_t changed_at = number_at(item, "suspend_time"), resized_at = number_at(item, "resize_time");
 
-    return job->started_at ? MAX(until - job->started_at - number_at(item, "pre_sus_time"), 0) : 0;
+    if (!job->started_at)
+        return;
+    job->suspended_seconds =
+        changed_at > resized_at ? MAX(changed_at - job->started_at - number_at(item, "pre_sus_time"), 0) : 0;
+    job->paused_at = text_equal(job->state, "SUSPENDED") ? changed_at : 0;
+    job->is_resized = resized_at >= job->started_at && resized_at > job->submitted_at;
+    if (job->is_resized)
+        job->submitted_at = job->eligible_at = job->started_at = resized_at;
 }
 
 struct slurm_job slurm_job_from_controller(struct ctx *c, const json_t *item)
@@ -154,15 +111,17 @@ struct slurm_job slurm_job_from_controller(struct ctx *c, const json_t *item)
         .started_at = number_at(item, "start_time"),
         .ended_at = number_at(item, "end_time"),
         .folder = text_at(item, "current_working_directory"),
+        .is_batch = !json_is_false(j_get(item, "batch_flag")),
         .gpu_detail = j_join(c, j_get(item, "gres_detail"), ";"),
     };
 
-    read_identity(c, &job, number_at(item, "array_job_id"), j_get(item, "array_task_id"));
+    read_identity(c, &job, number_at(item, "array_job_id"), j_get(item, "array_task_id"), number_at(item, "het_job_id"),
+                  number_at(item, "het_job_offset"));
     read_state(&job, j_get(item, "job_state"));
     read_outcome(&job, j_get(item, "exit_code"));
-    job.suspended_seconds = suspended_seconds(&job, item);
+    read_pauses(&job, item);
     tres_learn_types(c, &job.resources, j_join(c, j_get(item, "gres_detail"), ","));
-    read_paths(c, &job, text_at(item, "standard_output"), text_at(item, "standard_error"));
+    log_paths_read(c, &job, text_at(item, "standard_output"), text_at(item, "standard_error"));
     return job;
 }
 
@@ -194,19 +153,27 @@ struct slurm_job slurm_job_from_accounting(struct ctx *c, const json_t *item)
         .folder = text_at(item, "working_directory"),
         .suspended_seconds = number_at(item, "time.suspended"),
         .gpu_detail = "",
+        .is_batch = true,
     };
 
-    read_identity(c, &job, number_at(item, "array.job_id"), j_get(item, "array.task_id"));
+    read_identity(c, &job, number_at(item, "array.job_id"), j_get(item, "array.task_id"), number_at(item, "het.job_id"),
+                  number_at(item, "het.job_offset"));
     read_state(&job, j_get(item, "state.current"));
     /* Accounting has a record for each run. After v0.0.38 it calls a requeued one PENDING, with a flag. */
     if (j_includes(j_get(item, "state.current"), "REQUEUED"))
         job.state = "REQUEUED";
-    job.is_over = job.is_over || text_equal(job.state, "REQUEUED");
+    if (j_includes(j_get(item, "state.current"), "RESIZING") && job.ended_at && !job.is_over)
+        job.state = "RESIZING";
+    job.is_over = job.is_over || text_has_word("REQUEUED RESIZING", job.state);
+    /* 22.05 gives the run after a resize the start of the one before it. */
+    job.is_resized = job.started_at && job.started_at < job.submitted_at;
+    if (job.is_resized)
+        job.started_at = job.submitted_at;
     read_outcome(&job, j_get(item, "exit_code"));
     /* v0.0.38's accounting reports every exit code as 0. */
     if (json_is_string(j_get(item, "state.current")) && !job.exit_code && !text_equal(job.state, "COMPLETED"))
         job.exit_code = -1;
-    read_paths(c, &job, text_at(item, "stdout"), text_at(item, "stderr"));
+    log_paths_read(c, &job, text_at(item, "stdout"), text_at(item, "stderr"));
     return job;
 }
 
@@ -215,7 +182,7 @@ bool slurm_is_job_label(const char *label)
     size_t digits = label ? strspn(label, DIGITS) : 0;
 
     return digits >= 1 && digits <= 9 && *label != '0'
-        && (!label[digits] || (label[digits] == '_' && text_only(label + digits + 1, DIGITS, 9)));
+        && (!label[digits] || (strchr("_+", label[digits]) && text_only(label + digits + 1, DIGITS, 9)));
 }
 
 /* Counts the indexes from `least` to `most`. Accounting writes them as a bit mask in hexadecimal. */

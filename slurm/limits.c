@@ -52,6 +52,11 @@ const struct limit_kind *slurm_limit_kind(const char *reason)
     return NULL;
 }
 
+const struct limit_kind *slurm_limit_kind_at(size_t index)
+{
+    return index < COUNT(kinds) ? &kinds[index] : NULL;
+}
+
 bool slurm_limit_is_of_qos(const struct limit_kind *kind)
 {
     return text_starts(kind->path, "limits.");
@@ -82,6 +87,7 @@ json_t *slurm_read_limits(struct ctx *c, const json_t *item)
         if (json_is_integer(found) && amount >= 0 && amount < INT32_MAX)
             j_push(limits, OBJECT(c, {"reason", J(kind->reason)}, {"holder", J(holder)},
                                   {"username", J(or_empty(j_text(item, "user")))},
+                                  {"partition", J(or_empty(j_text(item, "partition")))},
                                   {"amount", J(amount * units[kind->unit].scale)}));
     }
     return limits;

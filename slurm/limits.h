@@ -18,7 +18,9 @@ struct limit_kind {
 /* NULL if the reason is not a limit that is read. */
 const struct limit_kind *slurm_limit_kind(const char *reason);
 bool slurm_limit_is_of_qos(const struct limit_kind *kind);
+/* The kinds one by one, from 0; then NULL. */
+const struct limit_kind *slurm_limit_kind_at(size_t index);
 
 /* Takes one item of "associations" or of "qos". Gives a list of reason, holder (the account or the QOS), username
- * ("" unless it is one user's association) and amount. */
+ * ("" unless it is one user's association), partition ("" unless it is for one) and amount. */
 json_t *slurm_read_limits(struct ctx *c, const json_t *item);

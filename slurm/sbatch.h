@@ -25,7 +25,7 @@ MUST_USE bool sbatch_add_option(struct ctx *c, struct sbatch_job *job, const cha
 /* The body for slurm_submit. Fails like sbatch_read on what this version of the API cannot express. */
 MUST_USE bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell, int version,
                              json_t **request);
-/* Puts a mark in the job's `extra` field. False if this Slurm has none, or the script uses it. */
+/* Puts a mark in the job's `extra` field, or else in its comment. False if the script uses what this Slurm has. */
 bool sbatch_mark(json_t *request, int version, const char *mark);
 
 /* The absolute path that "chdir", "output", "error" or "input" names. Only "chdir" has a default; the others, NULL. */

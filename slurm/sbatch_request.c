@@ -363,8 +363,11 @@ bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sb
 
 bool sbatch_mark(json_t *request, int version, const char *mark)
 {
-    if (version == OPTIONS_VERSION || j_get(request, "job.extra"))
+    json_t *job = j_get(request, "job");
+    const char *field = version != OPTIONS_VERSION && !j_get(job, "extra") ? "extra" : "comment";
+
+    if (j_get(job, field))
         return false;
-    j_set(j_get(request, "job"), "extra", mark);
+    j_set(job, field, mark);
     return true;
 }

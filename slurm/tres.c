@@ -44,6 +44,8 @@ static void count(struct tally *tally, const char *name, double amount)
         tally->tres.memory_bytes = (int64_t)(amount * 1024 * 1024);
     else if (text_equal(name, "gres/gpu"))
         tally->tres.gpus = MAX(tally->tres.gpus, (int64_t)amount);
+    else if (text_equal(name, "gres/shard"))
+        tally->tres.shards = (int64_t)amount;
     else if (text_starts(name, "gres/gpu:"))
         count_type(tally, name + strlen("gres/gpu:"), (int64_t)amount);
     tally->tres.gpus = MAX(tally->tres.gpus, tally->typed_gpus);
@@ -110,13 +112,13 @@ static char *without_brackets(struct ctx *c, const char *text)
     return bare.data;
 }
 
-static void add_gpus(struct ctx *c, json_t *gpus, const char *gres, const char *key)
+static void add_gres(struct ctx *c, json_t *gpus, const char *gres, const char *name, const char *key)
 {
     for (char **each = text_split(c, without_brackets(c, or_empty(gres)), ','); *each; each++) {
         char **parts = text_split(c, *each, ':');
         int64_t amount;
 
-        if (!text_equal(parts[0], "gpu") || !parts[1] || !text_to_int(parts[2] ? parts[2] : parts[1], &amount)
+        if (!text_equal(parts[0], name) || !parts[1] || !text_to_int(parts[2] ? parts[2] : parts[1], &amount)
             || !amount)
             continue;
         json_t *entry = gpus_of_type(c, gpus, parts[2] ? parts[1] : ""); /* "gpu:(null):1" has lost its type */
@@ -124,17 +126,60 @@ static void add_gpus(struct ctx *c, json_t *gpus, const char *gres, const char *
     }
 }
 
+static int64_t count_gres(struct ctx *c, const char *gres, const char *name)
+{
+    json_t *types = j_array(c), *entry;
+    int64_t total = 0;
+    size_t i;
+
+    add_gres(c, types, gres, name, "total");
+    json_array_foreach (types, i, entry)
+        total += j_int(entry, "total");
+    return total;
+}
+
+double tres_shards_per_gpu(struct ctx *c, const char *configured)
+{
+    int64_t gpus = count_gres(c, configured, "gpu");
+
+    return gpus ? (double)count_gres(c, configured, "shard") / (double)gpus : 0;
+}
+
+/* Later releases say how many of each GPU's are in use: shard:a100:3(2/2,1/2,0/2). Else they are taken to be packed. */
+static int64_t count_shared_gpus(struct ctx *c, const char *configured, const char *used)
+{
+    int64_t shards = count_gres(c, configured, "shard"), listed = 0;
+
+    for (const char *at = or_empty(used); (at = strstr(at, "shard:")) && *(at += strcspn(at, "(,")) == '(';)
+        for (char *end; *at == '(' || *at == ','; at = end + strcspn(end, ",)"))
+            listed += strtoll(at + 1, &end, 10) > 0 && *end == '/';
+    return shards ? MAX(listed, howmany(count_gres(c, used, "shard") * count_gres(c, configured, "gpu"), shards)) : 0;
+}
+
 json_t *tres_node_gpus(struct ctx *c, const char *configured, const char *used)
 {
-    json_t *gpus = j_array(c);
+    json_t *gpus = j_array(c), *entry;
+    int64_t shared = count_shared_gpus(c, configured, used);
+    size_t i;
 
-    add_gpus(c, gpus, configured, "total");
-    add_gpus(c, gpus, used, "used");
+    add_gres(c, gpus, configured, "gpu", "total");
+    add_gres(c, gpus, used, "gpu", "used");
+    json_array_foreach (gpus, i, entry) {
+        const char *type = j_text(entry, "type");
+        if (json_array_size(gpus) > 1 && strstr(or_empty(used), "shard:")
+            && !strstr(or_empty(configured), CONCAT(c, "shard:", type)))
+            continue;
+        int64_t taken = MAX(MIN(shared, j_int(entry, "total") - j_int(entry, "used")), 0);
+        j_set(entry, "used", j_int(entry, "used") + taken);
+        shared -= taken;
+    }
     return gpus;
 }
 
 void tres_learn_types(struct ctx *c, struct tres *tres, const char *detail)
 {
+    tres->shards = MAX(tres->shards, count_gres(c, detail, "shard"));
+
     struct tally tally = {c, *tres};
     json_t *entry;
     size_t i;

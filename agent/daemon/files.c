@@ -1,66 +1,73 @@
-/* The verb that reads part of a user's own file, such as a job's log. */
+/* The verb that reads part of a file, such as a job's log, with a user's own rights. */
 #include "agent/daemon/managed.h"
 #include "agent/daemon/settings.h"
 #include "base/file.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <sys/param.h>
+#include <sys/vfs.h>
 
-enum { MAX_READ_BYTES = 1 << 20, MAX_DEPTH = 64 };
+enum { MAX_READ_BYTES = 1 << 20, READ_SECONDS = 5 };
 
 /* Splits a path into the configured folder that holds it and the rest. */
-static bool find_root(struct ctx *c, const char *path, const char **root, const char **rest)
+static bool is_in_roots(struct ctx *c, const char *path)
 {
-    for (char **each = text_split(c, text_format(c, "%s %s", config.home_root, config.readable_roots), ' '); *each;
-         each++) {
-        if (**each && text_starts(path, *each) && path[strlen(*each)] == '/') {
-            *root = *each;
-            *rest = path + strlen(*each) + 1;
+    char real[PATH_MAX];
+
+    for (char **root = text_split(c, text_format(c, "%s %s", config.home_root, config.readable_roots), ' '); *root;
+         root++)
+        if (**root
+            && (text_starts(path, CONCAT(c, *root, "/"))
+                || (realpath(*root, real) && text_starts(path, CONCAT(c, real, "/")))))
             return true;
-        }
-    }
-    return refuse(c, "%.200s is outside the folders that it may read.", path);
+    return false;
 }
 
-/* Opens each part of the path without following it, which also never starts a FIFO or a device. */
-static bool walk(struct ctx *c, const char *path, int *folder, const char **name, struct stat *status)
+/* Outside the configured folders only the user's own files are read: they may have no login on this host. There a file
+ * that is missing may well exist on the nodes. O_PATH never starts a FIFO or a device. */
+static bool open_log(struct ctx *c, const char *path, int *fd, struct stat *status)
 {
-    const char *root, *rest;
-    int depth = 0;
+    int found = file_own(c, open(path, O_PATH | O_CLOEXEC)), cause = errno;
+    const char *through = text_format(c, "/proc/self/fd/%d", found);
+    char real[PATH_MAX] = "";
+    struct statfs system;
 
-    if (!find_root(c, path, &root, &rest))
-        return false;
-    int fd = file_own(c, open(root, O_PATH | O_DIRECTORY | O_CLOEXEC));
-    for (char **part = text_split(c, rest, '/'); *part; part++) {
-        if (text_equal(*part, "..") || ++depth > MAX_DEPTH)
-            return refuse(c, "the path %.200s is too deep or holds \"..\".", path);
-        *folder = fd;
-        *name = **part ? *part : ".";
-        if (fd < 0 || (fd = file_own(c, openat(*folder, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC))) < 0
-            || fstat(fd, status) != 0)
-            return fail_errno(c, errno == ENOENT ? E_NOT_FOUND : E_FORBIDDEN, "Cannot open %.200s", path);
-        if (S_ISLNK(status->st_mode))
-            return refuse(c, "%.200s is a link, or lies behind one.", path);
-    }
-    return true;
+    if (found < 0 && is_in_roots(c, path) && !strstr(path, "/../"))
+        return fail(c, cause == ENOENT ? E_NOT_FOUND : E_FORBIDDEN, "Cannot open %.200s: %s", path, strerror(cause));
+    if (found < 0 || fstat(found, status) != 0 || fstatfs(found, &system) != 0
+        || readlink(through, real, sizeof real - 1) < 0 || system.f_type == PROC_SUPER_MAGIC
+        || system.f_type == SYSFS_MAGIC || (status->st_uid != geteuid() && !is_in_roots(c, real)))
+        return refuse(c, "%.200s is outside the folders that it may read, and is no file of the user's on this host.",
+                      path);
+    if (!S_ISREG(status->st_mode))
+        return refuse(c, "%.200s is not a regular file.", path);
+    *fd = file_own(c, open(through, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    return *fd >= 0 || fail_errno(c, E_FORBIDDEN, "Cannot open %.200s", path);
 }
 
-static bool open_own_file(struct ctx *c, const char *path, int *fd, struct stat *status)
+/* The one file of the user's that matches `glob` and was written `since`; among several, the one that names `host`. */
+static const char *find_by_glob(struct ctx *c, const json_t *arguments)
 {
-    const char *name = "";
-    int folder = -1;
+    const char *host = j_text(arguments, "host"), *only = NULL, *named = NULL;
+    size_t count = 0, named_count = 0;
+    struct stat status;
+    glob_t found;
 
-    if (!walk(c, path, &folder, &name, status))
-        return false;
-    if (S_ISREG(status->st_mode)) {
-        /* Its owner may have swapped it since, so it is looked at again. */
-        *fd = file_own(c, openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-        if (*fd < 0 || fstat(*fd, status) != 0)
-            return fail_errno(c, E_FORBIDDEN, "Cannot open %.200s", path);
+    if (text_is_empty(j_text(arguments, "glob")) || glob(j_text(arguments, "glob"), 0, NULL, &found) != 0)
+        return NULL;
+    for (char **path = found.gl_pathv; *path; path++) {
+        if (stat(*path, &status) != 0 || status.st_uid != geteuid() || status.st_mtime < j_int(arguments, "since"))
+            continue;
+        count++;
+        only = text_copy(c, *path);
+        if (!text_is_empty(host) && strstr(only, host) && ++named_count)
+            named = only;
     }
-    return (S_ISREG(status->st_mode) || refuse(c, "%.200s is not a regular file.", path))
-        && (status->st_uid == geteuid() || refuse(c, "%.200s belongs to someone else.", path));
+    globfree(&found);
+    return count == 1 ? only : named_count == 1 ? named : NULL;
 }
 
 static bool read_as_user(struct ctx *c, struct call *call, void *state)
@@ -72,7 +79,10 @@ static bool read_as_user(struct ctx *c, struct call *call, void *state)
 
     if (!path || strlen(path) >= PATH_MAX || limit < 1 || limit > MAX_READ_BYTES)
         return refuse(c, "it needs a path, and a limit of at most %d bytes.", MAX_READ_BYTES);
-    if (!open_own_file(c, path, &fd, &status))
+    const char *match = access(path, F_OK) == 0 ? NULL : find_by_glob(c, call->arguments);
+    if (match)
+        j_set(call->result, "path", path = match);
+    if (!open_log(c, path, &fd, &status))
         return false;
     offset = offset < 0 ? MAX(status.st_size + offset, 0) : MIN(offset, status.st_size);
 
@@ -91,7 +101,7 @@ static bool read_file(struct ctx *c, struct call *call)
     const char *name;
 
     return call_name(c, call, "user", &name) && managed_user(c, name, ASK_EACH_MINUTE, &user)
-        && run_as(c, name, call, read_as_user, NULL);
+        && run_as_within(c, name, READ_SECONDS, call, read_as_user, NULL);
 }
 
 static const struct verb verbs[] = {

@@ -7,6 +7,8 @@
 #include "slurm/cluster.h"
 #include "slurm/control.h"
 #include "slurm/job.h"
+#include "slurm/submit.h"
+#include <grp.h>
 
 /* The only reads that the Operator's token is lent to. None of them gives a job's script. */
 static const struct read {
@@ -62,13 +64,53 @@ static bool stream_history(struct ctx *c, struct call *call, const struct slurm 
         && slurm_stream(c, slurm, slurm_history_path(c, slurm, from, to), HISTORY_SECONDS, call_sink(call));
 }
 
-static bool name_default_partition(struct ctx *c, struct call *call, const struct slurm *slurm)
+static json_t *members_of(struct ctx *c, const json_t *groups)
 {
+    json_t *members = j_array(c), *name;
+    size_t i;
+
+    json_array_foreach (groups, i, name) {
+        const struct group *group = getgrnam(json_string_value(name));
+        for (char **member = group ? group->gr_mem : NULL; member && *member; member++)
+            j_push(members, *member);
+    }
+    return members;
+}
+
+static bool send_json(struct ctx *c, struct call *call, const json_t *value)
+{
+    return call_sink(call).write(c, call, bytes_of(j_dump(c, value)));
+}
+
+static bool stream_partition_access(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    json_t *partitions, *partition;
     const char *name;
 
-    if (!slurm_default_partition(c, slurm, &name))
+    if (!slurm_partition_access(c, slurm, &partitions))
         return false;
-    j_set(call->result, "name", name);
+    json_object_foreach (partitions, name, partition)
+        j_set(partition, "allowed_users", members_of(c, j_get(partition, "allowed_groups")));
+    return send_json(c, call, partitions);
+}
+
+static bool stream_long_task_lists(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    const char *label = NULL;
+    json_t *lists;
+
+    return (!j_text(call->arguments, "job") || job_argument(c, call, &label))
+        && slurm_long_task_lists(c, slurm, label, &lists) && send_json(c, call, lists);
+}
+
+static bool name_default_qos(struct ctx *c, struct call *call, const struct slurm *slurm)
+{
+    const char *user, *qos;
+
+    if (!call_name(c, call, "user", &user)
+        || !slurm_default_qos(c, slurm, user, j_text(call->arguments, "account"), &qos))
+        return false;
+    j_set(call->result, "name", qos);
     return true;
 }
 
@@ -104,7 +146,9 @@ static const struct {
     {"past_job", stream_past_job},
     {"associations", stream_associations},
     {"default_account", name_default_account},
-    {"default_partition", name_default_partition},
+    {"default_qos", name_default_qos},
+    {"partition_access", stream_partition_access},
+    {"long_task_lists", stream_long_task_lists},
 };
 
 static bool stream_listed(struct ctx *c, struct call *call, const struct slurm *slurm, const struct read *read)
@@ -162,10 +206,30 @@ static bool cancel_job(struct ctx *c, struct call *call)
         && as_operator(c, call, send_cancel);
 }
 
+static bool test_as_user(struct ctx *c, struct call *call, void *slurm)
+{
+    json_t *verdict;
+
+    return slurm_test_job(c, slurm, or_empty(j_text(call->arguments, "script")), j_text(call->arguments, "account"),
+                          &verdict)
+        && json_object_update(call->result, verdict) == 0;
+}
+
+/* sbatch makes a job the user's that it runs as. This gives the portal nothing that the user's token does not. */
+static bool test_job(struct ctx *c, struct call *call)
+{
+    struct managed_user user;
+    struct slurm slurm = {0};
+
+    return call_name(c, call, "user", &slurm.user) && managed_user(c, slurm.user, ASK_IF_POSSIBLE, &user)
+        && sign_token(c, slurm.user, &slurm.token) && run_as(c, slurm.user, call, test_as_user, &slurm);
+}
+
 static const struct verb verbs[] = {
     {"slurm.token", give_token},
     {"slurm.read", read_slurm, .is_frequent = true},
     {"slurm.cancel", cancel_job},
+    {"slurm.test", test_job},
     {0},
 };
 

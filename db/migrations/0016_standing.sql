@@ -31,3 +31,17 @@ CREATE TABLE private_folder_deletion (
     path TEXT NOT NULL,
     PRIMARY KEY (space_id, inode)
 ) STRICT;
+
+ALTER TABLE job_template ADD COLUMN folder TEXT NOT NULL DEFAULT '';
+ALTER TABLE app ADD COLUMN form TEXT NOT NULL DEFAULT '{}'; -- JSON: what it was started with, but not its command
+
+-- A job that someone other than its owner cancelled through the portal.
+CREATE TABLE job_cancel (
+    label TEXT NOT NULL,
+    username TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (label, username)
+) STRICT;
+
+UPDATE session SET offered_secret = NULL; -- these are sealed from now on, like second_factor.secret

@@ -5,7 +5,7 @@
 /* SQL: the page of what a row of `audit` is about, or NULL. */
 #define AUDIT_LINK                                                                                                     \
     "CASE substr(action, 1, instr(action, '.') - 1) WHEN 'request' THEN '/requests/' || substr(subject, 9)"            \
-    " WHEN 'job' THEN iif(subject GLOB '[0-9]*' AND subject NOT GLOB '*[^0-9_+]*', '/jobs/' || subject, NULL)"         \
+    " WHEN 'job' THEN iif(subject GLOB 'job [0-9]*', '/jobs/' || substr(subject, 5), NULL)"                            \
     " WHEN 'group' THEN (SELECT '/groups/' || name FROM team WHERE name = subject)"                                    \
     " WHEN 'model' THEN (SELECT '/models/' || model.id FROM model WHERE repo = subject AND state = 'ready')"           \
     " ELSE coalesce((SELECT '/users/' || username FROM person WHERE username = subject AND state <> 'lapsed'),"        \

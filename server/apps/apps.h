@@ -16,3 +16,5 @@ MUST_USE bool apps_launch(struct ctx *c, struct request *r, int64_t *id);
 /* Access ends at once, and a task cancels the job. Without a cause, the job has ended by itself. */
 MUST_USE bool apps_end(struct ctx *c, int64_t id, const char *cause);
 extern const struct task_kind stop_app_task;
+
+#define STOPPED_BY_OWNER "You stopped it." /* an app's end_cause */

@@ -8,7 +8,7 @@
 #include "server/keys/keys.h"
 
 /* As web/apps/supervisor.bash exits. */
-enum { NO_PORT = 124, NO_ENVIRONMENT = 125, NO_PROGRAM = 127 };
+enum { NO_FOLDER = 123, NO_PORT = 124, NO_ENVIRONMENT = 125, NO_PROGRAM = 127 };
 
 enum { ENDED_CARDS = 5 };
 
@@ -19,6 +19,8 @@ enum { ENDED_CARDS = 5 };
     " AS can_open, coalesce(gpus, 0) AS gpus, coalesce(node_count, 1) AS node_count, app.created_at,"                  \
     " iif(job.state = 'RUNNING', max(started_at + limit_seconds - :now + 59, 0) / 60 * 60, NULL) AS seconds_left,"     \
     " warned_at + ? AS idle_stop_at, coalesce(app.ended_at, iif(is_over, job.ended_at, NULL)) AS ended_at,"            \
+    " end_cause IS NOT NULL AND (NOT is_over OR EXISTS (SELECT 1 FROM task WHERE task.kind = 'stop_app'"               \
+    " AND subject_id = app.id)) AS is_stopping,"                                                                       \
     " app.label, coalesce(end_cause, problem) AS explanation, iif(job.state = 'FAILED', exit_code, NULL) AS exit_code" \
     " FROM" APP_AND_JOB " WHERE " APP_IS_VISIBLE
 
@@ -28,6 +30,8 @@ static const char *explain_exit(struct ctx *c, const struct app_kind *kind, int6
         return text_format(c, "The program %s was not found on the node. %s", kind->program, kind->missing);
     if (code == NO_PROGRAM)
         return "A program was not found on the node. The log names it. Choose an environment that has it.";
+    if (code == NO_FOLDER)
+        return "The folder that it was to start in is not on the node. Check its name.";
     if (code == NO_ENVIRONMENT)
         return "Its environment could not be activated. Give the folder of a virtual environment, or the name of a "
                "conda environment if your set-up lines put conda on PATH.";
@@ -63,7 +67,9 @@ static bool complete(struct ctx *c, json_t *card)
 
     if (!explain(c, card, kind, &sentence))
         return false;
-    j_set(card, "explanation", sentence);
+    j_set(card, "explanation",
+          j_bool(card, "is_stopping") ? CONCAT(c, sentence, " Its job holds its node until Slurm has cancelled it.")
+                                      : sentence);
     j_set(card, "url", has_url ? app_origin(c, j_text(card, "label")) : NULL);
     j_set(card, "can_open", (bool)(has_url && text_equal(j_text(card, "state"), "ready")));
     j_set(card, "is_service", (bool)(kind && kind->is_service));

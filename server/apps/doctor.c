@@ -42,7 +42,7 @@ static bool check_nodes(struct ctx *c)
 
     if (!apps_are_proxied())
         return true;
-    if (!cluster_nodes(c, &nodes))
+    if (!cluster_nodes(c, "", &nodes))
         return false;
     json_array_foreach (nodes, i, node)
         if (!text_equal(j_text(node, "state"), "POWERED_DOWN") && !app_node_address(c, j_text(node, "name"), &address))

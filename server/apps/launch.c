@@ -10,8 +10,10 @@
 #include "server/apps/watcher.h"
 #include "server/jobs/jobs.h"
 #include "server/people/people.h"
+#include "server/submit/plan.h"
 #include "server/submit/submit.h"
 #include "slurm/directives.h"
+#include "slurm/sbatch.h"
 
 enum { DEFAULT_MINUTES = 120, DEFAULT_CPUS = 4, MAX_AMOUNT = 1000000, LABEL_BYTES = 6 };
 
@@ -19,6 +21,7 @@ struct launch {
     const struct app_kind *kind;
     int64_t gpus, minutes, cpus, memory_gib, nodes;
     const char *name, *gpu_type, *partition, *group, *environment, *directory, *command, *once;
+    json_t *form;
     bool is_shared;
 
     int64_t id;
@@ -49,18 +52,52 @@ static bool check_fits_kind(struct ctx *c, const struct launch *launch)
             || fail_field(c, "shared", "%s runs any code as you, so it cannot be opened to others.", kind->title));
 }
 
+/* A time limit as a job's is written. It takes the place of `minutes`. */
+static bool input_time(struct ctx *c, struct request *r, int64_t *minutes)
+{
+    struct sbatch_job trial;
+    const char *text;
+
+    if (!input_line(r, "time", OPTIONAL, 40, &text))
+        return false;
+    if (!*text)
+        return true;
+    if (!sbatch_read(c, "#!", &trial) || !sbatch_add_option(c, &trial, "time", text))
+        return blame_field(c, "time");
+    *minutes = j_int(trial.options, "time");
+    return (*minutes >= 1 && *minutes <= MAX_AMOUNT)
+        || fail_field(c, "time", "An app needs a time limit, such as 2:00:00.");
+}
+
+/* A command may hold a secret, so it is not kept. */
+static json_t *form_to_keep(struct ctx *c, struct request *r)
+{
+    json_t *form = j_object(c);
+
+    for (char **name =
+             text_split(c, "gpus time cpus nodes memory_gib gpu_type partition name group environment folder", ' ');
+         *name; name++)
+        if (input_bytes(r, *name).size)
+            j_set(form, *name, input_bytes(r, *name).data);
+    return form;
+}
+
 static bool read_form(struct ctx *c, struct request *r, struct launch *launch)
 {
     const char *kind, *key = input_header(r, "idempotency-key");
 
     if (!input_line(r, "kind", REQUIRED, 100, &kind))
         return false;
-    *launch = (struct launch){
-        app_kind_named(kind), .minutes = DEFAULT_MINUTES,           .cpus = DEFAULT_CPUS,
-        .nodes = 1,           .is_shared = input_flag(r, "shared"), .once = key ? key : input_bytes(r, "once").data};
+    *launch = (struct launch){app_kind_named(kind),
+                              .minutes = DEFAULT_MINUTES,
+                              .cpus = DEFAULT_CPUS,
+                              .nodes = 1,
+                              .form = form_to_keep(c, r),
+                              .is_shared = input_flag(r, "shared"),
+                              .once = key ? key : input_bytes(r, "once").data};
     return (launch->kind || fail_field(c, "kind", "There is no kind of app called %s here.", kind))
         && input_amount(r, "gpus", "GPUs", 0, &launch->gpus)
-        && input_amount(r, "minutes", "Minutes", 1, &launch->minutes)
+        && input_amount(r, "minutes", "Minutes", 1, &launch->minutes) && input_time(c, r, &launch->minutes)
         && input_amount(r, "cpus", "CPUs", 1, &launch->cpus) && input_amount(r, "nodes", "Nodes", 1, &launch->nodes)
         && input_amount(r, "memory_gib", "Memory", 0, &launch->memory_gib)
         && input_word(r, "gpu_type", &launch->gpu_type) && input_word(r, "partition", &launch->partition)
@@ -105,10 +142,9 @@ static bool insert(struct ctx *c, struct launch *launch, int64_t team_id, const 
             || fail(c, E_CONFLICT, "You have as many apps as one person may (%" PRId64 "). Stop one first.", live))
         && db_one(
                c,
-               "INSERT INTO app (person_id, team_id, once_key, kind, name, label, folder, secret, link_key, is_shared,"
-               " created_at) VALUES (:me, ?, ?, ?, ?, ?, ?, ?, ?, ?, :now) RETURNING id",
+               "INSERT INTO app (person_id, team_id, once_key, kind, name, label, folder, secret, link_key, is_shared, form, created_at) VALUES (:me, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, :now) RETURNING id",
                IN(team_id, key, launch->kind->name, *launch->name ? launch->name : launch->kind->title, launch->label,
-                  launch->folder, launch->secret, secret_new(c), launch->is_shared),
+                  launch->folder, launch->secret, secret_new(c), launch->is_shared, j_dump(c, launch->form)),
                OUT(&launch->id));
 }
 
@@ -151,7 +187,7 @@ static json_t *variables(struct ctx *c, const struct launch *launch)
 
     return OBJECT(c, {"APP_SECRET", J(launch->secret)}, {"APP_HOST", J(app_config.bind)},
                   {"APP_COMMAND", J(launch->command)}, {"APP_ENVIRONMENT", J(launch->environment)},
-                  {"APP_PROGRAM", J(launch->kind->program)},
+                  {"APP_FOLDER", J(launch->directory)}, {"APP_PROGRAM", J(launch->kind->program)},
                   {"APP_REPORT", J(text_format(c, "%s/%s.report", launch->folder, launch->label))},
                   {"APP_PORTS", J(text_format(c, "%" PRId64 " %" PRId64 " %" PRId64, ports->first, ports->last,
                                               ports->first + launch->id % (ports->last - ports->first + 1)))},
@@ -183,6 +219,7 @@ static bool send_job(struct ctx *c, const struct launch *launch)
                                     .group = launch->group,
                                     .folder = launch->directory,
                                     .once = launch->label,
+                                    .must_fit = true,
                                     .environment = variables(c, launch)};
 
     if (!jobs_submit(c, &submission))
@@ -194,6 +231,22 @@ static bool send_job(struct ctx *c, const struct launch *launch)
                                               launch->is_shared ? ", open to its group" : "")));
 }
 
+/* An app belongs to a group, so a default account that is none of theirs gives way to their first. */
+static bool settle_group(struct ctx *c, struct launch *launch)
+{
+    const char *account = "";
+    int64_t count;
+
+    if (*launch->group)
+        return true;
+    return db_one(c, "SELECT count(*) FROM member WHERE person_id = :me", IN(), OUT(&count))
+        && (count < 2 || plan_default_account(c, &account))
+        && db_one(
+               c,
+               "SELECT coalesce(max(name), '') FROM member JOIN team ON team.id = team_id WHERE person_id = :me AND name = ?",
+               IN(account), OUT(&launch->group));
+}
+
 bool apps_launch(struct ctx *c, struct request *r, int64_t *id)
 {
     struct launch launch;
@@ -202,7 +255,8 @@ bool apps_launch(struct ctx *c, struct request *r, int64_t *id)
     bool is_new;
 
     if (!people_me_on_cluster(c, &me) || !read_form(c, r, &launch) || !jobs_require_cluster(c)
-        || !agent_call(c, "apps.folder", OBJECT(c, {"user", J(me.username)}), &made))
+        || !settle_group(c, &launch)
+        || !agent_stream_files(c, "apps.folder", OBJECT(c, {"user", J(me.username)}), (struct sink){0}, &made))
         return false;
     launch.folder = j_text(made, "folder");
     if (!tx_begin(c) || !tx_end(c, claim_row(c, &launch, &is_new)) || (is_new && !send_job(c, &launch)))

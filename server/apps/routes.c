@@ -60,8 +60,27 @@ static bool list_apps(struct ctx *c, struct request *r)
     return reply_whole_list(r, cards);
 }
 
+/* Start again. */
+static bool fill_from_earlier_app(struct ctx *c, struct request *r)
+{
+    int64_t id = 0;
+    json_t *earlier;
+
+    if (!input_int(r, "from", &id)
+        || (id
+            && !(db_row(c, "SELECT form AS form_json FROM app WHERE id = ? AND person_id = :me", IN(id), &earlier)
+                 || not_found(c, "You have no such app."))))
+        return false;
+    if (id)
+        form_fill(r, j_get(earlier, "form"));
+    form_fill(r, OBJECT(c, {"nodes", J("2")}, {"gpus", J("1")}, {"time", J("2:00:00")}, {"cpus", J("4")}));
+    return true;
+}
+
 static bool show_form(struct ctx *c, struct request *r)
 {
+    if (!fill_from_earlier_app(c, r))
+        return false;
     const struct app_kind *kind = app_kind_named(input_bytes(r, "kind").data);
     const char *once = input_bytes(r, "once").data, *partition = input_bytes(r, "partition").data;
     struct person me;
@@ -164,9 +183,8 @@ static bool stop_app(struct ctx *c, struct request *r)
 {
     json_t *card;
 
-    return (find_own_live(c, r, &card) ? apps_end(c, j_int(card, "id"), "You stopped it.")
-                                       : recover_from(c, E_CONFLICT))
-        && reply_card(c, r, "/apps", "The app is stopped.");
+    return (find_own_live(c, r, &card) ? apps_end(c, j_int(card, "id"), STOPPED_BY_OWNER) : recover_from(c, E_CONFLICT))
+        && reply_card(c, r, "/apps", "The app is being stopped.");
 }
 
 static bool keep_app(struct ctx *c, struct request *r)

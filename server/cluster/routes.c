@@ -12,7 +12,7 @@ static bool describe_partitions(struct ctx *c, json_t **partitions)
     int64_t waiting;
     size_t i;
 
-    if (!cluster_partitions(c, partitions))
+    if (!cluster_partitions(c, "", partitions))
         return false;
     json_array_foreach (*partitions, i, partition) {
         if (!cluster_gpus(c, j_text(partition, "name"), &gpus)
@@ -39,7 +39,7 @@ static bool show_cluster(struct ctx *c, struct request *r)
     json_t *gpus, *partitions, *nodes, *reservations, *announcements;
 
     if (!jobs_show_contact(c, r) || !cluster_gpus(c, "", &gpus) || !describe_partitions(c, &partitions)
-        || !cluster_nodes(c, &nodes) || !cluster_reservations(c, &reservations)
+        || !cluster_nodes(c, "", &nodes) || !cluster_reservations(c, &reservations)
         || !db_rows(c, "SELECT text, created_at, ends_at FROM announcement WHERE ends_at IS NULL OR ends_at > :now",
                     IN(), &announcements))
         return false;

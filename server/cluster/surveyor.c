@@ -11,10 +11,17 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
-enum { PERIOD_MS = 1000, REST_PER_COST = 20, DEFAULT_REST_MS = 60000, IDLE_LIMITS_REST_MS = 300000 };
+enum {
+    PERIOD_MS = 1000,
+    REST_PER_COST = 20,
+    FRESH_LIMITS_MS = 10000,
+    LIMITS_WAIT_MS = 3000,
+    IDLE_LIMITS_REST_MS = 300000
+};
 
 static struct db *mirror;
 static atomic_bool are_limits_stale;
+static _Atomic int64_t limits_read_ms;
 
 struct gathering {
     json_t *(*read)(struct ctx *c, const json_t *item);
@@ -50,40 +57,32 @@ static bool survey_nodes(struct ctx *c)
                                    IN(j_dump(c, nodes))));
 }
 
-/* Where REST does not name the default, sinfo does, now and then. Without sinfo none is marked. */
-static bool find_default(struct ctx *c, const json_t *partitions, const char **name)
+/* What REST does not say, scontrol does. While that fails, what it said last holds. */
+static bool add_access(struct ctx *c, json_t *partitions)
 {
-    static int64_t due_ms;
-    json_t *partition, *result;
+    json_t *access, *partition, *row;
     size_t i;
 
-    json_array_foreach (partitions, i, partition) {
-        *name = j_text(partition, "name");
-        if (j_bool(partition, "is_default"))
-            return true;
-    }
-    if (clock_monotonic_ms() >= due_ms) {
-        due_ms = clock_monotonic_ms() + DEFAULT_REST_MS;
-        if (agent_call(c, "slurm.read", OBJECT(c, {"what", J("default_partition")}), &result)) {
-            *name = j_text(result, "name");
-            return true;
-        }
+    if (!mirror_read_whole(c, OBJECT(c, {"what", J("partition_access")}), &access)) {
         recover(c);
+        if (!db_row(
+                c,
+                "SELECT json_group_object(name, json_object('is_default', partition_json -> 'is_default', 'is_hidden', partition_json -> 'is_hidden',"
+                " 'allowed_users', partition_json -> 'allowed_users')) AS access_json FROM partition",
+                IN(), &row))
+            return false;
+        access = j_get(row, "access");
     }
-    return db_one(c, "SELECT max(name) FROM partition WHERE partition_json ->> 'is_default'", IN(), OUT(name));
+    json_array_foreach (partitions, i, partition)
+        json_object_update(partition, json_object_get(access, j_text(partition, "name")));
+    return true;
 }
 
 static bool survey_partitions(struct ctx *c)
 {
-    json_t *partitions = j_array(c), *partition;
-    const char *default_name;
-    size_t i;
+    json_t *partitions = j_array(c);
 
-    if (!gather(c, "partitions", slurm_read_partition, partitions) || !find_default(c, partitions, &default_name))
-        return false;
-    json_array_foreach (partitions, i, partition)
-        j_set(partition, "is_default", text_equal(j_text(partition, "name"), default_name));
-    return tx_begin(c)
+    return gather(c, "partitions", slurm_read_partition, partitions) && add_access(c, partitions) && tx_begin(c)
         && tx_end(c, db_run(c, "DELETE FROM partition", IN())
                          && db_run(c, "INSERT INTO partition SELECT value ->> 'name', value FROM json_each(?)",
                                    IN(j_dump(c, partitions))));
@@ -112,7 +111,7 @@ static bool store_limits(struct ctx *c, const json_t *limits)
     return db_run(c, "DELETE FROM slurm_limit", IN())
         && db_run(c,
                   "INSERT INTO slurm_limit SELECT value ->> 'reason', value ->> 'holder', value ->> 'username',"
-                  " value ->> 'amount' FROM json_each(?)",
+                  " value ->> 'amount', value ->> 'partition' FROM json_each(?)",
                   IN(j_dump(c, limits)));
 }
 
@@ -130,6 +129,7 @@ static bool survey_limits(struct ctx *c)
         return false;
     if (!atomic_exchange(&are_limits_stale, false) && !is_needed && clock_monotonic_ms() < due_ms)
         return true;
+    limits_read_ms = clock_monotonic_ms();
     due_ms = clock_monotonic_ms() + IDLE_LIMITS_REST_MS;
     return gather(c, "associations", slurm_read_limits, limits) && gather(c, "qos", slurm_read_limits, limits)
         && tx_begin(c) && tx_end(c, store_limits(c, limits));
@@ -138,11 +138,11 @@ static bool survey_limits(struct ctx *c)
 static struct survey {
     const char *name;
     bool (*run)(struct ctx *c);
-    int64_t least_rest_ms, due_ms;
+    int64_t least_rest_ms, due_ms, last_cost_ms;
     bool is_failing;
 } surveys[] = {
-    {"nodes", survey_nodes, 2000},
     {"partitions", survey_partitions, 5000},
+    {"nodes", survey_nodes, 2000},
     {"reservations", survey_reservations, 5000},
     {"limits", survey_limits, 3000},
 };
@@ -157,14 +157,17 @@ static void run_survey(struct ctx *c, struct survey *survey)
         log_warning("Cannot read the cluster's %s: %s", survey->name, c->error.message);
     recover(c);
     survey->is_failing = !ok;
-    survey->due_ms = now_ms + MAX(survey->least_rest_ms, ok ? REST_PER_COST * (now_ms - started_ms) : 0);
+    /* The lesser of two, since one read may have spent its time waiting for a controller that was restarting. */
+    survey->due_ms =
+        now_ms + MAX(survey->least_rest_ms, ok ? REST_PER_COST * MIN(now_ms - started_ms, survey->last_cost_ms) : 0);
+    survey->last_cost_ms = ok ? now_ms - started_ms : 0;
 }
 
 static bool survey_cluster(struct ctx *c, void *unused)
 {
     c->db = mirror;
     for (struct survey *survey = surveys; survey < surveys + COUNT(surveys); survey++)
-        if (clock_monotonic_ms() >= survey->due_ms)
+        if (clock_monotonic_ms() >= survey->due_ms || (survey->run == survey_limits && are_limits_stale))
             run_survey(c, survey);
     return true;
 }
@@ -179,4 +182,12 @@ bool surveyor_open(struct ctx *c)
 void surveyor_urge_limits(void)
 {
     are_limits_stale = true;
+}
+
+void surveyor_await_limits(void)
+{
+    if (clock_monotonic_ms() - limits_read_ms < FRESH_LIMITS_MS)
+        return;
+    are_limits_stale = true;
+    worker_await_round(&surveyor, LIMITS_WAIT_MS);
 }

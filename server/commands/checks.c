@@ -2,6 +2,7 @@
 #include "server/commands/commands.h"
 
 #include "agent/client.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/secret_file.h"
 #include "base/size.h"
@@ -165,9 +166,26 @@ static bool check_database(struct ctx *c)
                 size_format(c, free_bytes), size_format(c, needed_bytes));
 }
 
+static bool check_mirror(struct ctx *c)
+{
+    const char *damage, *aside = portal_damaged_mirror_path(c);
+    struct stat status;
+
+    if (stat(aside, &status) == 0)
+        doctor_note(text_format(c, "A damaged one was set aside on %s, and made anew. You can delete %s.",
+                                clock_format(c, status.st_ctime, "%F"), aside));
+    return db_find_damage(c, portal.mirror_path, &damage)
+        && (!damage
+            || fail(
+                c, E_UNAVAILABLE,
+                "%s is damaged: %s\nThe portal makes it anew when it meets the damage. To have that done now, delete the file.",
+                portal.mirror_path, damage));
+}
+
 const struct check core_checks[] = {
     {"The portal's file permissions", check_permissions},
     {"The database is whole and has room", check_database},
+    {"The mirror of Slurm is sound", check_mirror},
     {"The agent answers", check_agent},
     {"Only the agent can read its secrets", check_agent_secrets},
     {"slurmrestd speaks a known version", check_slurmrestd},

@@ -54,7 +54,7 @@ static const struct command commands[] = {
     {"init", "--url URL --username NAME --email ADDRESS [--full-name NAME] [--data FOLDER] [--listen ADDRESS:PORT]",
      "Writes the config, unless there is one, and makes the first admin. Reads their password.", -1, command_init,
      .is_standalone = true},
-    {"serve", "", "Runs the portal.", 0, command_serve},
+    {"serve", "", "Runs the portal.", 0, command_serve, .is_standalone = true},
     {"doctor", "[WORD...]", "Checks what the portal relies on, and says how to mend it. WORDs pick checks by title.",
      -1, command_doctor},
     {"settings", "", "Lists every setting of gatehouse.conf with its default.", 0, list_settings,

@@ -2,6 +2,7 @@
 
 #include "db/db.h"
 #include "server/charts/charts.h"
+#include "server/cluster/cluster.h"
 #include "server/fairshare/standing.h"
 #include "server/groups/groups.h"
 
@@ -139,10 +140,11 @@ bool page_show_group(struct ctx *c, struct request *r, json_t *group)
     bool can_ask;
 
     if (!standing_raw(c, name, &raw)
-        || !db_rows(c,
-                    "SELECT name, weights, iif(:chosen = '', partition_json ->> 'is_default', name = :chosen)"
-                    " AS is_chosen FROM mirror.partition JOIN mirror.billing_weight ON billing_weight.partition = name",
-                    IN(input_bytes(r, "partition").data), &partitions)
+        || !db_rows(
+            c,
+            "SELECT name, weights, iif(:chosen = '', partition_json ->> 'is_default', name = :chosen)"
+            " AS is_chosen FROM mirror.partition JOIN mirror.billing_weight ON billing_weight.partition = name WHERE name IN " VISIBLE_PARTITIONS,
+            IN(input_bytes(r, "partition").data), &partitions)
         || !db_rows(c, "SELECT name FROM team WHERE id IN " MY_TEAMS " AND name <> ? ORDER BY name", IN(name), &mine)
         || !db_one(c, "SELECT count(*) FROM team WHERE name = ? AND id IN " TEAMS_I_LEAD, IN(name), OUT(&can_ask)))
         return false;

@@ -11,7 +11,7 @@ bool fairshare_preview(struct ctx *c, const struct plan *plan, json_t *preview)
         .partition = text_split(c, or_empty(plan->partition), ',')[0],
         .qos = j_text(plan->job.options, "qos") ? j_text(plan->job.options, "qos") : "normal",
         .gpu_type = or_empty(text_is_empty(needs->gpu_type) ? plan->gpu_type : needs->gpu_type),
-        .resources = {needs->cpus, needs->nodes, needs->memory_mib << 20, j_int(preview, "gpus")},
+        .resources = {j_int(preview, "cpus"), needs->nodes, needs->memory_mib << 20, j_int(preview, "gpus")},
         .seconds = plan->limit_seconds,
         .tasks = MAX(needs->array_tasks, 1),
     };

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "db/db.h"
+#include "server/cluster/cluster.h"
 #include "server/fairshare/allowance.h"
 #include "server/fairshare/boosts.h"
 #include "server/fairshare/forecast.h"
@@ -32,7 +33,7 @@ static bool try_job(struct ctx *c, struct request *r, const struct outlook *outl
         return false;
     job.seconds = hours * HOUR;
     return (db_one(c,
-                   "SELECT name FROM mirror.partition WHERE :name IN ('', name)"
+                   "SELECT name FROM mirror.partition WHERE :name IN ('', name) AND name IN " VISIBLE_PARTITIONS
                    " ORDER BY partition_json ->> 'is_default' DESC",
                    IN(job.partition), OUT(&job.partition))
             && outlook_with_job(c, outlook, &job, effect))

@@ -14,6 +14,16 @@ static json_t *span(struct ctx *c, const char *kind, const char *words, const ch
     return OBJECT(c, {"kind", J(kind)}, {"words", J(words)}, {"href", J(href)});
 }
 
+/* An address may hold brackets in pairs, so it ends at a ")" that closes none. */
+static size_t address_size(const char *text, const char *stops)
+{
+    size_t size = 0;
+
+    for (int depth = 0; text[size] && !strchr(stops, text[size]) && (depth || text[size] != ')'); size++)
+        depth += (text[size] == '(') - (text[size] == ')');
+    return size;
+}
+
 /* Reads code or a link at the start of the text, and gives how many bytes it took, or 0. */
 static size_t read_special(struct ctx *c, const char *at, json_t **special)
 {
@@ -30,7 +40,7 @@ static size_t read_special(struct ctx *c, const char *at, json_t **special)
 
         if (!size || !text_starts(at + 1 + size, "]("))
             return 0;
-        const char *start = at + size + 3, *href = text_from(c, start, strcspn(start, "[) \n"));
+        const char *start = at + size + 3, *href = text_from(c, start, address_size(start, "[ \n"));
         if (start[strlen(href)] != ')' || !is_safe_link(href))
             return 0;
         *special = span(c, "link", text_from(c, at + 1, size), href);
@@ -38,8 +48,8 @@ static size_t read_special(struct ctx *c, const char *at, json_t **special)
     }
     if (!text_starts(at, "https://") && !text_starts(at, "http://"))
         return 0;
-    size_t size = strcspn(at, " \n\t\\<>\"`");
-    while (strchr(".,;:!?)", at[size - 1])) /* the sentence's, not the address's */
+    size_t size = address_size(at, " \n\t\\<>\"`");
+    while (strchr(".,;:!?", at[size - 1])) /* the sentence's, not the address's */
         size--;
     *special = span(c, "link", text_from(c, at, size), text_from(c, at, size));
     return size;
@@ -77,6 +87,15 @@ static bool is_item(const char *line)
     return text_starts(line, "- ") || text_starts(line, "* ");
 }
 
+/* The size of "1. " or "1) " at the start of a line, or 0. */
+static size_t number_size(const char *line)
+{
+    size_t digits = strspn(line, DIGITS);
+
+    return digits && digits <= 3 && line[digits] && strchr(".)", line[digits]) && line[digits + 1] == ' ' ? digits + 2
+                                                                                                          : 0;
+}
+
 static bool is_heading(const char *line)
 {
     const char *rest = line + strspn(line, "#");
@@ -90,7 +109,8 @@ static json_t *read_run(struct ctx *c, char ***line, size_t skipped)
     struct buffer text = buffer_new(c);
 
     buffer_add(&text, **line + skipped);
-    while (*++*line && !is_blank(**line) && !is_item(**line) && !is_heading(**line) && !text_starts(**line, FENCE))
+    while (*++*line && !is_blank(**line) && !is_item(**line) && !number_size(**line) && !is_heading(**line)
+           && !text_starts(**line, FENCE))
         buffer_format(&text, "\n%s", **line);
     return with_spans(c, text.data);
 }
@@ -124,6 +144,11 @@ json_t *markup_read(struct ctx *c, const char *text)
             while (is_item(*line))
                 j_push(items, read_run(c, &line, strlen("- ")));
             j_push(blocks, OBJECT(c, {"list", J(OBJECT(c, {"items", J(items)}))}));
+        } else if (number_size(*line)) {
+            json_t *items = j_array(c), *first = j_own(c, j_new_text(text_from(c, *line, strspn(*line, DIGITS))));
+            while (*line && number_size(*line))
+                j_push(items, read_run(c, &line, number_size(*line)));
+            j_push(blocks, OBJECT(c, {"steps", J(OBJECT(c, {"items", J(items)}, {"first", J(first)}))}));
         } else {
             j_push(blocks, OBJECT(c, {"paragraph", J(read_run(c, &line, 0))}));
         }

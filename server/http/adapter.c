@@ -234,11 +234,15 @@ static void on_signal(int number)
     is_stopping = 1;
 }
 
+void http_catch_stop_signals(void)
+{
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+}
+
 bool http_serve(struct ctx *c, int listener, bool (*connect)(struct ctx *c))
 {
     configure();
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
 
     bool ok = pools_start(c, connect, hand_back);
     h2o_socket_t *socket = h2o_evloop_socket_create(context.loop, listener, H2O_SOCKET_FLAG_DONT_READ);

@@ -89,6 +89,16 @@ const struct route *router_page(const char *pattern)
     return NULL;
 }
 
+/* A plus sign stands for a space only in a query. */
+static struct bytes decode_segment(struct ctx *c, const char *segment, size_t size)
+{
+    struct buffer escaped = buffer_new(c);
+
+    for (size_t i = 0; i < size; i++)
+        buffer_add(&escaped, segment[i] == '+' ? "%2B" : (char[]){segment[i], '\0'});
+    return url_decode(c, escaped.data, escaped.size);
+}
+
 /* With `values`, also collects what each ":name" stood for. */
 static bool matches(struct ctx *c, const char *pattern, const char *path, json_t *values)
 {
@@ -102,7 +112,7 @@ static bool matches(struct ctx *c, const char *pattern, const char *path, json_t
         if (!value_size)
             return false;
         if (values) {
-            struct bytes value = url_decode(c, path, value_size);
+            struct bytes value = decode_segment(c, path, value_size);
 
             j_set(values, text_from(c, pattern + 1, name_size - 1), text_mend(c, value.data, value.size));
         }

@@ -4,16 +4,24 @@
 #include "agent/client.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/http/site.h"
 #include "server/jobs/poller.h"
 #include "server/jobs/visible.h"
+#include "server/people/people.h"
 #include "slurm/control.h"
 
 enum { MAX_SELECTED = 100 };
 
+static bool check_is_whole(struct ctx *c, const struct job *job)
+{
+    return !job->is_part
+        || fail(c, E_CONFLICT, "This is one part of job %" PRId64 ". Do that to the whole job.", job->base_id);
+}
+
 static bool as_owner(struct ctx *c, const struct job *job, const char *deed, struct slurm *slurm)
 {
-    return (job->is_mine || fail(c, E_FORBIDDEN, "Only %s can %s.", job->user, deed)) && jobs_require_cluster(c)
-        && agent_slurm_as(c, job->user, slurm);
+    return (job->is_mine || fail(c, E_FORBIDDEN, "Only %s can %s.", job->user, deed)) && check_is_whole(c, job)
+        && jobs_require_cluster(c) && agent_slurm_as(c, job->user, slurm);
 }
 
 static bool record(struct ctx *c, const char *action, const struct job *job)
@@ -26,14 +34,30 @@ static bool check_may_cancel(struct ctx *c, const struct job *job)
     return job->may_cancel || fail(c, E_FORBIDDEN, "Only a job's owner, their group's lead or an admin can cancel it.");
 }
 
+/* To Slurm it was the Operator, so only the portal can say who it was. */
+static bool tell_owner(struct ctx *c, const struct job *job)
+{
+    const char *news = text_format(c, "%s has cancelled your job %s", c->actor.name, job->label);
+    int64_t owner_id;
+
+    return db_run(c, "REPLACE INTO job_cancel VALUES (?, ?, ?, :now)", IN(job->label, job->user, c->actor.name))
+        && db_one(c, "SELECT max(id) FROM person WHERE username = ? AND state = 'active' AND uid IS NOT NULL",
+                  IN(job->user), OUT(&owner_id))
+        && (!owner_id
+            || people_mail(c, owner_id, news,
+                           text_format(c, "%s, %s.\n\n%s", news, j_text(job->value, "name"),
+                                       site_link(c, "/jobs/%s", job->label))));
+}
+
 static bool send_cancel(struct ctx *c, const struct job *job)
 {
     struct slurm slurm;
 
-    return (!job->is_over || fail(c, E_CONFLICT, "This job has already ended.")) && jobs_require_cluster(c)
+    return (!job->is_over || fail(c, E_CONFLICT, "This job has already ended.")) && check_is_whole(c, job)
+        && jobs_require_cluster(c)
         && (job->is_mine ? agent_slurm_as(c, job->user, &slurm) && slurm_cancel(c, &slurm, job->label)
                          : agent_call(c, "slurm.cancel", OBJECT(c, {"job", J(job->label)}), NULL))
-        && record(c, "job.cancelled", job);
+        && tx_begin(c) && tx_end(c, record(c, "job.cancelled", job) && (job->is_mine || tell_owner(c, job)));
 }
 
 bool jobs_cancel(struct ctx *c, const struct job *job)

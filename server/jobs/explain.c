@@ -19,6 +19,7 @@ static const struct phrase outcomes[] = {
     {"COMPLETING", "Ending: Slurm is stopping its processes."},
     {"CONFIGURING", "Starting: its nodes are being made ready."},
     {"REQUEUE", "This run ended, and the job went back into the queue."},
+    {"RESIZING", "This run ended when the job was resized."},
     {"UNKNOWN", "Slurm no longer says how this job ended."},
     {"", "Slurm is changing this job's state."},
 };
@@ -50,7 +51,7 @@ static const char *explain_failure(struct ctx *c, struct ending job)
 
     /* Slurm 22.05 gives that reason for a script that any signal ended, too. */
     if (signal == SIGNAL_LAUNCH_FAILED || (!signal && text_equal(job.reason, "JobLaunchFailure")))
-        return "Failed to start. Most often the folder for its output does not exist, or cannot be written.";
+        return "Failed to start. Most often the folder for its output does not exist, cannot be written, or is full.";
     if (signal)
         return text_format(c, "Failed: ended by %s.", describe_signal(c, signal));
     if (!code)
@@ -88,6 +89,8 @@ const char *jobs_explain(struct ctx *c, const json_t *job)
         explain_ending(c, (struct ending){state, j_text(job, "reason"), j_int(job, "run_seconds"),
                                           j_int(job, "limit_seconds"), j_int(job, "exit_code"), j_int(job, "signal")});
 
+    if (j_text(job, "cancelled_by"))
+        return text_format(c, "Cancelled by %s.", j_text(job, "cancelled_by"));
     if (ending)
         return ending;
     if (text_equal(state, "RUNNING"))

@@ -20,6 +20,9 @@ const char *jobs_explain_log(const char *text);
 MUST_USE bool explain_wait(struct ctx *c, const json_t *job, const char **sentence);
 MUST_USE bool explain_limit(struct ctx *c, const json_t *job, const char **sentence);
 
+/* For a job that is yet to be sent: a limit that it can never meet, or NULL. */
+MUST_USE bool explain_limit_ahead(struct ctx *c, json_t *job, const char **sentence);
+
 struct phrase {
     const char *word; /* Slurm's, or the start of it */
     const char *sentence;

@@ -12,7 +12,7 @@ enum { USERS_NAMED = 5 };
 struct limit {
     const struct limit_kind *kind;
     enum limit_reach reach;
-    const char *holder;
+    const char *holder, *partition; /* the latter is "" unless the limit is for one */
     int64_t amount, needed, used;
     json_t *users; /* username and amount, largest first; no name for those who may not be named */
 };
@@ -55,7 +55,7 @@ static bool measure_use(struct ctx *c, const json_t *job, struct limit *limit)
                  " AND ? IN ('', qos) AND ? IN ('', partition) GROUP BY who HAVING amount ORDER BY amount DESC, who",
                  IN(j_text(job, "group"), units[limit->kind->unit].key, is_qos && limit->reach != PER_ACCOUNT,
                     limit->reach == PER_USER ? j_text(job, "user") : "", is_qos && is_own_qos ? limit->holder : "",
-                    is_qos && !is_own_qos ? j_text(job, "partition") : ""),
+                    is_qos && !is_own_qos ? j_text(job, "partition") : limit->partition),
                  &limit->users))
         return false;
     limit->used = 0;
@@ -70,13 +70,13 @@ static bool find_candidates(struct ctx *c, const json_t *job, const struct limit
     if (slurm_limit_is_of_qos(kind))
         return db_rows(
             c,
-            "SELECT holder, username, amount FROM mirror.slurm_limit WHERE reason = ? AND holder IN (:qos,"
+            "SELECT holder, username, partition, amount FROM mirror.slurm_limit WHERE reason = ? AND holder IN (:qos,"
             " (SELECT partition_json ->> 'qos' FROM mirror.partition WHERE name = ?)) ORDER BY holder = :qos",
             IN(kind->reason, j_text(job, "qos"), j_text(job, "partition")), candidates);
     return db_rows(c,
-                   "SELECT holder, username, amount FROM mirror.slurm_limit WHERE reason = ? AND holder = ?"
-                   " AND username IN ('', ?) ORDER BY username DESC",
-                   IN(kind->reason, j_text(job, "group"), j_text(job, "user")), candidates);
+                   "SELECT holder, username, partition, amount FROM mirror.slurm_limit WHERE reason = ? AND holder = ?"
+                   " AND username IN ('', ?) AND partition IN ('', ?) ORDER BY username DESC, partition DESC",
+                   IN(kind->reason, j_text(job, "group"), j_text(job, "user"), j_text(job, "partition")), candidates);
 }
 
 static const char *name_users(struct ctx *c, const struct limit *limit)
@@ -99,7 +99,9 @@ static const char *describe(struct ctx *c, const json_t *job, const struct limit
 {
     enum limit_unit unit = limit->kind->unit;
     const char *amount = quantity(c, unit, limit->amount), *needed = quantity(c, unit, limit->needed);
-    const char *under = slurm_limit_is_of_qos(limit->kind) ? text_format(c, " under QOS %s", limit->holder) : "";
+    const char *under = slurm_limit_is_of_qos(limit->kind) ? text_format(c, " under QOS %s", limit->holder)
+                      : *limit->partition                  ? CONCAT(c, " in ", limit->partition)
+                                                           : "";
     const char *who = limit->reach == PER_JOB     ? "one job"
                     : limit->reach == PER_USER    ? j_text(job, "user")
                     : limit->reach == PER_ACCOUNT ? text_format(c, "the group %s", j_text(job, "group"))
@@ -117,6 +119,37 @@ static const char *describe(struct ctx *c, const json_t *job, const struct limit
                        unit == LIMIT_JOBS ? "" : text_format(c, ", and this job needs %s", needed));
 }
 
+static struct limit limit_of(const json_t *job, const struct limit_kind *kind, const json_t *candidate)
+{
+    bool is_personal = kind->reach == PER_ACCOUNT && *j_text(candidate, "username");
+
+    return (struct limit){kind,
+                          is_personal ? PER_USER : kind->reach,
+                          j_text(candidate, "holder"),
+                          j_text(candidate, "partition"),
+                          j_int(candidate, "amount"),
+                          needed_by(job, kind->unit)};
+}
+
+/* The first holder of each kind of limit overrides the others. */
+bool explain_limit_ahead(struct ctx *c, json_t *job, const char **sentence)
+{
+    const struct limit_kind *kind;
+    json_t *candidates;
+
+    *sentence = NULL;
+    for (size_t i = 0; !*sentence && (kind = slurm_limit_kind_at(i)); i++) {
+        if (!find_candidates(c, job, kind, &candidates))
+            return false;
+        if (!json_array_size(candidates))
+            continue;
+        struct limit limit = limit_of(job, kind, json_array_get(candidates, 0));
+        if (limit.needed > limit.amount)
+            *sentence = describe(c, job, &limit);
+    }
+    return true;
+}
+
 bool explain_limit(struct ctx *c, const json_t *job, const char **sentence)
 {
     const struct limit_kind *kind = slurm_limit_kind(j_text(job, "reason"));
@@ -127,9 +160,7 @@ bool explain_limit(struct ctx *c, const json_t *job, const char **sentence)
     if (kind && !find_candidates(c, job, kind, &candidates))
         return false;
     for (i = 0; kind && !*sentence && (candidate = json_array_get(candidates, i)); i++) {
-        bool is_personal = kind->reach == PER_ACCOUNT && *j_text(candidate, "username");
-        struct limit limit = {kind, is_personal ? PER_USER : kind->reach, j_text(candidate, "holder"),
-                              j_int(candidate, "amount"), needed_by(job, kind->unit)};
+        struct limit limit = limit_of(job, kind, candidate);
 
         if (limit.reach != PER_JOB && !measure_use(c, job, &limit))
             return false;

@@ -46,6 +46,28 @@ static int64_t time_at(const json_t *job, const char *key)
     return j_text(job, key) && clock_parse(j_text(job, key), &time) ? time : 0;
 }
 
+/* NULL unless too few of its partition's nodes take jobs. */
+static bool explain_lack_of_nodes(struct ctx *c, const json_t *job, const char **sentence)
+{
+    const char *partition = j_text(job, "partition"), *names;
+    int64_t available, out;
+
+    if (!db_one(
+            c,
+            "SELECT sum(is_up), sum(NOT is_up), group_concat(iif(is_up, NULL, name || ' is ' || replace(lower(state), '_', ' ')), ', ') FROM (SELECT name, node_json ->> 'is_available' AS is_up,"
+            " node_json ->> 'state' AS state FROM mirror.node WHERE ? IN (SELECT value FROM json_each(node_json, '$.partitions')))",
+            IN(partition), OUT(&available, &out, &names)))
+        return false;
+    *sentence = out && available < j_int(job, "node_count")
+                  ? text_format(c,
+                                "Waiting for nodes that are down, drained or reserved: it needs %s, and %s has %" PRId64
+                                " in service%s. The Cluster page says why.",
+                                explain_count(c, j_int(job, "node_count"), "node"), partition, available,
+                                out <= 4 ? CONCAT(c, " (", names, ")") : "")
+                  : NULL;
+    return true;
+}
+
 static bool explain_resources(struct ctx *c, const json_t *job, const char **sentence)
 {
     const char *partition = j_text(job, "partition");
@@ -243,7 +265,10 @@ bool explain_wait(struct ctx *c, const json_t *job, const char **sentence)
     int64_t expected_at = time_at(job, "expected_at");
 
     *sentence = NULL;
-    if (!explain_maintenance(c, job, sentence) || (!*sentence && !explain_reason(c, job, sentence)))
+    if (!explain_maintenance(c, job, sentence)
+        || (!*sentence && text_has_word("Resources Priority", j_text(job, "reason"))
+            && !explain_lack_of_nodes(c, job, sentence))
+        || (!*sentence && !explain_reason(c, job, sentence)))
         return false;
     if (expected_at && !text_equal(j_text(job, "reason"), "BeginTime"))
         *sentence = text_format(c, "%s Slurm expects it to start in about %s.", *sentence, time_until(c, expected_at));

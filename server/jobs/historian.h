@@ -10,3 +10,6 @@ extern const struct setting history_settings[];
 MUST_USE bool historian_open(struct ctx *c);
 /* Has it catch up now, after an outage. */
 void historian_urge(void);
+
+/* How far back it reads. */
+int64_t historian_reach_seconds(void);

@@ -1,20 +1,55 @@
 #include "server/jobs/job_log.h"
 
 #include "agent/client.h"
+#include "db/db.h"
 
 static bool read_part(struct ctx *c, const json_t *file, int64_t offset, int64_t limit, struct buffer *data,
                       json_t **place)
 {
-    json_t *arguments = OBJECT(c, {"user", J(j_text(file, "user"))}, {"path", J(j_text(file, "path"))},
-                               {"offset", J(offset)}, {"limit", J(limit)});
+    json_t *arguments = j_own(c, json_deep_copy(file));
 
-    return agent_stream(c, "file.read", arguments, sink_into(data), place);
+    j_set(arguments, "offset", offset);
+    j_set(arguments, "limit", limit);
+    return agent_stream_files(c, "file.read", arguments, sink_into(data), place);
+}
+
+#define STARTED_LATER                                                                                                              \
+    " AND later.job_id <> job.job_id AND later.part <= 0 AND later.username = job.username AND later.started_at >= job.started_at" \
+    " AND (later.started_at > job.started_at OR later.job_id > job.job_id)"
+
+static bool check_is_not_overwritten(struct ctx *c, const struct job *job, const char *path)
+{
+    const char *label;
+
+    if (!db_one(
+            c,
+            "SELECT later.label FROM mirror.job, mirror.job later WHERE job.id = :row AND later.output_path = :path AND NOT instr(later.output_path, later.base_id)" STARTED_LATER
+            " UNION ALL SELECT later.label FROM mirror.job, mirror.job later WHERE job.id = :row AND later.error_path = :path AND NOT instr(later.error_path, later.base_id) AND later.error_path <> later.output_path" STARTED_LATER
+            " LIMIT 1",
+            IN(job->log_row, path), OUT(&label)))
+        return recover_from(c, E_NOT_FOUND);
+    return fail(c, E_CONFLICT,
+                "A later job, %s, has overwritten this log or added to it. With %%j in --output, each job has its own.",
+                label);
 }
 
 bool job_log_file(struct ctx *c, const struct job *job, bool standard_error, json_t **file)
 {
-    *file = OBJECT(c, {"user", J(job->user)}, {"path", J(standard_error ? job->error_path : job->output_path)});
-    return job->is_mine || fail(c, E_FORBIDDEN, "Only %s can read this job's log.", job->user);
+    const char *path = standard_error ? job->error_path : job->output_path;
+
+    *file = OBJECT(c, {"user", J(job->user)}, {"path", J(path)});
+    if (!job->is_mine)
+        return fail(c, E_FORBIDDEN, "Only %s can read this job's log.", job->user);
+    /* The agent finds what the path does not tell by the glob. A file system's clock may be a little behind. */
+    return !job->log_row
+        || ((text_equal(path, "/dev/null") || check_is_not_overwritten(c, job, path))
+            && db_row(
+                c,
+                "SELECT username AS user, ? AS path, iif(?, error_glob, output_glob) AS glob, started_at - 5 AS since,"
+                " (SELECT node_json ->> 'hostname' FROM mirror.node WHERE name = ? AND (error_glob <> '' OR output_glob <> '')) AS host FROM mirror.job WHERE id = ?",
+                IN(path, standard_error, json_string_value(json_array_get(j_get(job->value, "nodes"), 0)),
+                   job->log_row),
+                file));
 }
 
 bool job_log_bytes(struct ctx *c, const json_t *file, int64_t offset, struct bytes *part)
@@ -34,8 +69,7 @@ bool job_log_read(struct ctx *c, const struct job *job, bool standard_error, int
     if (!job_log_file(c, job, standard_error, &file))
         return false;
     /* Before it starts, a file with that name is an earlier job's. */
-    if (j_text(job->value, "started_at") && !read_part(c, file, offset, LOG_CHUNK_BYTES, &data, &place)
-        && !recover_from(c, E_NOT_FOUND))
+    if (job->log_row && !read_part(c, file, offset, LOG_CHUNK_BYTES, &data, &place) && !recover_from(c, E_NOT_FOUND))
         return false;
 
     /* A character that is cut at the end comes whole with the next chunk. A tail skips one cut at its start. */
@@ -46,7 +80,7 @@ bool job_log_read(struct ctx *c, const struct job *job, bool standard_error, int
         skipped++;
     *chunk = OBJECT(c, {"text", J(text_mend(c, data.data + skipped, size - skipped))},
                     {"offset", J(start + (int64_t)skipped)}, {"next_offset", J(start + (int64_t)size)},
-                    {"size_bytes", J(size_bytes)}, {"path", J(j_text(file, "path"))});
+                    {"size_bytes", J(size_bytes)}, {"path", J(j_text(j_text(place, "path") ? place : file, "path"))});
     return true;
 }
 

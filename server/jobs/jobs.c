@@ -5,6 +5,7 @@
 #include "server/jobs/visible.h"
 #include "slurm/hostlist.h"
 #include "slurm/job.h"
+#include "slurm/log_path.h"
 
 #include <stdlib.h>
 
@@ -20,16 +21,50 @@ enum { STALE_SECONDS = 30, LEAST_TASKS_IN_RANGE = 10 };
     " memory_bytes, limit_seconds, restarts, submitted_at, eligible_at, started_at, ended_at,"                         \
     " iif(expected_at > :now, expected_at, NULL) AS expected_at,"                                                      \
     " iif(state = 'PENDING' AND reason IN ('Priority', 'Resources'), ahead, NULL) AS jobs_ahead,"                      \
-    " max(iif(is_over, ended_at, :now) - started_at, 0) AS run_seconds, nullif(tasks, '') AS indexes,"                 \
+    " max(iif(is_over, ended_at, coalesce(paused_at, :now)) - started_at - suspended_seconds, 0) AS run_seconds,"      \
+    " shards, ends_by_at, iif(part = 0, job.id, NULL) AS first_part, (SELECT actor FROM job_cancel WHERE"              \
+    " job.state = 'CANCELLED' AND job_cancel.label IN (job.label, CAST(base_id AS TEXT))"                              \
+    " AND job_cancel.username = job.username AND abs(job_cancel.created_at - ended_at) < 600) AS cancelled_by,"        \
+    " nullif(tasks, '') AS indexes,"                                                                                   \
     " iif(is_array, CAST(base_id AS TEXT), NULL) AS array_id, "                                                        \
-    " iif(NOT is_over AND " JOB_MAY_BE_CANCELLED ", 1, 0) AS can_cancel,"                                              \
+    " iif(NOT is_over AND part <= 0 AND " JOB_MAY_BE_CANCELLED ", 1, 0) AS can_cancel,"                                \
     " array_row, dependency FROM mirror.job"
+
+/* A heterogeneous job holds what its parts do together. */
+static bool add_parts(struct ctx *c, json_t *job)
+{
+    static const char *const sums[] = {"node_count", "cpus", "gpus", "memory_bytes"};
+    json_t *parts, *part;
+    size_t i;
+
+    if (!db_rows(
+            c,
+            "SELECT job.base_id || '+' || job.part AS id, job.state, job.partition, job.nodes, job.node_count, job.cpus, job.gpus, job.memory_bytes"
+            " FROM mirror.job first JOIN mirror.job USING (base_id, cluster, username) WHERE first.id = ? AND job.part >= 0 AND NOT job.is_replaced"
+            " AND abs(job.submitted_at - first.submitted_at) < 30 * 86400 ORDER BY job.part",
+            IN(j_int(job, "first_part")), &parts))
+        return false;
+    json_array_foreach (parts, i, part) {
+        j_set(part, "nodes", hostlist_expand(c, j_text(part, "nodes")));
+        for (size_t n = 0; i && n < COUNT(sums); n++)
+            j_set(job, sums[n], j_int(job, sums[n]) + j_int(part, sums[n]));
+        for (size_t n = 0; i && n < json_array_size(j_get(part, "nodes")); n++)
+            if (!j_includes(j_get(job, "nodes"), json_string_value(json_array_get(j_get(part, "nodes"), n))))
+                j_push(j_get(job, "nodes"), json_array_get(j_get(part, "nodes"), n));
+    }
+    j_set(job, "parts", parts);
+    return true;
+}
 
 static bool complete_run(struct ctx *c, json_t *job)
 {
     const char *explanation;
 
     j_set(job, "nodes", hostlist_expand(c, j_text(job, "nodes")));
+    j_set(job, "parts", json_null());
+    if (j_int(job, "first_part") && !add_parts(c, job))
+        return false;
+    json_object_del(job, "first_part");
     if (!text_equal(j_text(job, "state"), "PENDING"))
         explanation = jobs_explain(c, job);
     else if (!explain_wait(c, job, &explanation))
@@ -79,11 +114,14 @@ static bool complete_array(struct ctx *c, json_t *job, int64_t *row_id)
 }
 
 #define MATCHES                                                                                                        \
-    " AND :user IN ('', username) AND :group IN ('', account) AND (:search = '' OR instr(lower(name), lower(:search))" \
-    " OR :search IN (label, CAST(base_id AS TEXT))) AND position < :before AND position >= :after AND " JOB_IS_VISIBLE
+    " AND :user IN ('', username) AND :group IN ('', account) AND (:search = '' OR has_text(name, :search)"            \
+    " OR :search IN (label, CAST(base_id AS TEXT)) OR (name IN (SELECT label FROM app"  \
+    " WHERE (:admin OR person_id = :me) AND has_text(app.name, :search))))"                                            \
+    " AND position < :before AND position >= :after AND " JOB_IS_VISIBLE
 #define IN_STATE "upper(:state) IN ('', state)"
 #define LISTED                                                                                                         \
-    " AND (NOT is_array OR array_row = id)" MATCHES " AND iif(is_array, :state = '' OR EXISTS (SELECT 1 FROM"          \
+    " AND (NOT is_array OR array_row = id) AND part <= 0" MATCHES                                                      \
+    " AND iif(is_array, :state = '' OR EXISTS (SELECT 1 FROM"                                                          \
     " mirror.job task WHERE task.array_row = job.id AND NOT task.is_replaced AND task.state = upper(:state)),"         \
     " NOT is_replaced AND " IN_STATE ")"
 #define NEWEST " ORDER BY position DESC LIMIT 51"
@@ -173,12 +211,12 @@ bool jobs_list_mine_briefly(struct ctx *c, int64_t before, struct table *rows)
 {
     if (!db_table(
             c,
-            "SELECT iif(is_array, '', state) AS state, reason, max(ended_at - started_at, 0) AS run_seconds,"
+            "SELECT iif(is_array OR part = 0, '', state) AS state, reason, max(ended_at - started_at - suspended_seconds, 0) AS run_seconds,"
             " limit_seconds, exit_code, signal, job.id AS row_id, NULL AS explanation, position AS cursor, label AS id,"
-            " name, account AS 'group', node_count, cpus, gpus, submitted_at, NULL AS tasks, NULL AS indexes,"
+            " name, account AS 'group', node_count, cpus, gpus, shards, submitted_at, NULL AS tasks, NULL AS indexes,"
             " NULL AS can_cancel FROM mirror.job INDEXED BY job_by_user"
             " WHERE username = " MY_CLUSTER_NAME " AND position < ? AND (NOT is_array OR array_row = job.id)"
-            " AND (is_array OR NOT is_replaced)" NEWEST,
+            " AND (is_array OR NOT is_replaced) AND part <= 0" NEWEST,
             IN(before), rows))
         return false;
     for (size_t i = 0; i < rows->row_count; i++)
@@ -228,25 +266,70 @@ static bool find_unstarted_task(struct ctx *c, const char *label, int64_t *row_i
 
 static bool find_row(struct ctx *c, const char *label, int64_t *row_id)
 {
-    if (!slurm_is_job_label(label))
-        return fail(c, E_NOT_FOUND, NO_SUCH_JOB);
+    const char *part = strchr(label, '+');
+
     if (!strchr(label, '_'))
         return db_one(
-            c, "SELECT id FROM mirror.job WHERE base_id = ? AND " JOB_IS_VISIBLE " ORDER BY submitted_at DESC LIMIT 1",
-            IN(strtoll(label, NULL, 10)), OUT(row_id));
+            c,
+            "SELECT id FROM mirror.job WHERE base_id = ? AND iif(:part < 0, part <= 0, part = :part) AND " JOB_IS_VISIBLE
+            " ORDER BY submitted_at DESC LIMIT 1",
+            IN(strtoll(label, NULL, 10), part ? strtoll(part + 1, NULL, 10) : -1), OUT(row_id));
     return db_one(c,
                   "SELECT id FROM mirror.job WHERE label = ? AND " JOB_IS_VISIBLE " ORDER BY submitted_at DESC LIMIT 1",
                   IN(label), OUT(row_id))
         || (recover_from(c, E_NOT_FOUND) && find_unstarted_task(c, label, row_id));
 }
 
+/* Each task and each part has a job id of its own too, which its script sees. That gives way to its label. */
+static bool find_row_by_any_id(struct ctx *c, const char **label, int64_t *row_id)
+{
+    if (!slurm_is_job_label(*label))
+        return fail(c, E_NOT_FOUND, NO_SUCH_JOB);
+    return find_row(c, *label, row_id)
+        || (text_only(*label, DIGITS, 9) && recover_from(c, E_NOT_FOUND)
+            && db_one(
+                c,
+                "SELECT id, label FROM mirror.job WHERE cluster = (SELECT cluster FROM mirror.job ORDER BY id DESC LIMIT 1) AND job_id = ? AND " JOB_IS_VISIBLE
+                " ORDER BY submitted_at DESC LIMIT 1",
+                IN(strtoll(*label, NULL, 10)), OUT(row_id, label)));
+}
+
+/* The one record of an array's unstarted tasks has no index for their logs. */
+static const char *with_index(struct ctx *c, const char *path, const char *label)
+{
+    const char *none = text_of_int(c, NO_TASK), *found = strstr(path, none), *index = strchr(label, '_');
+
+    return found && index ? text_format(c, "%.*s%s%s", (int)(found - path), path, index + 1, found + strlen(none))
+                          : path;
+}
+
+/* A requeued job has the log of its last run until it starts again, and a heterogeneous one that of its first part. */
+static bool find_log(struct ctx *c, struct job *job)
+{
+    if (!db_one(
+            c,
+            "SELECT iif(run.started_at, run.id, 0), run.output_path, run.error_path FROM mirror.job JOIN mirror.job run ON run.cluster = job.cluster"
+            " AND run.job_id = iif(job.part > 0, job.base_id, job.job_id) AND run.username = job.username WHERE job.id = ?"
+            " AND (run.id = job.id OR run.is_replaced OR job.part > 0) ORDER BY run.started_at IS NULL, run.part, run.submitted_at DESC LIMIT 1",
+            IN(job->row_id), OUT(&job->log_row, &job->output_path, &job->error_path)))
+        return false;
+    job->output_path = with_index(c, job->output_path, job->label);
+    job->error_path = with_index(c, job->error_path, job->label);
+    return true;
+}
+
 bool jobs_find(struct ctx *c, const char *label, struct job *job)
 {
     *job = (struct job){0};
-    if (!(find_row(c, label, &job->row_id) || not_found(c, NO_SUCH_JOB))
+    if (!(find_row_by_any_id(c, &label, &job->row_id) || not_found(c, NO_SUCH_JOB))
         || !db_row(c, SELECT_JOBS " WHERE job.id = ?", IN(job->row_id), &job->value))
         return false;
     job->label = text_copy(c, label);
+    job->is_part = strchr(label, '+');
+    if (job->is_part) {
+        json_object_del(job->value, "first_part");
+        j_set(job->value, "can_cancel", NO);
+    }
     job->array_row = strchr(label, '_') ? 0 : j_int(job->value, "array_row");
     if (!(job->array_row ? complete_array(c, job->value, &job->row_id) : complete_run(c, job->value)))
         return false;
@@ -254,11 +337,11 @@ bool jobs_find(struct ctx *c, const char *label, struct job *job)
     j_set(job->value, "id", label);
     j_set(job->value, "indexes", json_null());
     return db_one(c,
-                  "SELECT base_id, username, is_over, output_path, error_path, " JOB_IS_MINE ", " JOB_MAY_BE_CANCELLED
+                  "SELECT base_id, username, is_over, is_batch, " JOB_IS_MINE ", " JOB_MAY_BE_CANCELLED
                   " FROM mirror.job WHERE id = ?",
                   IN(job->row_id),
-                  OUT(&job->base_id, &job->user, &job->is_over, &job->output_path, &job->error_path, &job->is_mine,
-                      &job->may_cancel));
+                  OUT(&job->base_id, &job->user, &job->is_over, &job->is_batch, &job->is_mine, &job->may_cancel))
+        && find_log(c, job);
 }
 
 bool jobs_earlier_runs(struct ctx *c, const struct job *job, json_t **runs)

@@ -18,6 +18,9 @@ struct job {
     const char *label, *user;
     bool is_mine, is_over, may_cancel;
     const char *output_path, *error_path; /* for its owner's eyes only */
+    int64_t log_row;                      /* the latest run that has started, whose log there is; or 0 */
+    bool is_part;                         /* one part of a heterogeneous job */
+    bool is_batch;
     int64_t row_id, base_id;
     int64_t array_row; /* 0 unless it is a whole array */
 };

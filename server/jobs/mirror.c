@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "db/db.h"
 #include "server/portal.h"
+#include "slurm/hostlist.h"
 #include "slurm/splitter.h"
 
 #include <stdatomic.h>
@@ -19,6 +20,9 @@ struct batch {
     size_t count;
     int64_t round; /* 0: from accounting */
     bool is_backfill, is_look_up;
+    const char *label;       /* of the one job or array that is read, or NULL */
+    json_t *long_task_lists; /* once they have been asked for */
+    struct ctx *reading;
 };
 
 bool mirror_start(struct ctx *c)
@@ -55,16 +59,26 @@ bool mirror_read(struct ctx *c, struct slurm_read *read)
     return ctx_return(c, &step, ok && (read->is_unsupported || splitter_finish(&step, splitter)));
 }
 
+bool mirror_read_whole(struct ctx *c, json_t *arguments, json_t **value)
+{
+    struct buffer data = buffer_new(c);
+
+    return agent_stream(c, "slurm.read", arguments, sink_into(&data), NULL) && j_parse(c, buffer_bytes(&data), value);
+}
+
 #define INSERT_JOB                                                                                                     \
     "INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account, partition, state,"       \
     " reason, is_over, exit_code, signal, nodes, node_count, cpus, gpus, memory_bytes, limit_seconds, started_at,"     \
     " ended_at, folder, output_path, error_path, qos, comment, extra, restarts, dependency, failed_node, priority,"    \
     " eligible_at, expected_at, is_array, tasks, task_count, seen_round, is_backfill,"                                 \
-    " gpu_types, gpu_detail, suspended_seconds)"                                                                       \
+    " gpu_types, gpu_detail, suspended_seconds, part, is_resized, is_batch, shards, paused_at, ends_by_at,"            \
+    " output_glob, error_glob)"                                                                                        \
     " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), nullif(?, -1), ?, ?, ?, ?, ?, nullif(?, 0),"          \
     " nullif(?, 0), nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?, max(?, 1), ?, ?,"    \
-    " ?, ?, ?)"                                                                                                        \
-    " ON CONFLICT DO UPDATE SET label = excluded.label, state = excluded.state, reason = excluded.reason,"             \
+    " ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0), ?, ?)"                                                          \
+    " ON CONFLICT DO UPDATE SET base_id = excluded.base_id, part = excluded.part, paused_at = excluded.paused_at,"     \
+    " shards = max(shards, excluded.shards), ends_by_at = excluded.ends_by_at,"                                        \
+    " label = excluded.label, state = excluded.state, reason = excluded.reason,"                                       \
     " is_over = excluded.is_over, exit_code = excluded.exit_code, signal = excluded.signal, nodes = excluded.nodes,"   \
     " node_count = excluded.node_count, cpus = excluded.cpus, gpus = excluded.gpus,"                                   \
     " memory_bytes = excluded.memory_bytes, started_at = excluded.started_at, ended_at = excluded.ended_at,"           \
@@ -86,9 +100,26 @@ static const struct db_in *joined(struct db_in *all, const struct db_in *first, 
     return all;
 }
 
+/* A job with shards holds a part of a GPU, which only its node can tell. */
+static bool find_gpu_types(struct ctx *c, const struct slurm_job *job, const char **types)
+{
+    *types = or_empty(job->resources.gpu_types);
+    return !job->resources.shards || job->resources.gpus || !job->started_at
+        || db_one(
+            c,
+            "SELECT json_array(json_array(node_json ->> '$.gpus[0].type', ? / (node_json ->> 'shards_per_gpu'))) FROM node WHERE node_json ->> 'shards_per_gpu' ORDER BY name = ? DESC LIMIT 1",
+            IN((double)job->resources.shards, json_string_value(json_array_get(hostlist_expand(c, job->nodes), 0))),
+            OUT(types))
+        || recover_from(c, E_NOT_FOUND);
+}
+
 bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, bool is_backfill)
 {
     struct db_in all[MAX_VALUES];
+    const char *gpu_types;
+
+    if (!find_gpu_types(c, job, &gpu_types))
+        return false;
     const struct db_in *values = joined(
         all,
         IN(job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user, job->account,
@@ -97,7 +128,9 @@ bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, boo
            job->limit_seconds, job->started_at, job->ended_at, job->folder, job->output_path, job->error_path, job->qos,
            job->comment, job->extra, job->restarts, job->dependency, job->failed_node, job->priority, job->eligible_at,
            job->expected_at, job->is_array, job->tasks, slurm_count_tasks(job->tasks), round, is_backfill),
-        IN(or_empty(job->resources.gpu_types), or_empty(job->gpu_detail), job->suspended_seconds));
+        IN(gpu_types, or_empty(job->gpu_detail), job->suspended_seconds, job->part, job->is_resized, job->is_batch,
+           job->resources.shards, job->paused_at, job->ends_by_at, or_empty(job->output_glob),
+           or_empty(job->error_glob)));
 
     if (!round)
         return db_run(
@@ -105,18 +138,19 @@ bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, boo
             INSERT_JOB
             ", account = excluded.account, partition = excluded.partition,"
             " eligible_at = excluded.eligible_at, limit_seconds = coalesce(excluded.limit_seconds, limit_seconds)"
-            " WHERE is_lost OR state = 'UNKNOWN' OR (state = 'REQUEUED' AND ended_at IS NULL)",
+            " WHERE is_lost OR state = 'UNKNOWN' OR (state IN ('REQUEUED', 'RESIZING') AND ended_at IS NULL)",
             values);
-    return db_run(c,
-                  INSERT_JOB
-                  ", name = excluded.name, account = excluded.account, partition = excluded.partition,"
-                  " limit_seconds = excluded.limit_seconds, folder = excluded.folder,"
-                  " output_path = excluded.output_path, error_path = excluded.error_path, qos = excluded.qos,"
-                  " comment = excluded.comment, extra = excluded.extra, restarts = excluded.restarts,"
-                  " dependency = excluded.dependency, priority = excluded.priority,"
-                  " eligible_at = excluded.eligible_at, seen_round = excluded.seen_round"
-                  " WHERE seen_round <= excluded.seen_round",
-                  values);
+    return db_run(
+        c,
+        INSERT_JOB
+        ", name = excluded.name, account = excluded.account, partition = excluded.partition,"
+        " limit_seconds = excluded.limit_seconds, folder = excluded.folder,"
+        " output_path = excluded.output_path, error_path = excluded.error_path, output_glob = excluded.output_glob, error_glob = excluded.error_glob, qos = excluded.qos,"
+        " comment = excluded.comment, extra = excluded.extra, restarts = excluded.restarts,"
+        " dependency = excluded.dependency, priority = excluded.priority,"
+        " eligible_at = excluded.eligible_at, seen_round = excluded.seen_round"
+        " WHERE seen_round <= excluded.seen_round",
+        values);
 }
 
 /* A look-up gives every run of a job, even those that were summed and then deleted for their age. */
@@ -150,6 +184,23 @@ static bool flush(struct ctx *c, struct batch *batch)
     return ok;
 }
 
+/* Without squeue the list stays short, and so does the count of tasks. */
+static void complete_tasks(struct batch *batch, struct slurm_job *job)
+{
+    struct ctx *c = batch->reading;
+
+    if (!strstr(job->tasks, "..."))
+        return;
+    if (!batch->long_task_lists
+        && !mirror_read_whole(c, OBJECT(c, {"what", J("long_task_lists")}, {"job", J(batch->label)}),
+                              &batch->long_task_lists)) {
+        recover(c);
+        batch->long_task_lists = j_object(c);
+    }
+    const char *whole = j_text(batch->long_task_lists, text_of_int(c, job->id));
+    job->tasks = whole ? whole : job->tasks;
+}
+
 static bool add_job(struct ctx *c, json_t *item, void *state)
 {
     struct batch *batch = state;
@@ -158,6 +209,7 @@ static bool add_job(struct ctx *c, json_t *item, void *state)
     j_own(memory, json_incref(item)); /* the job points into it */
     struct slurm_job job =
         batch->round ? slurm_job_from_controller(memory, item) : slurm_job_from_accounting(memory, item);
+    complete_tasks(batch, &job);
     batch->jobs[batch->count] = job;
     if (batch->round || job.is_over)
         batch->count++;
@@ -172,6 +224,8 @@ static bool read_jobs(struct ctx *c, json_t *arguments, int64_t round, bool is_b
     struct batch *batch = NEW(&step, struct batch, 1);
 
     batch->round = round;
+    batch->reading = &step;
+    batch->label = text_equal(j_text(arguments, "what"), "job") ? j_text(arguments, "job") : NULL;
     batch->is_backfill = is_backfill;
     batch->is_look_up = text_equal(j_text(arguments, "what"), "past_job");
     bool ok = mirror_read(&step, &(struct slurm_read){arguments, "jobs", add_job, batch}) && flush(&step, batch);

@@ -21,6 +21,8 @@ struct slurm_read {
     const char *verb;    /* NULL: slurm.read */
 };
 MUST_USE bool mirror_read(struct ctx *c, struct slurm_read *read);
+/* A read whose reply is small. */
+MUST_USE bool mirror_read_whole(struct ctx *c, json_t *arguments, json_t **value);
 
 /* Round 0 is accounting, which writes only a run that is new here or whose end the controller never told. */
 MUST_USE bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, bool is_backfill);

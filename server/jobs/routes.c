@@ -10,6 +10,7 @@
 #include "server/jobs/mirror.h"
 #include "server/jobs/poller.h"
 #include "server/people/people.h"
+#include "server/storage/storage.h"
 #include "server/submit/submit.h"
 #include "server/usage/usage.h"
 
@@ -19,6 +20,7 @@ enum { TAIL_BYTES = 32 * 1024, SEARCH_DAYS = 30 };
 
 static bool read_filter(struct request *r, struct job_filter *filter)
 {
+    input_accept(r, "all");
     return input_line(r, "user", OPTIONAL, 100, &filter->user) && input_line(r, "group", OPTIONAL, 100, &filter->group)
         && input_line(r, "state", OPTIONAL, 30, &filter->state) && input_line(r, "q", OPTIONAL, 200, &filter->search)
         && input_line(r, "array", OPTIONAL, 20, &filter->array) && input_cursor(r, &filter->before);
@@ -46,14 +48,18 @@ static bool list_my_jobs(struct ctx *c, struct request *r, int64_t before)
     return reply_table(r, rows);
 }
 
-/* A search for the id of an older job goes back far enough to find it. */
-static int64_t days_to_search(struct ctx *c, const char *text)
+/* A task or a part is listed as the job that it belongs to. A search for the id of an older job goes back far enough
+ * to find it. */
+static int64_t widen_search(struct ctx *c, struct job_filter *filter)
 {
     int64_t submitted_at;
     struct job job;
 
-    if (jobs_find(c, text, &job) && clock_parse(j_text(job.value, "submitted_at"), &submitted_at))
+    if (*filter->search && !*filter->array && jobs_find(c, filter->search, &job)
+        && clock_parse(j_text(job.value, "submitted_at"), &submitted_at)) {
+        filter->search = text_of_int(c, job.base_id);
         return MAX(SEARCH_DAYS, (clock_now() - submitted_at) / DAY + 1);
+    }
     recover(c);
     return SEARCH_DAYS;
 }
@@ -81,9 +87,9 @@ static bool list_jobs(struct ctx *c, struct request *r)
         return list_my_jobs(c, r, filter.before);
 
     /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. */
-    int64_t days =
-        is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array ? days_to_search(c, filter.search) : 0;
-    if (days && !jobs_position_of_past(c, days * DAY, &filter.after))
+    int64_t days = widen_search(c, &filter);
+    if (is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array
+        && !jobs_position_of_past(c, days * DAY, &filter.after))
         return false;
     if (!jobs_list(c, &filter, &rows))
         return false;
@@ -105,6 +111,7 @@ static const char *show_log_tail(struct ctx *c, struct request *r, const struct 
     }
     j_set(chunk, "text", job_log_for_display(c, j_text(chunk, "text")));
     j_set(r->view, standard_error ? "error_log" : "log", chunk);
+    j_set(job->value, standard_error ? "error_path" : "output_path", j_text(chunk, "path"));
     return j_text(chunk, "text");
 }
 
@@ -118,13 +125,18 @@ static void show_logs(struct ctx *c, struct request *r, const struct job *job)
     const char *output = show_log_tail(c, r, job, false);
     const char *error = text_equal(job->output_path, job->error_path) ? "" : show_log_tail(c, r, job, true);
     const char *finding = has_failed ? jobs_explain_log(text_format(c, "%s\n%s", output, error)) : NULL;
-    if (finding)
+    if (has_failed && !finding && !*output && !storage_explain_full(c, job->output_path, &finding))
+        recover(c);
+    if (finding && !*output && !*error)
+        j_set(job->value, "explanation",
+              text_format(c, "Failed, most likely because its log could not be written. %s", finding));
+    else if (finding)
         j_set(job->value, "explanation", text_format(c, "%s %s", j_text(job->value, "explanation"), finding));
 }
 
 static bool show_to_owner(struct ctx *c, struct request *r, const struct job *job)
 {
-    json_t *warnings;
+    json_t *warnings, *waiting;
 
     if (!jobs_warnings(c, job->label, &warnings))
         return false;
@@ -132,8 +144,15 @@ static bool show_to_owner(struct ctx *c, struct request *r, const struct job *jo
     j_set(job->value, "output_path", job->output_path);
     j_set(job->value, "error_path", job->error_path);
     j_set(r->view, "is_mine", YES);
+    j_set(r->view, "has_script", (bool)(job->is_batch && !job->is_part));
     if (!job->array_row)
         show_logs(c, r, job);
+    if (!db_row(
+            c,
+            "SELECT sum(reason = 'JobHeldUser') AS can_release, sum(reason NOT IN ('JobHeldUser', 'JobHeldAdmin')) AS can_hold FROM mirror.job WHERE state = 'PENDING' AND NOT is_lost AND (id = ? OR array_row = ?)",
+            IN(job->is_part ? 0 : job->row_id, job->array_row), &waiting))
+        return false;
+    json_object_update(r->view, waiting);
     return true;
 }
 
@@ -205,7 +224,7 @@ static bool download_log(struct ctx *c, struct request *r)
 
     if (!find_log(c, r, &job, &standard_error) || !job_log_file(c, &job, standard_error, &file))
         return false;
-    if (!j_text(job.value, "started_at"))
+    if (!job.log_row)
         return fail(c, E_NOT_FOUND, "This job has not started, so it has no log.");
     return reply_stream(r, "application/octet-stream", strrchr(j_text(file, "path"), '/') + 1, job_log_bytes, file);
 }
@@ -221,9 +240,14 @@ static bool show_script(struct ctx *c, struct request *r)
     return reply_value(r, OBJECT(c, {"script", J(script)}));
 }
 
+/* A task that is cancelled before it starts has no page afterwards. */
 static bool back_to_job(struct request *r, const struct job *job, const char *notice)
 {
-    return reply_done(r, text_format(r->c, "/jobs/%s", job->label), notice);
+    struct job after;
+    bool is_there = jobs_find(r->c, job->label, &after);
+
+    recover(r->c);
+    return reply_done(r, CONCAT(r->c, "/jobs/", is_there ? job->label : text_of_int(r->c, job->base_id)), notice);
 }
 
 static bool cancel_job(struct ctx *c, struct request *r)
@@ -266,7 +290,7 @@ static bool cancel_jobs(struct ctx *c, struct request *r)
     return (input_flag(r, "mine") ? jobs_cancel_all_mine(c, &count)
                                   : input_list(r, "ids", &labels) && jobs_cancel_several(c, labels, &count))
         && reply_value(r, OBJECT(c, {"cancelled", J(count)}))
-        && reply_done(r, "/jobs", text_format(c, "Cancelled %s.", explain_count(c, count, "job")));
+        && reply_done(r, list_address(r, "/jobs"), text_format(c, "Cancelled %s.", explain_count(c, count, "job")));
 }
 
 static const struct route routes[] = {

@@ -34,7 +34,7 @@ static bool latest_results(struct ctx *c, json_t **rows)
     json_t *by_name = j_object(c), *nodes, *results, *each;
     size_t i;
 
-    if (!cluster_nodes(c, &nodes)
+    if (!cluster_nodes(c, "", &nodes)
         || !db_rows(c,
                     "SELECT " RESULT_COLUMNS " FROM node_result INDEXED BY node_result_latest" WITH_CHECK
                     " WHERE is_latest ORDER BY " TEST_ORDER,
@@ -161,7 +161,7 @@ static bool show_form(struct ctx *c, struct request *r)
     const char *user, *once = input_bytes(r, "once").data;
     size_t i;
 
-    if (!cluster_nodes(c, &nodes) || !input_list(r, "nodes", &chosen) || !input_list(r, "tests", &tests)
+    if (!cluster_nodes(c, "", &nodes) || !input_list(r, "nodes", &chosen) || !input_list(r, "tests", &tests)
         || !node_check_usual_user(c, &user) || !jobs_show_contact(c, r))
         return false;
     json_array_foreach (nodes, i, each)

@@ -82,7 +82,7 @@ static bool choose_nodes(struct ctx *c, const struct check_order *order, struct 
     *chosen = (struct chosen){j_array(c), j_object(c), j_array(c), 0, INT64_MAX};
     if (!json_array_size(order->nodes) || json_array_size(order->nodes) > MAX_CHECKED_NODES)
         return fail_field(c, "nodes", "Choose from 1 to %d nodes.", MAX_CHECKED_NODES);
-    if (!cluster_nodes(c, &nodes))
+    if (!cluster_nodes(c, "", &nodes))
         return false;
     json_array_foreach (nodes, i, each)
         if (j_includes(order->nodes, j_text(each, "name")) && !add_node(c, each, order, chosen))
@@ -101,7 +101,7 @@ static bool write_script(struct ctx *c, const struct check_order *order, const s
     json_t *partitions, *each;
     size_t i;
 
-    if (!cluster_partitions(c, &partitions))
+    if (!cluster_partitions(c, "", &partitions))
         return false;
     json_array_foreach (partitions, i, each)
         if (j_bool(each, "is_default") && j_includes(chosen->partitions, j_text(each, "name")))

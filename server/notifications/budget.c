@@ -21,8 +21,8 @@ bool budget_pace(struct ctx *c, const json_t *waiting, const char *summary_kind,
                 OUT(&this_minute, &this_hour, &last_summary_at)))
         return false;
 
-    bool is_over_limit = this_hour + count > notification_config.messages_per_hour;
-    bool is_burst = is_over_limit || this_minute + count > BURST_MESSAGES;
+    bool is_over_limit = this_hour >= notification_config.messages_per_hour;
+    bool is_burst = this_hour + count > notification_config.messages_per_hour || this_minute + count > BURST_MESSAGES;
     bool is_summary_due = (now - j_int(waiting, "newest") >= LULL_SECONDS || now - j_int(waiting, "oldest") >= MINUTE)
                        && now - last_summary_at >= (is_over_limit ? OVER_LIMIT_PAUSE_SECONDS : MINUTE);
     *pace = !is_burst ? PACE_EACH : is_summary_due ? PACE_SUMMARY : PACE_HOLD;

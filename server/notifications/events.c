@@ -95,10 +95,10 @@ bool event_record(struct ctx *c, const struct owner *owner, struct event *event)
     event->array_id = 0;
     if (slurm->is_array && !(retire_older_array(c, event, since) && record_array(c, event)))
         return false;
-    if (db_one(c,
-               "SELECT id FROM job_event WHERE label = ? AND kind = ? AND run = ? AND username = ? AND occurred_at >= ?"
-               " ORDER BY id DESC",
-               IN(slurm->label, slurm->kind, slurm->run, slurm->user, since), OUT(&event->id)))
+    if (db_one(
+            c,
+            "SELECT id FROM job_event WHERE label = ? AND kind = ? AND run = ? AND username = ? AND occurred_at >= ? AND NOT (run = 0 AND kind IN ('start', 'end') AND EXISTS (SELECT 1 FROM mirror.job WHERE job.label = job_event.label AND NOT restarts AND NOT is_resized AND seen_round AND submitted_at > occurred_at AND submitted_at <= ?)) ORDER BY id DESC",
+            IN(slurm->label, slurm->kind, slurm->run, slurm->user, since, slurm->occurred_at), OUT(&event->id)))
         return !event->is_mirrored || confirm(c, event);
     return recover_from(c, E_NOT_FOUND) && add(c, owner, event);
 }

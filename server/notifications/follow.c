@@ -22,16 +22,18 @@ enum { BATCH_ROWS = 200, SUBMISSION_WAIT_SECONDS = 3, LOG_SECONDS = 3600 };
     " SELECT earlier.restarts + row_number() OVER (ORDER BY earlier.submitted_at DESC) AS number FROM mirror.job earlier" \
     " WHERE earlier.label = job.label AND +earlier.job_id = job.job_id AND +earlier.username = job.username"              \
     " AND earlier.submitted_at BETWEEN job.submitted_at - 30 * 86400 AND job.submitted_at - 1"                            \
+    " AND earlier.state <> 'RESIZING'"                                                                                    \
     " AND (NOT earlier.is_over OR earlier.state IN ('REQUEUED', 'NODE_FAIL', 'PREEMPTED', 'UNKNOWN')"                     \
     "  OR earlier.ended_at >= job.submitted_at - 600))))"
 
 /* The end of a run that was cut short and went back into the queue is told of by the next run's row, as a requeue. */
-#define SELECT_RUNS                                                                                                             \
-    "SELECT job.change, job_id, base_id, label, " RUN_NUMBER " AS number, job.username, account, name, job.state,"              \
-    " nodes, is_over, exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended, is_array,"        \
-    " EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'start' AND is_mirrored"                   \
-    "  AND occurred_at = started_at) AS is_start_followed,"                                                                     \
-    " job.state = 'REQUEUED' OR (job.state IN ('NODE_FAIL', 'PREEMPTED', 'UNKNOWN') AND EXISTS (SELECT 1 FROM mirror.job later" \
+#define SELECT_RUNS                                                                                                                            \
+    "SELECT job.change, job_id, base_id, label, " RUN_NUMBER " AS number, job.username, account, name, job.state,"                             \
+    " nodes, is_over, exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended, is_array,"                       \
+    " part, is_resized, suspended_seconds,"                                                                                                    \
+    " EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'start' AND is_mirrored"                                  \
+    "  AND occurred_at = started_at) AS is_start_followed,"                                                                                    \
+    " job.state IN ('REQUEUED', 'RESIZING') OR (job.state IN ('NODE_FAIL', 'PREEMPTED', 'UNKNOWN') AND EXISTS (SELECT 1 FROM mirror.job later" \
     "  WHERE later.label = job.label AND later.submitted_at > job.submitted_at)) AS is_superseded FROM mirror.job"
 
 static struct event event_of(const json_t *run, const char *kind, int64_t occurred_at)
@@ -39,24 +41,25 @@ static struct event event_of(const json_t *run, const char *kind, int64_t occurr
     const char *label = j_text(run, "label"), *index = strchr(label, '_');
     int64_t started_at = j_int(run, "started");
 
-    return (struct event){.slurm = {.kind = kind,
-                                    .job_id = j_int(run, "job_id"),
-                                    .base_id = j_int(run, "base_id"),
-                                    .task = index ? strtoll(index + 1, NULL, 10) : -1,
-                                    .is_array = j_bool(run, "is_array"),
-                                    .label = label,
-                                    .run = j_int(run, "number"),
-                                    .user = j_text(run, "username"),
-                                    .account = j_text(run, "account"),
-                                    .name = j_text(run, "name"),
-                                    .state = j_text(run, "state"),
-                                    .nodes = started_at ? j_text(run, "nodes") : "",
-                                    .exit_code = j_int(run, "exit_code"),
-                                    .signal = j_int(run, "signal"),
-                                    .run_seconds = started_at ? MAX(occurred_at - started_at, 0) : 0,
-                                    .occurred_at = occurred_at},
-                          .is_mirrored = true,
-                          .submitted_at = j_int(run, "submitted")};
+    return (struct event){
+        .slurm = {.kind = kind,
+                  .job_id = j_int(run, "job_id"),
+                  .base_id = j_int(run, "base_id"),
+                  .task = index ? strtoll(index + 1, NULL, 10) : -1,
+                  .is_array = j_bool(run, "is_array"),
+                  .label = label,
+                  .run = j_int(run, "number"),
+                  .user = j_text(run, "username"),
+                  .account = j_text(run, "account"),
+                  .name = j_text(run, "name"),
+                  .state = j_text(run, "state"),
+                  .nodes = started_at ? j_text(run, "nodes") : "",
+                  .exit_code = j_int(run, "exit_code"),
+                  .signal = j_int(run, "signal"),
+                  .run_seconds = started_at ? MAX(occurred_at - started_at - j_int(run, "suspended_seconds"), 0) : 0,
+                  .occurred_at = occurred_at},
+        .is_mirrored = true,
+        .submitted_at = j_int(run, "submitted")};
 }
 
 /* A row shows only its latest state, so each change tells all that has happened to the run. */
@@ -71,6 +74,10 @@ static bool follow_run(struct ctx *c, const json_t *run, int64_t since)
     /* A run on its way back into the queue may show the next run's count, under which its start would seem new. */
     if (j_bool(run, "is_superseded") && j_bool(run, "is_start_followed"))
         return true;
+    if (j_int(run, "part") > 0) /* the first part stands for its job */
+        return true;
+    if (j_bool(run, "is_resized"))
+        started_at = requeue.submitted_at = 0; /* an earlier row has told of those */
     return (requeue.slurm.run < 0 || requeue.submitted_at < since || route_by_account(c, &requeue))
         && (started_at < since || route_by_account(c, &start))
         && (!j_bool(run, "is_over") || j_bool(run, "is_superseded") || (ended_at ? ended_at : end.submitted_at) < since
@@ -130,15 +137,15 @@ bool warn_of_limits(struct ctx *c)
         return false;
     if (!j_bool(contact, "is_connected"))
         return true;
-    if (!db_rows(c,
-                 SELECT_RUNS
-                 " WHERE NOT is_over AND NOT is_lost AND +job.state = 'RUNNING'"
-                 " AND ((SELECT read_at FROM mirror.contact) - started_at) * 10 >= limit_seconds * 9"
-                 " AND +job.username IN (SELECT username FROM notification_choice JOIN person ON person.id = person_id"
-                 "  WHERE instr(events, 'time_limit'))"
-                 " AND NOT EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'limit_90'"
-                 "  AND run = restarts AND is_mirrored AND occurred_at >= started_at) LIMIT ?",
-                 IN(BATCH_ROWS), &runs))
+    if (!db_rows(
+            c,
+            SELECT_RUNS
+            " WHERE NOT is_over AND NOT is_lost AND +job.state = 'RUNNING' AND part <= 0 AND (coalesce(ends_by_at, started_at + limit_seconds) - (SELECT read_at FROM mirror.contact)) * 10 <= limit_seconds"
+            " AND +job.username IN (SELECT username FROM notification_choice JOIN person ON person.id = person_id"
+            "  WHERE instr(events, 'time_limit'))"
+            " AND NOT EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'limit_90'"
+            "  AND run = restarts AND is_mirrored AND occurred_at >= started_at) LIMIT ?",
+            IN(BATCH_ROWS), &runs))
         return false;
     json_array_foreach (runs, i, run) {
         struct event event = event_of(run, "limit_90", clock_now());

@@ -5,11 +5,13 @@
 #include "notify/signature.h"
 #include "notify/slack.h"
 #include "server/feature.h"
+#include "server/groups/groups.h"
 #include "server/http/site.h"
 #include "server/http/throttle.h"
 #include "server/notifications/outbox.h"
 #include "server/notifications/owner.h"
 #include "server/notifications/settings.h"
+#include "server/notifications/targets.h"
 #include "server/notifications/workers.h"
 
 enum { MAX_RUN_MINUTES = 7 * 24 * 60 };
@@ -104,8 +106,8 @@ static bool save_choices(struct ctx *c, struct request *r)
     me.choices.min_run_seconds = minutes * MINUTE;
     if (is_given(r, "include_log"))
         me.choices.has_log = input_flag(r, "include_log");
-    return choices_save(c, &me.choices, is_given(r, "channels")) && show_choices(c, r)
-        && reply_done(r, "/notifications", "Your choices are saved.");
+    return choices_save(c, &me.choices, r->is_api ? is_given(r, "channels") : input_flag(r, "resubscribe"))
+        && show_choices(c, r) && reply_done(r, "/notifications", "Your choices are saved.");
 }
 
 static bool queue_tests(struct ctx *c, const json_t *destinations)
@@ -118,11 +120,29 @@ static bool queue_tests(struct ctx *c, const json_t *destinations)
         struct card card = card_new(c);
 
         card.title = "This is a test";
-        card.lead = "News of your jobs will reach you here.";
+        card.lead = text_format(c, "News of the jobs of %s will arrive here.", c->actor.name);
         card.url = site_link(c, "/notifications");
         card.url_label = "Choose what you hear of";
         if (!outbox_add(c, json_string_value(destination), c->actor.name, "test", &card, &id))
             return false;
+    }
+    return true;
+}
+
+static bool add_group_channels(struct ctx *c, const struct owner *me, json_t *destinations)
+{
+    const char *channel;
+    json_t *groups, *group;
+    size_t i;
+
+    if (!db_column(c, "SELECT name FROM team WHERE ? AND id IN " MY_TEAMS,
+                   IN(text_has_word(me->choices.channels, "group_channel")), &groups))
+        return false;
+    json_array_foreach (groups, i, group) {
+        if (!targets_group_channel(c, json_string_value(group), &channel))
+            return false;
+        if (channel)
+            j_push(destinations, channel);
     }
     return true;
 }
@@ -135,7 +155,8 @@ static bool send_test(struct ctx *c, struct request *r)
         return false;
 
     json_t *destinations = owner_destinations(c, &me);
-    return (json_array_size(destinations)
+    return add_group_channels(c, &me, destinations)
+        && (json_array_size(destinations)
             || fail(c, E_CONFLICT, "There is nowhere to send it. Choose email, or link Slack, and save."))
         && throttle_spend(c, &tests, me.username) && tx_begin(c) && tx_end(c, queue_tests(c, destinations))
         && reply_value(r, OBJECT(c, {"destinations", J(destinations)}))

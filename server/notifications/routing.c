@@ -1,6 +1,7 @@
 #include "server/notifications/routing.h"
 
 #include "db/db.h"
+#include "server/apps/apps.h"
 #include "server/notifications/targets.h"
 
 static bool add_digest(struct ctx *c, const struct event *event, const char *destination, const char *note)
@@ -57,6 +58,17 @@ static bool is_wanted(struct ctx *c, const struct owner *owner, const struct eve
     const char *kind = event->slurm.kind, *chosen = owner->choices.events;
     bool is_end = text_equal(kind, "end");
 
+    bool has_stopped_app;
+
+    if (!db_one(c,
+                "SELECT count(*) FROM app WHERE ? AND person_id = ? AND job_id = ? AND end_cause = '" STOPPED_BY_OWNER
+                "' AND ended_at > :now - 86400",
+                IN(is_end, owner->id, event->slurm.job_id), OUT(&has_stopped_app)))
+        return false;
+    if (has_stopped_app) {
+        *is_so = false;
+        return true;
+    }
     if (is_end && state_is_failure(event->slurm.state) && text_has_word(chosen, "failure"))
         return *is_so = true;
     *is_so = text_has_word(chosen, text_starts(kind, "limit") ? "time_limit" : kind);

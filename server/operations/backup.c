@@ -6,7 +6,10 @@
 #include "base/file.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/operations/restore.h"
 #include "server/portal.h"
+#include "server/sign_in/seal.h"
+#include "server/usage/archive.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -64,6 +67,18 @@ static bool check_is_whole(struct ctx *c)
         && (text_equal(verdict, "ok") || fail(c, E_INVALID, "It is damaged: %s", verdict));
 }
 
+/* A mirror that cannot be read must not stop a backup: the database has its history but for the last minute. */
+static bool bring_up_to_date(struct ctx *c)
+{
+    bool is_current;
+
+    if (!db_is_current(c, db_migrations, &is_current))
+        return false;
+    if (is_current && !(db_attach_read_only(c, portal.mirror_path, "mirror") && archive_save(c)))
+        recover(c);
+    return !is_current || seal_stored_secrets(c);
+}
+
 /* The database is not upgraded first, so that a backup can be taken after a new version is installed. */
 static bool write_snapshot(struct ctx *c, int out)
 {
@@ -71,7 +86,7 @@ static bool write_snapshot(struct ctx *c, int out)
     int snapshot;
 
     if (!portal_become_data_owner(c) || !db_open(c, portal.database_path, false) || !check_is_whole(c)
-        || !make_draft(c, portal.database_path, &path, &snapshot))
+        || !bring_up_to_date(c) || !make_draft(c, portal.database_path, &path, &snapshot))
         return false;
 
     bool ok = db_run(c, "VACUUM INTO ?", IN(path));
@@ -135,20 +150,31 @@ bool command_backup(struct ctx *c, char **arguments)
 /* Sign-ins and links that have ended since must not come back, and old job events must not be told again. */
 static bool mark_restored(struct ctx *c, const char *source)
 {
-    return db_script(c, "DELETE FROM session; DELETE FROM link")
+    return db_script(
+               c,
+               "DELETE FROM session; DELETE FROM link; DELETE FROM challenge; DELETE FROM app_pass; DELETE FROM slack_proof; DELETE FROM drift")
         && db_run(c, "UPDATE mirror_cursor SET began_at = :now", IN()) && audit(c, "site.restored", source, NULL);
 }
 
-static bool prepare_draft(struct ctx *c, const char *draft, const char *source)
+static bool note_lost_key(struct ctx *c, json_t *report)
 {
-    bool is_ours;
+    if (c->error.code != E_CONFLICT)
+        return false;
+    j_push(report, recover(c).message);
+    return true;
+}
+
+static bool prepare_draft(struct ctx *c, const char *draft, const char *source, json_t *report)
+{
+    bool is_ours, has_old_database;
 
     return db_open(c, draft, false) && check_is_whole(c)
         && db_one(c, "SELECT count(*) = 3 FROM sqlite_schema WHERE name IN ('person', 'ssh_key', 'audit')", IN(),
                   OUT(&is_ours))
         && (is_ours || fail(c, E_INVALID, "It is not a backup of Gatehouse."))
-        && db_migrate(c, source, db_migrations, false) && tx_begin(c) && tx_end(c, mark_restored(c, source))
-        && db_script(c, "PRAGMA wal_checkpoint(TRUNCATE)");
+        && db_migrate(c, source, db_migrations, false) && restore_gather_facts(c, &has_old_database) && tx_begin(c)
+        && tx_end(c, mark_restored(c, source) && restore_reconcile(c, has_old_database, report))
+        && (seal_check(c) || note_lost_key(c, report)) && db_script(c, "PRAGMA main.wal_checkpoint(TRUNCATE)");
 }
 
 static bool move_if_there(struct ctx *c, const char *from, const char *to)
@@ -156,7 +182,7 @@ static bool move_if_there(struct ctx *c, const char *from, const char *to)
     return rename(from, to) == 0 || errno == ENOENT || fail_errno(c, E_UNAVAILABLE, "Cannot move %s", from);
 }
 
-/* The old database is kept with its log, and is never opened: it may be what is broken. */
+/* The old database is kept with its log, and is never written: it may be what is broken. */
 static bool swap_in(struct ctx *c, const char *draft)
 {
     const char *live = portal.database_path, *kept = NULL;
@@ -187,9 +213,13 @@ bool command_restore(struct ctx *c, char **arguments)
         return false;
 
     struct ctx step = ctx_child(c);
-    if (!ctx_return(c, &step, copy_file(&step, in, out) && prepare_draft(&step, draft, source))) {
+    json_t *report = j_array(c);
+    if (!ctx_return(c, &step, copy_file(&step, in, out) && prepare_draft(&step, draft, source, report))) {
         unlink(draft);
         return reword(c, "%s was not restored, and nothing has changed. %s", source, c->error.message);
     }
-    return swap_in(c, draft) && printf("Restored %s. Everyone must sign in again.\n", source) > 0;
+    return swap_in(c, draft)
+        && printf("%s%sRestored %s. Everyone must sign in again.\n", j_join(c, report, "\n"),
+                  json_array_size(report) ? "\n" : "", source)
+               > 0;
 }

@@ -73,7 +73,7 @@ static bool write_work(struct ctx *c, struct buffer *out)
             "  iif(state = 'pending' AND error IS NOT NULL, 'retrying', state) AS state FROM task GROUP BY 2)) AS tasks_json,"
             " (SELECT json_group_object(state, n) FROM (SELECT state, count(*) AS n FROM person GROUP BY 1)) AS people_json,"
             " (SELECT count(*) FROM request WHERE state = 'pending') AS requests,"
-            " (SELECT made_at FROM last_backup) AS backup, read_at AS contact, error IS NULL AS up,"
+            " (SELECT made_at FROM last_backup) AS backup, read_at AS contact, error IS NULL AND read_at > :now - 30 AS up,"
             " json_object('running', (SELECT count(*) FROM mirror.job INDEXED BY job_running WHERE state = 'RUNNING'"
             "  AND NOT is_lost), 'pending', (SELECT sum(task_count) FROM mirror.job INDEXED BY job_waiting"
             "  WHERE state = 'PENDING' AND NOT is_lost)) AS jobs_json FROM mirror.contact",
@@ -85,7 +85,7 @@ static bool write_work(struct ctx *c, struct buffer *out)
                    j_get(row, "people"));
     gauge_by_state(out, "gatehouse_jobs", "Jobs in Slurm's queue.", "pending running", j_get(row, "jobs"));
     gauge(out, "gatehouse_requests_pending", "Requests that wait for a decision.", j_int(row, "requests"));
-    gauge(out, "gatehouse_slurm_up", "1 if Slurm answered the last read.", j_int(row, "up"));
+    gauge(out, "gatehouse_slurm_up", "1 if Slurm answered the last read, within 30 seconds.", j_int(row, "up"));
     gauge(out, "gatehouse_slurm_read_timestamp_seconds", "When Slurm last answered.", j_int(row, "contact"));
     gauge(out, "gatehouse_backup_timestamp_seconds", "When the last backup was made, or 0.", j_int(row, "backup"));
     return true;

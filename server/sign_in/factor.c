@@ -7,6 +7,7 @@
 #include "server/http/site.h"
 #include "server/http/throttle.h"
 #include "server/http/visitor.h"
+#include "server/sign_in/seal.h"
 #include "server/sign_in/totp.h"
 
 #define WRONG_CODE "That is not the right code. Enter the one that your app shows now, and check the phone's clock."
@@ -63,10 +64,13 @@ static bool use_recovery_code(struct ctx *c, const struct person *person, const 
                             person->username, left));
 }
 
-static bool use_code(struct ctx *c, const struct person *person, const char *secret, const char *code)
+static bool use_code(struct ctx *c, const struct person *person, const char *sealed, const char *code)
 {
-    int64_t step = totp_step_of(c, secret, code, clock_now());
+    const char *secret = "";
 
+    if (text_only(code, DIGITS, 8) && !seal_open(c, sealed, &secret)) /* a recovery code needs no key */
+        return false;
+    int64_t step = *secret ? totp_step_of(c, secret, code, clock_now()) : 0;
     if (!step)
         return use_recovery_code(c, person, code);
     return db_one(c, "UPDATE second_factor SET last_step = :step WHERE person_id = ? AND last_step < :step RETURNING 1",
@@ -104,15 +108,14 @@ static bool make_recovery_codes(struct ctx *c, json_t **codes)
 
 bool factor_turn_on(struct ctx *c, struct request *r, const char *secret, json_t **codes)
 {
-    const char *code;
+    const char *code, *sealed;
 
-    if (!input_code(r, &code))
+    if (!input_code(r, &code) || !seal_secret(c, secret, &sealed))
         return false;
-
     int64_t step = totp_step_of(c, secret, code, clock_now());
     return (step || fail_field(c, "code", WRONG_CODE))
         && db_run(c, "INSERT INTO second_factor (person_id, secret, last_step, created_at) VALUES (:me, ?, ?, :now)",
-                  IN(secret, step))
+                  IN(sealed, step))
         && make_recovery_codes(c, codes) && audit(c, "second_factor.turned_on", c->actor.name, NULL)
         && tell(c, c->actor.id, "A second factor was set up",
                 text_format(c, "Signing in as %s now needs a code from an authenticator app.", c->actor.name));

@@ -4,6 +4,7 @@
 #include "server/http/site.h"
 #include "server/http/visitor.h"
 #include "server/sign_in/factor.h"
+#include "server/sign_in/seal.h"
 #include "server/sign_in/totp.h"
 
 enum { SECRET_BYTES = 20 };
@@ -11,9 +12,14 @@ enum { SECRET_BYTES = 20 };
 /* Kept with the browser's sign-in, so that reloading the page does not undo a scan. */
 static bool offered_secret(struct ctx *c, struct request *r, const char **secret)
 {
-    return db_one(
-        c, "UPDATE session SET offered_secret = coalesce(offered_secret, ?) WHERE hash = ? RETURNING offered_secret",
-        IN(totp_random(c, SECRET_BYTES), session_hash(r)), OUT(secret));
+    const char *sealed;
+
+    return seal_secret(c, totp_random(c, SECRET_BYTES), &sealed)
+        && db_one(
+               c,
+               "UPDATE session SET offered_secret = coalesce(offered_secret, ?) WHERE hash = ? RETURNING offered_secret",
+               IN(sealed, session_hash(r)), OUT(&sealed))
+        && seal_open(c, sealed, secret);
 }
 
 static bool show_offer(struct ctx *c, struct request *r)

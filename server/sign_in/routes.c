@@ -9,6 +9,7 @@
 #include "server/http/visitor.h"
 #include "server/people/people.h"
 #include "server/sign_in/factor.h"
+#include "server/sign_in/seal.h"
 #include "server/sign_in/totp.h"
 
 static bool forget_expired(struct ctx *c, void *state)
@@ -26,7 +27,7 @@ static struct worker sweeper = WORKER(.round = forget_expired, .period_ms = 10 *
 static bool start(struct ctx *c)
 {
     password_ask_directory = directory_takes_passwords() ? directory_check_password : NULL;
-    return totp_start(c);
+    return seal_stored_secrets(c) && totp_start(c);
 }
 
 static bool reset_from_command(struct ctx *c, char **arguments)
@@ -87,4 +88,9 @@ static const struct route routes[] = {
 };
 
 const struct feature sign_in_feature = {
-    .settings = settings, .routes = routes, .commands = commands, .workers = WORKERS(&sweeper), .start = start};
+    .settings = settings,
+    .routes = routes,
+    .commands = commands,
+    .checks = (const struct check[]){{"The key to second factors opens them all", seal_check}, {0}},
+    .workers = WORKERS(&sweeper),
+    .start = start};

@@ -100,16 +100,17 @@ static bool cancel_escaped_job(struct ctx *c, void *state)
     static int64_t last_row; /* each is taken in turn, so one that cannot be cancelled holds up no other */
     const char *username, *label;
 
-    if (!db_one(c,
-                "SELECT job.id, job.username, label FROM suspension JOIN person ON person.id = person_id"
-                " JOIN mirror.job INDEXED BY job_running ON job.username = person.username AND job.state = 'RUNNING'"
-                " WHERE NOT is_lost  AND started_at > blocked_at + 2 AND job.id > ? ORDER BY job.id LIMIT 1",
-                IN(last_row), OUT(&last_row, &username, &label))) {
+    if (!db_one(
+            c,
+            "SELECT job.id, job.username, iif(part > 0, base_id, label) FROM suspension JOIN person ON person.id = person_id"
+            " JOIN mirror.job INDEXED BY job_running ON job.username = person.username AND job.state = 'RUNNING'"
+            " WHERE NOT is_lost AND NOT is_resized AND started_at > blocked_at + 2 AND job.id > ? ORDER BY job.id LIMIT 1",
+            IN(last_row), OUT(&last_row, &username, &label))) {
         last_row = 0;
         return recover_from(c, E_NOT_FOUND);
     }
     if (agent_call(c, "user.cancel_jobs", OBJECT(c, {"user", J(username)}, {"job", J(label)}), NULL))
-        return audit(c, "job.cancelled", label,
+        return audit(c, "job.cancelled", CONCAT(c, "job ", label),
                      text_format(c, "%s is suspended, and its QOS overrode the block", username));
     log_warning("The job %s of %s, who is suspended, cannot be cancelled: %s", label, username, recover(c).message);
     return true;

@@ -218,7 +218,8 @@ static bool check_cluster(struct report *report, struct request *r)
         || !check_keys(report, keys, count))
         return false;
     j_set(r->view, "keys", keys);
-    if (!agent_call(c, "user.check_login", OBJECT(c, {"user", J(report->person.username)}), &facts)) {
+    if (!agent_stream_files(c, "user.check_login", OBJECT(c, {"user", J(report->person.username)}), (struct sink){0},
+                            &facts)) {
         const char *cause = recover(c).message;
 
         return find(report, "unix_user", "unknown",

@@ -165,6 +165,23 @@ bool storage_ensure_home(struct ctx *c, int64_t person_id)
         && space_sync(c, id);
 }
 
+bool storage_explain_full(struct ctx *c, const char *path, const char **sentence)
+{
+    const char *place;
+
+    if (!db_one(c,
+                "SELECT max(path) FROM space JOIN volume USING (kind) WHERE is_enforced AND " SPACE_IS_MINE
+                " AND instr(?, path || '/') = 1"
+                " AND (used_bytes >= 0.99 * " SPACE_LIMIT
+                " OR (limits_files AND used_files >= nullif(limit_files, 0)))",
+                IN(path), OUT(&place)))
+        return false;
+    *sentence = place
+                  ? text_format(c, "%s has reached its quota. Free some space, or ask for more under Storage.", place)
+                  : NULL;
+    return true;
+}
+
 bool space_set_base(struct ctx *c, const struct space *space, int64_t bytes, int64_t files)
 {
     return db_run(c, "UPDATE space SET base_bytes = ?, limit_files = ?, is_standard = 0 WHERE id = ?",

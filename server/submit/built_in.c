@@ -89,7 +89,7 @@ bool built_in_find(struct ctx *c, int64_t id, json_t **row)
     int64_t best = -1;
     size_t i;
 
-    if (!cluster_nodes(c, &nodes) || !cluster_partitions(c, &partitions))
+    if (!cluster_nodes(c, "", &nodes) || !cluster_partitions(c, "", &partitions))
         return false;
     json_array_foreach (partitions, i, each)
         if (j_bool(each, "is_default"))

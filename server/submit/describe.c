@@ -49,7 +49,8 @@ static const char *size_in_words(struct ctx *c, const struct plan *plan, int64_t
         return text_format(c, "%s × %s", nodes_in_words(c, needs),
                            gpus_in_words(c, gpus / needs->nodes, plan->gpu_type));
 
-    const char *amount = gpus ? gpus_in_words(c, gpus, plan->gpu_type) : counted(c, needs->cpus, "CPU");
+    const char *amount =
+        gpus ? gpus_in_words(c, gpus, plan->gpu_type) : counted(c, plan->cpus ? plan->cpus : needs->cpus, "CPU");
     return needs->most_nodes ? text_format(c, "%s on %s", amount, nodes_in_words(c, needs)) : amount;
 }
 
@@ -89,9 +90,12 @@ static const char *memory_in_words(struct ctx *c, const json_t *options)
     return "The cluster's default";
 }
 
-static const char *start_in_words(struct ctx *c, const json_t *options)
+static const char *start_in_words(struct ctx *c, const json_t *options, const char *delay)
 {
     json_t *conditions = j_array(c);
+
+    if (delay)
+        j_push(conditions, delay);
 
     if (j_get(options, "hold"))
         j_push(conditions, "you release it");
@@ -115,11 +119,11 @@ json_t *plan_describe(struct ctx *c, const struct plan *plan)
         output = text_format(c, "%s/slurm-%s.out", folder, needs->array_tasks ? "%A_%a" : "%j");
     return OBJECT(c, {"summary", J(summary(c, plan, gpus, gpu_hours))}, {"name", J(j_text(plan->request, "job.name"))},
                   {"group", J(plan->group)}, {"partition", J(plan->partition)}, {"node_count", J(needs->nodes)},
-                  {"cpus", J(needs->cpus)}, {"gpus", J(gpus)}, {"gpu_hours", J(gpu_hours)},
-                  {"array_tasks", J(needs->array_tasks)},
+                  {"cpus", J(plan->cpus ? plan->cpus : needs->cpus)}, {"is_tested", J(plan->is_tested)},
+                  {"gpus", J(gpus)}, {"gpu_hours", J(gpu_hours)}, {"array_tasks", J(needs->array_tasks)},
                   {"limit_seconds", plan->limit_seconds ? J(plan->limit_seconds) : json_null()},
                   {"memory", J(memory_in_words(c, plan->job.options))},
-                  {"starts", J(start_in_words(c, plan->job.options))}, {"folder", J(folder)},
+                  {"starts", J(start_in_words(c, plan->job.options, plan->delay))}, {"folder", J(folder)},
                   {"output_path", J(output)}, {"has_setup", J(plan->has_setup)}, {"request", J(plan->request)},
                   {"warnings", J(plan->job.warnings)});
 }

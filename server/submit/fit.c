@@ -1,4 +1,4 @@
-/* Compares what a job needs with the nodes that there are. Slurm's REST API has no dry run to ask. */
+/* Compares what a job needs with the nodes that there are, to say why Slurm would refuse it or never start it. */
 #include "base/clock.h"
 #include "base/size.h"
 #include "server/cluster/cluster.h"
@@ -72,7 +72,7 @@ static int64_t capacity(const json_t *node, enum resource resource, const char *
     if (resource != GPUS)
         return resource == CPUS ? j_int(node, "cpus") : j_int(node, "memory_bytes") >> 20;
     json_array_foreach (j_get(node, "gpus"), i, each)
-        if (!*gpu_type || strcasecmp(or_empty(j_text(each, "type")), gpu_type) == 0)
+        if (!*gpu_type || text_equal(j_text(each, "type"), gpu_type))
             gpus += j_int(each, "total");
     return gpus;
 }
@@ -180,6 +180,7 @@ static void note_findings(struct ctx *c, const struct fit *fit, const json_t *pa
     size_t i;
 
     plan->partition = j_text(partition, "name");
+    plan->nodes = names_of(c, fit->nodes);
     if (!*plan->gpu_type && json_array_size(types) == 1)
         plan->gpu_type = json_string_value(json_array_get(types, 0));
     if (!j_get(plan->job.options, "time"))
@@ -227,7 +228,7 @@ bool plan_fit(struct ctx *c, struct plan *plan)
     plan->partition = asked;
     plan->gpu_type = plan->needs.gpu_type;
     plan->limit_seconds = j_int(plan->job.options, "time") * MINUTE;
-    if (!cluster_nodes(c, &nodes) || !cluster_partitions(c, &partitions))
+    if (!cluster_nodes(c, or_empty(asked), &nodes) || !cluster_partitions(c, or_empty(asked), &partitions))
         return false;
     if (!asked) /* a reservation brings its own partition */
         return fit_partition(c, plan, j_get(plan->job.options, "reservation") ? NULL : named(partitions, NULL), nodes);
@@ -259,7 +260,7 @@ bool plan_offer(struct ctx *c, const char *partition, const char *gpu_type, json
 {
     json_t *nodes, *partitions;
 
-    if (!cluster_nodes(c, &nodes) || !cluster_partitions(c, &partitions))
+    if (!cluster_nodes(c, "", &nodes) || !cluster_partitions(c, "", &partitions))
         return false;
     j_set(view, "partitions", choices(c, names_of(c, partitions), partition));
     j_set(view, "gpu_types", choices(c, distinct(c, nodes, "gpus", "type"), gpu_type));

@@ -8,43 +8,17 @@
 
 #define SEARCH_SECONDS DAY
 
-/* The rows that job_by_user holds: one for each job or array. */
-#define JOB_BY_USER "mirror.job INDEXED BY job_by_user"
-#define IS_INDEXED "(NOT job.is_array OR job.array_row = job.id)"
-
-/* Slurm's clock may differ a little from ours. */
-#define ONLY_NEW_JOB_WHERE(condition)                                                                                  \
-    "SELECT min(base_id), job_name FROM submission JOIN person ON person.id = person_id CROSS JOIN " JOB_BY_USER       \
-    " WHERE submission.id = ? AND submission.state = 'unknown' AND job.username = person.username AND " IS_INDEXED     \
-    " AND job.position > (submission.created_at - 300) << 27 AND " condition                                           \
-    " GROUP BY submission.id HAVING count(DISTINCT base_id) = 1"
-
 enum { WAIT_MS = 4000, POLL_MICROSECONDS = 200000 };
 
-bool lost_last_job_id(struct ctx *c, int64_t *job_id)
-{
-    return db_one(c,
-                  "SELECT coalesce(max(base_id), 0) FROM (SELECT base_id FROM " JOB_BY_USER
-                  " WHERE username = ? AND " IS_INDEXED " ORDER BY position DESC LIMIT 100)",
-                  IN(c->actor.name), OUT(job_id));
-}
-
+/* Only its mark tells a job for certain. Slurm's clock may differ a little from ours. */
 static bool find_by_mark(struct ctx *c, int64_t id, int64_t *job_id, const char **name)
 {
-    return db_one(c, ONLY_NEW_JOB_WHERE("job.extra = mark"), IN(id), OUT(job_id, name));
-}
-
-/* The only job that fits, from while the request's token was good. Accounting keeps no mark unless told to, so a job
- * that has ended may have lost its own. */
-static bool find_by_likeness(struct ctx *c, int64_t id, int64_t *job_id, const char **name)
-{
-    return db_one(c,
-                  ONLY_NEW_JOB_WHERE("(mark IS NULL OR job.extra = '' AND job.is_over)"
-                                     " AND job.name = job_name AND job.account = job_account AND base_id > after_job_id"
-                                     " AND job.submitted_at - submission.created_at BETWEEN -5 AND 120"
-                                     " AND NOT EXISTS (SELECT 1 FROM submission other WHERE other.job_id = base_id"
-                                     " AND other.created_at > submission.created_at - 300)"),
-                  IN(id), OUT(job_id, name));
+    return db_one(
+        c,
+        "SELECT base_id, job_name FROM submission JOIN person ON person.id = person_id CROSS JOIN mirror.job INDEXED BY job_by_user"
+        " WHERE submission.id = ? AND submission.state = 'unknown' AND job.username = person.username AND (NOT job.is_array OR job.array_row = job.id)"
+        " AND job.position > (submission.created_at - 300) << 27 AND mark IN (job.extra, job.comment) LIMIT 1",
+        IN(id), OUT(job_id, name));
 }
 
 static bool claim(struct ctx *c, int64_t id)
@@ -52,8 +26,7 @@ static bool claim(struct ctx *c, int64_t id)
     const char *name;
     int64_t job_id;
 
-    if (!find_by_mark(c, id, &job_id, &name)
-        && !(recover_from(c, E_NOT_FOUND) && find_by_likeness(c, id, &job_id, &name)))
+    if (!find_by_mark(c, id, &job_id, &name))
         return recover_from(c, E_NOT_FOUND);
     return tx_begin(c)
         && tx_end(c, db_run(c, "UPDATE submission SET state = 'sent', job_id = ? WHERE id = ?", IN(job_id, id))

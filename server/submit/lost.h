@@ -12,5 +12,3 @@ MUST_USE bool lost_await(struct ctx *c, int64_t submission_id, int64_t *job_id);
 MUST_USE bool lost_of_mine(struct ctx *c, json_t **rows);
 /* At start-up: what was being sent when the portal stopped may or may not have arrived. */
 MUST_USE bool lost_recover(struct ctx *c);
-/* The highest id among the actor's latest jobs, or 0. A job that is sent now will have a higher one. */
-MUST_USE bool lost_last_job_id(struct ctx *c, int64_t *job_id);

@@ -4,6 +4,7 @@
 #include "db/db.h"
 #include "server/jobs/jobs.h"
 #include "server/people/people.h"
+#include "server/storage/storage.h"
 #include "server/submit/setup.h"
 #include "server/submit/task.h"
 
@@ -78,13 +79,13 @@ static struct sbatch_shell shell_in(struct ctx *c, const char *home, const char 
                                  config.limits};
 }
 
-/* Only a sure "no" counts: the agent does not look outside its folders, or behind links. */
+/* Only a sure "no" counts: the agent gives none for a place outside its folders. */
 static bool is_missing(struct ctx *c, const char *folder)
 {
     json_t *arguments = OBJECT(c, {"user", J(c->actor.name)}, {"path", J(folder)}, {"limit", J(1)});
     struct buffer unused = buffer_new(c);
 
-    return !agent_stream(c, "file.read", arguments, sink_into(&unused), NULL) && recover(c).code == E_NOT_FOUND;
+    return !agent_stream_files(c, "file.read", arguments, sink_into(&unused), NULL) && recover(c).code == E_NOT_FOUND;
 }
 
 static void warn_of_missing_folders(struct ctx *c, struct plan *plan)
@@ -117,7 +118,7 @@ bool plan_read(struct ctx *c, const struct submission *submission, struct plan *
     struct sbatch_job *job = &plan->job;
     struct person me;
 
-    *plan = (struct plan){.marks_job = config.marks_jobs};
+    *plan = (struct plan){.marks_job = config.marks_jobs, .must_fit = submission->must_fit};
     if (!people_me_on_cluster(c, &me) || !(sbatch_read(c, submission->script, job) || blame_field(c, "script"))
         || !choose_group(c, submission->group, j_text(job->options, "account"), &plan->group))
         return false;
@@ -126,8 +127,38 @@ bool plan_read(struct ctx *c, const struct submission *submission, struct plan *
     plan->home = me.home;
     plan->shell = shell_in(c, me.home, or_empty(submission->folder));
     plan->shell.variables = submission->environment;
-    return sbatch_add_option(c, job, "account", plan->group)
+    plan->is_group_chosen = *submission->group || j_text(job->options, "account");
+    return (!plan->is_group_chosen || sbatch_add_option(c, job, "account", plan->group))
         && (submission->skips_setup || setup_insert(c, job, &plan->has_setup));
+}
+
+/* The portal's own reason says more than Slurm's. But if Slurm takes the job, that reason is only a warning. */
+static bool fit_or_ask(struct ctx *c, struct plan *plan)
+{
+    if (plan_fit(c, plan))
+        return true;
+    if (c->error.code != E_INVALID || plan->must_fit)
+        return false;
+    struct error misfit = recover(c);
+    if (!plan_test(c, plan) || !plan->is_tested) {
+        c->error = misfit;
+        return false;
+    }
+    plan->delay = "the site allows it";
+    j_push(plan->job.warnings, text_format(c, "%s Slurm takes the job, but it may never start.", misfit.message));
+    return true;
+}
+
+static bool warn_of_quota(struct ctx *c, struct plan *plan)
+{
+    const char *output = sbatch_path(c, &plan->job, &plan->shell, "output"), *sentence;
+
+    if (!storage_explain_full(c, output ? output : CONCAT(c, sbatch_path(c, &plan->job, &plan->shell, "chdir"), "/"),
+                              &sentence))
+        return false;
+    if (sentence)
+        j_push(plan->job.warnings, text_format(c, "The job may be unable to write its log. %s", sentence));
+    return true;
 }
 
 bool plan_finish(struct ctx *c, struct plan *plan)
@@ -139,8 +170,8 @@ bool plan_finish(struct ctx *c, struct plan *plan)
     plan->needs = sbatch_needs(c, job);
     if (!sbatch_request(c, job, &plan->shell, plan->slurm.version, &plan->request))
         return blame_field(c, "script");
-    if (!plan_fit(c, plan))
+    if (!fit_or_ask(c, plan))
         return false;
     warn_of_missing_folders(c, plan);
-    return true;
+    return warn_of_quota(c, plan);
 }

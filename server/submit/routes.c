@@ -55,6 +55,12 @@ static bool first_draft(struct ctx *c, struct request *r, const char **script)
         if (!job_templates_find(c, template_id, &template))
             return false;
         *script = j_text(template, "script");
+        form_fill(r, OBJECT(c, {"folder", J(j_text(template, "folder"))}));
+        if (j_bool(template, "can_change")) /* so that saving it again changes it */
+            form_fill(
+                r, OBJECT(c, {"name", J(j_text(template, "name"))}, {"replace", J("on")},
+                          {"shared_with", J(j_text(template, "group") ? CONCAT(c, "group:", j_text(template, "group"))
+                                                                      : j_text(template, "scope"))}));
     } else if (*from) {
         if (!script_from_job(c, from, tasks, r->view))
             return false;
@@ -76,6 +82,7 @@ static bool input_submission(struct request *r, struct source *source, struct su
 {
     const char *header = input_header(r, "idempotency-key");
 
+    input_accept(r, "once");
     submission->once = header ? header : input_bytes(r, "once").data;
     submission->skips_setup = input_flag(r, "skip_setup");
     return input_source(r, source, submission) && input_line(r, "group", OPTIONAL, 100, &submission->group)
@@ -89,7 +96,8 @@ static bool preview(struct ctx *c, struct request *r, const char *script)
     struct submission submission = {0};
     struct plan plan;
 
-    if (!input_submission(r, &source, &submission) || !plan_read(c, &submission, &plan) || !plan_finish(c, &plan))
+    if (!input_submission(r, &source, &submission) || !plan_read(c, &submission, &plan) || !plan_finish(c, &plan)
+        || !plan_foresee(c, &plan))
         return source_blame(c, &source);
 
     json_t *value = plan_describe(c, &plan);
@@ -136,17 +144,20 @@ static bool submit_job(struct ctx *c, struct request *r)
     j_set(value, "id", label);
     j_set(value, "warnings", submission.warnings);
     return reply_created(r, value, is_mirrored ? text_format(c, "/jobs/%s", label) : "/jobs",
-                         text_format(c, "Job %s is submitted.", label));
+                         text_format(c,
+                                     submission.is_repeat ? "This was sent before, as job %s, and was not sent again."
+                                                          : "Job %s is submitted.",
+                                     label));
 }
 
 static const struct route routes[] = {
     {GET, "/jobs/new", SIGNED_IN, show_new_job, "submit/new", .pool = WAITS, .is_page_only = true},
     {POST, "/jobs", SIGNED_IN, submit_job, .form = "/jobs/new", .scope = SCOPE_JOBS, .pool = WAITS},
-    {POST, "/jobs/preview", SIGNED_IN, preview_script, "submit/new", .form = "/jobs/new", .scope = SCOPE_JOBS,
-     .pool = WAITS},
+    {POST, "/jobs/preview", SIGNED_IN, preview_script, "submit/new", .changes_nothing = true, .form = "/jobs/new",
+     .scope = SCOPE_JOBS, .pool = WAITS},
     {GET, "/jobs/form", SIGNED_IN, show_fields, "submit/fields", .is_page_only = true},
-    {POST, "/jobs/form", SIGNED_IN, preview_fields, "submit/new", .form = "/jobs/form", .pool = WAITS,
-     .is_page_only = true},
+    {POST, "/jobs/form", SIGNED_IN, preview_fields, "submit/new", .changes_nothing = true, .form = "/jobs/form",
+     .pool = WAITS, .is_page_only = true},
     {GET, "/jobs/setup", SIGNED_IN, show_setup, "submit/setup"},
     {POST, "/jobs/setup", SIGNED_IN, save_setup, .form = "/jobs/setup", .scope = SCOPE_JOBS},
     {GET, "/jobs/templates", SIGNED_IN, list_job_templates, "submit/templates"},

@@ -32,6 +32,7 @@ static bool await_twin(struct ctx *c, const char *key, struct submission *submis
                     OUT(&state, &submission->job_id)))
             return false;
     } while (text_equal(state, "sending") && clock_monotonic_ms() < deadline_ms && usleep(TWIN_POLL_MICROSECONDS) == 0);
+    submission->is_repeat = true;
     if (!text_equal(state, "sent"))
         return fail(c, E_UNCERTAIN, "This was sent before, and Slurm's answer never came. " MAY_EXIST);
     return db_column(c, "SELECT value FROM submission, json_each(warnings) WHERE person_id = :me AND once_key = ?",
@@ -43,7 +44,8 @@ static bool record_refusal(struct ctx *c, int64_t id)
     struct error error = recover(c);
 
     return db_run(c, "DELETE FROM submission WHERE id = ?", IN(id))
-        && (fail(c, error.code, "%s", error.message) || (error.code == E_INVALID && blame_field(c, "script")));
+        && (fail(c, error.code, "%s", error.message)
+            || (error.code == E_INVALID && (plan_advise(c) || blame_field(c, "script"))));
 }
 
 static bool look_for_job(struct ctx *c, int64_t id, int64_t *job_id)
@@ -56,10 +58,23 @@ static bool look_for_job(struct ctx *c, int64_t id, int64_t *job_id)
         && lost_await(c, id, job_id) && (*job_id || fail(c, E_UNCERTAIN, "%s " MAY_EXIST, error.message));
 }
 
-static bool send_job(struct ctx *c, int64_t id, const struct plan *plan, int64_t *job_id)
+/* A submit filter that refuses without a word gives the same error as a controller that does not answer. */
+static bool is_refused_by_filter(struct ctx *c, struct plan *plan)
+{
+    struct error error = recover(c);
+
+    if (text_starts(error.message, "Slurm's controller does not answer, or") && !plan_test(c, plan)
+        && text_starts(c->error.message, "The site's rules"))
+        return true;
+    c->error = error;
+    return false;
+}
+
+static bool send_job(struct ctx *c, int64_t id, struct plan *plan, int64_t *job_id)
 {
     if (!slurm_submit(c, &plan->slurm, plan->request, plan->job.warnings, job_id))
-        return c->error.code == E_UNCERTAIN ? look_for_job(c, id, job_id) : record_refusal(c, id);
+        return c->error.code == E_UNCERTAIN && !is_refused_by_filter(c, plan) ? look_for_job(c, id, job_id)
+                                                                              : record_refusal(c, id);
     return (tx_begin(c)
             && tx_end(c, db_run(c, "UPDATE submission SET state = 'sent', job_id = ?, warnings = ? WHERE id = ?",
                                 IN(*job_id, j_dump(c, plan->job.warnings), id))
@@ -69,22 +84,16 @@ static bool send_job(struct ctx *c, int64_t id, const struct plan *plan, int64_t
                   c->error.message);
 }
 
-static bool send_once(struct ctx *c, const char *key, const struct plan *plan, struct submission *submission)
+static bool send_once(struct ctx *c, const char *key, struct plan *plan, struct submission *submission)
 {
     const char *mark = text_format(c, "gatehouse:%.16s", secret_new(c));
     bool is_marked = plan->marks_job && sbatch_mark(plan->request, plan->slurm.version, mark);
-    int64_t id, last_job_id;
-
-    if (!lost_last_job_id(c, &last_job_id))
-        return false;
+    int64_t id;
     submission->warnings = plan->job.warnings;
     while (!db_one(
         c,
-        "INSERT INTO submission (person_id, once_key, state, warnings, created_at, mark, job_name, job_account, after_job_id)"
-        " VALUES (:me, ?, 'sending', ?, :now, ?, ?, ?, ?) RETURNING id",
-        IN(key, j_dump(c, plan->job.warnings), is_marked ? mark : NULL, j_text(plan->request, "job.name"), plan->group,
-           last_job_id),
-        OUT(&id))) {
+        "INSERT INTO submission (person_id, once_key, state, warnings, created_at, mark, job_name) VALUES (:me, ?, 'sending', ?, :now, ?, ?) RETURNING id",
+        IN(key, j_dump(c, plan->job.warnings), is_marked ? mark : NULL, j_text(plan->request, "job.name")), OUT(&id))) {
         if (!recover_from(c, E_CONFLICT))
             return false;
         if (await_twin(c, key, submission))

@@ -7,15 +7,17 @@ enum { MAX_SCRIPT_BYTES = 256 * 1024 };
 
 struct submission {
     const char *script;
-    const char *group;   /* "": the script's --account, or else the actor's first group */
+    const char *group;   /* "": the script's --account, or else the actor's default account */
     const char *folder;  /* where sbatch would be run; NULL or "": the actor's home */
     bool skips_setup;    /* leave out the actor's set-up lines */
+    bool must_fit;       /* refuse a job that could never start, even if Slurm would take it */
     const char *once;    /* the same key with the same script gives the same job; "": no key */
     json_t *environment; /* optional: name -> value. For secrets, which must stay out of the script. */
     json_t *notes;       /* optional: warnings from whatever wrote the script */
 
     int64_t job_id;
     json_t *warnings;
+    bool is_repeat; /* it was sent before */
 };
 
 MUST_USE bool jobs_submit(struct ctx *c, struct submission *submission);

@@ -70,7 +70,7 @@ bool input_source(struct request *r, struct source *source, struct submission *s
     if (!dstack_read(c, source->text, source->task))
         return blame_task(c, source);
     submission->notes = source->task->warnings;
-    return cluster_nodes(c, &site.nodes) && cluster_partitions(c, &site.partitions)
+    return cluster_nodes(c, "", &site.nodes) && cluster_partitions(c, "", &site.partitions)
         && (json_array_size(site.nodes)
             || fail(c, E_UNAVAILABLE, "The portal has not read the cluster's nodes yet, so nothing was done."))
         && (dstack_script(c, source->task, &site, &submission->script) || blame_task(c, source));
@@ -135,6 +135,7 @@ bool input_open_values(struct request *r, const json_t *names, json_t **environm
     size_t i;
 
     *environment = j_object(c);
+    input_accept(r, "env");
     if (r->is_api && input_body(r).size && !read_env(r, names, *environment))
         return false;
     json_array_foreach (names, i, each) {

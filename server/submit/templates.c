@@ -39,7 +39,7 @@ bool job_templates_find(struct ctx *c, int64_t id, json_t **row)
 {
     if (built_in_has(id))
         return built_in_find(c, id, row);
-    return db_row(c, "SELECT " COLUMNS ", script" FROM_VISIBLE " AND job_template.id = ?", IN(id), row)
+    return db_row(c, "SELECT " COLUMNS ", script, folder" FROM_VISIBLE " AND job_template.id = ?", IN(id), row)
         || not_found(c, "There is no such template among those that you can see.");
 }
 
@@ -98,7 +98,8 @@ static bool store(struct ctx *c, const struct place *place, const char *name, co
                     can_change ? "Choose another name, or say that it is to be replaced."
                                : "Only its author or the group's lead can replace it.")
             || blame_field(c, "name");
-    return db_run(c, "UPDATE job_template SET script = ?, saved_at = :now WHERE id = ?", IN(script, *id));
+    return db_run(c, "UPDATE job_template SET script = ?, person_id = :me, saved_at = :now WHERE id = ?",
+                  IN(script, *id));
 }
 
 /* A script or a dstack task, as it is to be kept. */
@@ -117,7 +118,7 @@ static bool check_script(struct ctx *c, const char **script)
 
 bool save_job_template(struct ctx *c, struct request *r)
 {
-    const char *name, *script;
+    const char *name, *script, *folder;
     struct place place;
     json_t *row;
     int64_t id;
@@ -126,8 +127,9 @@ bool save_job_template(struct ctx *c, struct request *r)
         && (!secret_is_private_key(script)
             || fail_field(c, "script", "The script holds a private key, so it was not saved."))
         && (check_script(c, &script) || blame_field(c, "script")) && input_line(r, "name", REQUIRED, 80, &name)
-        && read_place(c, r, &place) && tx_begin(c)
+        && input_line(r, "folder", OPTIONAL, 1000, &folder) && read_place(c, r, &place) && tx_begin(c)
         && tx_end(c, store(c, &place, name, script, input_flag(r, "replace"), &id)
+                         && db_run(c, "UPDATE job_template SET folder = ? WHERE id = ?", IN(folder, id))
                          && audit(c, "job_template.saved", text_format(c, "template %" PRId64, id), place.scope))
         && job_templates_find(c, id, &row) && reply_created(r, row, "/jobs/templates", "The template is saved.");
 }
@@ -135,10 +137,13 @@ bool save_job_template(struct ctx *c, struct request *r)
 bool list_job_templates(struct ctx *c, struct request *r)
 {
     json_t *rows, *places;
+    bool lacks_account;
 
-    if (!job_templates_list(c, &rows) || !job_templates_places(c, input_bytes(r, "shared_with").data, &places))
+    if (!db_one(c, "SELECT home IS NULL FROM person WHERE id = :me", IN(), OUT(&lacks_account))
+        || !job_templates_list(c, &rows) || !job_templates_places(c, input_bytes(r, "shared_with").data, &places))
         return false;
     j_set(r->view, "places", places);
+    j_set(r->view, "lacks_account", lacks_account);
     j_set(r->view, "script", script_as_sent(r));
     return reply_whole_list(r, rows);
 }

@@ -18,8 +18,14 @@ int64_t idle_stale_seconds(void)
     return 3 * usage_config.interval_seconds + 2 * MINUTE;
 }
 
+/* Slurm numbers MIG instances, and the exporter the GPUs that hold them, so one's index is not the other's. */
+static bool has_instances(struct ctx *c, const json_t *readings, const char *node)
+{
+    return json_object_get(j_get(readings, "instances"), text_format(c, "%.*s/", (int)strcspn(node, "."), node));
+}
+
 /* Those that the exporter marks with the job's id, or else those that Slurm says it holds. */
-static json_t *devices_of(struct ctx *c, const json_t *job, const json_t *percents)
+static json_t *devices_of(struct ctx *c, const json_t *job, const json_t *percents, const json_t *memories)
 {
     json_t *devices = j_array(c), *nodes = hostlist_expand(c, j_text(job, "nodes")), *index;
     json_t *marked = json_object_get(j_get(percents, "jobs"), j_text(job, "job_id"));
@@ -30,6 +36,8 @@ static json_t *devices_of(struct ctx *c, const json_t *job, const json_t *percen
         return marked;
     for (size_t node = 0; details[node] && node < json_array_size(nodes); node++) {
         const char *name = json_string_value(json_array_get(nodes, node));
+        if (has_instances(c, percents, name) || has_instances(c, memories, name))
+            continue;
         json_t *indexes = tres_gpu_indexes(c, details[node]);
 
         json_array_foreach (indexes, i, index)
@@ -41,7 +49,7 @@ static json_t *devices_of(struct ctx *c, const json_t *job, const json_t *percen
 
 static bool record_job(struct ctx *c, const json_t *job, const json_t *percents, const json_t *memories, int64_t now)
 {
-    json_t *devices = devices_of(c, job, percents), *device;
+    json_t *devices = devices_of(c, job, percents, memories), *device;
     double sum = 0, count = 0, memory_bytes = -1;
     size_t i;
 

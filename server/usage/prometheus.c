@@ -68,9 +68,9 @@ static const char *device_of(struct ctx *c, const json_t *labels)
     return NULL;
 }
 
-static bool read_all(struct ctx *c, const char *query, double most, json_t *devices, json_t *jobs)
+static bool read_all(struct ctx *c, const char *query, double most, json_t *readings)
 {
-    json_t *series = NULL, *each;
+    json_t *series = NULL, *each, *devices = j_get(readings, "devices"), *jobs = j_get(readings, "jobs");
     size_t i;
 
     if (!ask(c, query, &series))
@@ -84,6 +84,8 @@ static bool read_all(struct ctx *c, const char *query, double most, json_t *devi
         if (!device || end == text || !(value >= 0 && value <= most))
             continue;
         j_set(devices, device, value);
+        if (!text_is_empty(j_text(each, "metric.GPU_I_ID")))
+            j_set(j_get(readings, "instances"), text_from(c, device, strcspn(device, "/") + 1), YES);
         if (job && !json_object_get(jobs, job))
             j_set(jobs, job, j_array(c));
         if (job && !j_includes(json_object_get(jobs, job), device))
@@ -94,11 +96,10 @@ static bool read_all(struct ctx *c, const char *query, double most, json_t *devi
 
 static bool read_gpus(struct ctx *c, const char *query, double most, json_t **readings)
 {
-    json_t *devices = j_object(c), *jobs = j_object(c);
     struct ctx step = ctx_child(c);
 
-    *readings = OBJECT(c, {"devices", J(devices)}, {"jobs", J(jobs)});
-    return ctx_return(c, &step, read_all(&step, query, most, devices, jobs));
+    *readings = OBJECT(c, {"devices", J(j_object(c))}, {"jobs", J(j_object(c))}, {"instances", J(j_object(c))});
+    return ctx_return(c, &step, read_all(&step, query, most, *readings));
 }
 
 bool prometheus_read_percents(struct ctx *c, json_t **readings)

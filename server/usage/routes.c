@@ -1,4 +1,5 @@
 #include "server/feature.h"
+#include "server/usage/archive.h"
 #include "server/usage/handlers.h"
 #include "server/usage/keeper.h"
 #include "server/usage/prometheus.h"
@@ -20,16 +21,23 @@ static const struct setting settings[] = {
     {"prometheus", "url", setting_url, &usage_config.url, ""},
     {"prometheus", "authorization", setting_text, &usage_config.authorization, ""},
     {"prometheus", "interval", setting_duration, &usage_config.interval_seconds, "1m"},
-    {"prometheus", "utilisation_query", setting_text, &usage_config.utilisation_query, "DCGM_FI_DEV_GPU_UTIL"},
+    {"prometheus", "utilisation_query", setting_text, &usage_config.utilisation_query,
+     "DCGM_FI_DEV_GPU_UTIL{GPU_I_ID=\"\"} or 100 * DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID!=\"\"}"},
     {"prometheus", "memory_query", setting_text, &usage_config.memory_query, "DCGM_FI_DEV_FB_USED * 1048576"},
     {"prometheus", "node_label", setting_label, &usage_config.node_label, ""},
     {0},
 };
 
+static bool start(struct ctx *c)
+{
+    return archive_start(c) && usage_keeper_open(c);
+}
+
 static const struct route routes[] = {
     {GET, "/usage", SIGNED_IN, show_usage, "usage/index"},
     {GET, "/usage/export", SIGNED_IN, export_usage, "usage/index"},
     {GET, "/usage/efficiency", SIGNED_IN, show_efficiency, "usage/efficiency"},
+    {GET, "/usage/efficiency/export", SIGNED_IN, export_efficiency, "usage/efficiency"},
     {GET, "/usage/queue", SIGNED_IN, show_queue, "usage/queue"},
     {POST, "/usage/queue/cancel", SIGNED_IN, cancel_in_queue, .form = "/usage/queue", .pool = WAITS,
      .is_page_only = true},
@@ -42,5 +50,5 @@ static const struct check checks[] = {{"Prometheus, if one is named, has the use
 const struct feature usage_feature = {.settings = settings,
                                       .routes = routes,
                                       .checks = checks,
-                                      .workers = WORKERS(&usage_keeper),
-                                      .start = usage_keeper_open};
+                                      .workers = WORKERS(&usage_keeper, &archivist),
+                                      .start = start};

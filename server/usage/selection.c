@@ -81,8 +81,14 @@ bool select_period(struct ctx *c, struct request *r, struct selection *selection
     selection->from = first_day > 0 ? first_day * DAY : 0;
     if (!input_bound(c, r, "from", false, &selection->from))
         return false;
-    if (selection->from >= selection->to)
+    if (selection->from >= selection->to && r->is_api)
         return fail_field(c, "from", "The period must begin before it ends.");
+    if (selection->from >= selection->to) { /* a page turns them round, and says so */
+        int64_t last_day = selection->from / DAY;
+        selection->from = (selection->to - 1) / DAY * DAY;
+        selection->to = (last_day + 1) * DAY;
+        j_set(r->view, "is_reversed", YES);
+    }
     return selection->to - selection->from <= DAY * 366 * MAX_YEARS
         || fail_field(c, "to", "A period can be at most %d years long.", MAX_YEARS);
 }

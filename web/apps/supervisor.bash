@@ -128,6 +128,8 @@ if [[ -z $APP_SECRET ]]; then
     echo "This script is an app's, and has no secret when it is sent as a job. Start it from the Apps page." >&2
     exit 1
 fi
+# Slurm starts a job in /tmp if its folder is missing.
+[[ -z $APP_FOLDER ]] || (cd && cd -- "${APP_FOLDER/#\~/$HOME}") || exit 123
 [[ -z $APP_ENVIRONMENT ]] || app_activate || exit 125
 PATH=$PATH:$HOME/.local/bin
 if [[ $APP_PROGRAM ]] && ! command -v "$APP_PROGRAM" >/dev/null; then

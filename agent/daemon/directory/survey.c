@@ -85,6 +85,7 @@ static bool describe_user(struct ctx *c, const char *name, json_t *item, void *s
         || !describe_blocks(c, BLOCKED_USERS, name, item))
         return false;
     j_set(item, "uid", uid);
+    j_set(item, "has_key_file", (bool)(access(text_format(c, "%s/%s", config.key_folder, name), F_OK) == 0));
     j_set(item, "is_suspended",
           (bool)(access(text_format(c, "%s/" SUSPENDED_FOLDER "/%s", config.key_folder, name), F_OK) == 0));
     j_set(item, "keys", lines);

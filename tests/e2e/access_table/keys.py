@@ -1,4 +1,4 @@
-from access_table import ACTIVE, ON_CLUSTER, OWNER_ONLY
+from access_table import ACTIVE, ANY_SIGN_IN, OK
 
 
 def plant(world, tenant):
@@ -11,7 +11,7 @@ def a_key(world):
 
 ROWS = [
     ("GET /connect", ACTIVE),
-    ("GET /keys", ACTIVE),
-    ("POST /keys", ON_CLUSTER, lambda world: ("/keys", {"key": world.new_key().public})),
-    ("DELETE /keys/:id", OWNER_ONLY, a_key),
+    ("GET /keys", ANY_SIGN_IN),
+    ("POST /keys", [401, OK, OK, OK, OK, OK, 403], lambda world: ("/keys", {"key": world.new_key().public})),
+    ("DELETE /keys/:id", [401, 404, OK, 404, 404, 404, 404], a_key),
 ]

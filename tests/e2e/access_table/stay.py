@@ -91,6 +91,12 @@ ROWS = [
     ("POST /users/:name/suspend", ADMINS, on_guest("suspend")),
     ("POST /users/:name/resume", ADMINS, on_guest("resume", "suspended")),
     ("POST /users/:name/end-date", ADMINS, on_guest("end-date")),
+    ("GET /users/:name/details", ADMINS, lambda world: (f"/users/{world.spare.name}/details", {})),
+    (
+        "POST /users/:name/details",
+        ADMINS,
+        lambda world: (f"/users/{world.spare.name}/details", {"full_name": unique("A Sample ")}),
+    ),
     ("GET /users/:name/handover", ADMINS, lambda world: (f"/users/{world.owner.name}/handover", {})),
     ("POST /users/:name/close", ADMINS, on_guest("close")),
     # Both leave things as they are, so that the site keeps its one admin.

@@ -47,6 +47,16 @@ def a_listed_folder(world):
     return "/quotas/adopt", {"kind": "folder", "name": name, "owner": world.owner.name, "group": world.owner.group}
 
 
+def a_private_directory(world):
+    page, name = world.home.folder, unique("private")
+    if world.role != "admin":
+        return f"{page}/private/1", {}
+    world.sandbox.run("mkdir", "-m", "700", f"{world.owner.api.get(page)['path']}/{name}")
+    world.admin.api.post(f"{page}/apply-members")
+    listed = await_space(world.admin, page, lambda now: name in str(now["private_folders"]))["private_folders"]
+    return f"{page}/private/{next(each['inode'] for each in listed if each['path'] == name)}", {}
+
+
 def an_ended_folder(world):
     if world.role != "admin":
         return f"{world.home.folder}/delete", {}
@@ -76,6 +86,8 @@ ROWS = [
     ),
     ("DELETE /storage/:id/members/:username", MANAGES, a_member),
     ("POST /storage/:id/owner", MANAGES, lambda world: (f"{world.home.folder}/owner", {"owner": world.owner.name})),
+    ("POST /storage/:id/apply-members", MANAGES, on_folder("apply-members")),
+    ("DELETE /storage/:id/private/:inode", ADMINS, a_private_directory),
     ("GET /quotas", ADMINS),
     ("GET /quotas/adopt", ADMINS),
     ("POST /quotas/adopt", ADMINS, a_listed_folder),

@@ -10,11 +10,15 @@ def to_cancel(world):
     return "/usage/queue/cancel", {"ids": [a_job_for(world, "owner", "lead", "admin")]}
 
 
-PAGES = ["/usage", "/usage/export", "/usage/efficiency", "/usage/queue"]
+PAGES = ["/usage", "/usage/export", "/usage/efficiency", "/usage/efficiency/export", "/usage/queue"]
 ROWS = [
     *[(f"GET {path}", ACTIVE) for path in PAGES],
     *[(f"GET {path}", GROUP, of_the_group(path)) for path in PAGES],
-    ("GET /usage/efficiency", ACTIVE, lambda world: ("/usage/efficiency", {"user": world.owner.name})),
+    (
+        "GET /usage/efficiency",
+        ACTIVE,
+        lambda world: ("/usage/efficiency", "/usage/efficiency/export", {"user": world.owner.name}),
+    ),
     ("POST /usage/queue/cancel", CANCELLERS, to_cancel),
     ("GET /usage/cluster", ADMINS),
 ]

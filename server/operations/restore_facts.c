@@ -1,0 +1,132 @@
+#include "agent/client.h"
+#include "db/db.h"
+#include "server/directory/listing.h"
+#include "server/operations/restore.h"
+#include "server/portal.h"
+
+/* NULL is what the source does not know. A space's limit includes its grants. */
+static const char tables[] =
+    "CREATE TEMP TABLE fact_person (username TEXT PRIMARY KEY, state, uid, home, full_name, email, is_admin, ends_at, are_keys_known);"
+    "CREATE TEMP TABLE fact_key (username TEXT, blob TEXT, expires_at, PRIMARY KEY (username, blob));"
+    "CREATE TEMP TABLE fact_team (name TEXT PRIMARY KEY, gid, ends_at);"
+    "CREATE TEMP TABLE fact_member (team TEXT, username TEXT, role, PRIMARY KEY (team, username));"
+    "CREATE TEMP TABLE fact_space (kind TEXT, name TEXT, path, team, owner, is_closed, ends_at, base_bytes, limit_bytes, PRIMARY KEY (kind, name));"
+    "CREATE TEMP TABLE fact_space_member (name TEXT, username TEXT, access, PRIMARY KEY (name, username));"
+    "CREATE TEMP TABLE fact_boost (team TEXT PRIMARY KEY, base, written);";
+
+static const char from_old_database[] =
+    "INSERT INTO fact_person SELECT username, state, uid, home, full_name, email, is_admin, (SELECT ends_at FROM old.term WHERE person_id = person.id), 1 FROM old.person WHERE state <> 'lapsed';"
+    "INSERT INTO fact_key SELECT username, blob, expires_at FROM old.ssh_key JOIN old.person ON person.id = person_id WHERE state <> 'lapsed';"
+    "INSERT INTO fact_team SELECT name, gid, (SELECT ends_at FROM old.term WHERE team_id = team.id) FROM old.team;"
+    "INSERT INTO fact_member SELECT name, username, role FROM old.member JOIN old.team ON team.id = team_id JOIN old.person ON person.id = person_id;"
+    "INSERT INTO fact_space SELECT kind, space.name, path, team.name, username, space.state = 'closed', ends_at, base_bytes, base_bytes + (SELECT coalesce(sum(extra_bytes), 0)"
+    " FROM old.storage_grant WHERE space_id = space.id AND NOT is_over) FROM old.space LEFT JOIN old.team ON team.id = team_id LEFT JOIN old.person ON person.id = owner_id WHERE space.state <> 'deleting' AND path IS NOT NULL;"
+    "INSERT INTO fact_space_member SELECT name, username, access FROM old.space_member JOIN old.space ON space.id = space_id JOIN old.person ON person.id = person_id WHERE access <> 'none';"
+    "INSERT INTO fact_boost SELECT name, base, written FROM old.raised_shares JOIN old.team ON team.id = team_id;";
+
+/* A site is known by its first admin's row. */
+static bool read_old_database(struct ctx *c)
+{
+    const char *verdict;
+
+    return db_attach_read_only(c, portal.database_path, "old")
+        && db_one(c, "PRAGMA old.quick_check(1)", IN(), OUT(&verdict)) && text_equal(verdict, "ok")
+        && db_one(c, "SELECT 1 FROM main.person JOIN old.person AS same USING (id, username, created_at) WHERE id = 1",
+                  IN(), OUT())
+        && tx_begin(c) && tx_end(c, db_script(c, from_old_database));
+}
+
+/* A suspended user's key file is empty, which says nothing of the keys that they had. */
+static bool take_user(struct ctx *c, const json_t *item)
+{
+    bool is_blocked = j_bool(item, "is_suspended")
+                   || (json_array_size(j_get(item, "blocks")) && !json_array_size(j_get(item, "keys")));
+    const char *name = j_text(item, "name");
+
+    return db_run(
+               c,
+               "INSERT INTO fact_person (username, state, uid, home, are_keys_known) VALUES (:name, ?, ?, ?,"
+               " ? AND NOT (:is_blocked AND :name IN (SELECT username FROM main.person WHERE state IN ('suspended', 'closed'))))",
+               IN(name, is_blocked ? "suspended" : "active", j_int(item, "uid"), j_text(item, "home"),
+                  j_bool(item, "has_key_file"), is_blocked))
+        && db_run(
+               c,
+               "INSERT OR IGNORE INTO fact_key SELECT :name, blob, NULL FROM main.ssh_key JOIN main.person ON person.id = person_id, json_each(?) WHERE username = :name AND instr(value || ' ', ' ' || blob || ' ')",
+               IN(j_dump(c, j_get(item, "keys")), name))
+        && db_run(c,
+                  "INSERT OR IGNORE INTO fact_member SELECT value, ?, NULL FROM json_each(?) WHERE value IS NOT NULL",
+                  IN(name, j_get(item, "groups") ? j_dump(c, j_get(item, "groups")) : "[]"));
+}
+
+static bool take_folder(struct ctx *c, const json_t *item)
+{
+    const char *name = j_text(item, "name");
+
+    return !j_text(item, "path")
+        || (db_run(
+                c,
+                "INSERT INTO fact_space (kind, name, path, team, is_closed) VALUES ('folder', ?, ?, (SELECT name FROM fact_team WHERE gid = ?), ?)",
+                IN(name, j_text(item, "path"), j_int(item, "gid"), j_bool(item, "is_closed")))
+            && db_run(
+                c,
+                "INSERT OR IGNORE INTO fact_space_member SELECT :name, username, 'write' FROM fact_person WHERE uid IN (SELECT value FROM json_each(?))"
+                " UNION ALL SELECT :name, username, 'read' FROM fact_person WHERE uid IN (SELECT value FROM json_each(?))",
+                IN(name, j_dump(c, j_get(item, "writers")), j_dump(c, j_get(item, "readers")))));
+}
+
+static bool take_item(struct ctx *c, json_t *item, void *state)
+{
+    const char *kind = j_text(item, "kind"), *name = j_text(item, "name");
+
+    if (text_equal(kind, "user"))
+        return !j_int(item, "uid") || take_user(c, item);
+    if (text_equal(kind, "group"))
+        return db_run(c, "INSERT INTO fact_team VALUES (?, nullif(?, 0), iif(?, :now, NULL))",
+                      IN(name, j_int(item, "gid"), json_array_size(j_get(item, "blocks")) > 0));
+    if (text_equal(kind, "boost"))
+        return !j_int(item, "base")
+            || db_run(c, "INSERT INTO fact_boost VALUES (?, ?, ?)",
+                      IN(name, j_int(item, "base"), j_int(item, "written")));
+    return !text_equal(kind, "folder") || take_folder(c, item);
+}
+
+static bool read_limits(struct ctx *c, const char *kind)
+{
+    struct buffer readings = buffer_new(c);
+
+    return agent_stream(c, "storage.read", OBJECT(c, {"kind", J(kind)}), sink_into(&readings), NULL)
+        && db_run(
+               c,
+               "INSERT INTO fact_space (kind, name, path, limit_bytes) SELECT :kind, value ->> 'name', (SELECT home FROM fact_person WHERE username = value ->> 'name'), nullif(value ->> 'limit_bytes', 0)"
+               " FROM json_each(?) WHERE :kind = 'home' OR value ->> 'name' IN (SELECT name FROM fact_space WHERE kind = 'folder')"
+               " ON CONFLICT DO UPDATE SET limit_bytes = iif(is_closed, NULL, excluded.limit_bytes)",
+               IN(kind, *text_trim(c, readings.data) ? readings.data : "[]"));
+}
+
+static bool read_cluster(struct ctx *c)
+{
+    return listing_read(c, "directory.survey", j_object(c), "items", take_item, NULL, NULL)
+        && listing_read(c, "restore.survey", j_object(c), "items", take_item, NULL, NULL) && read_limits(c, "home")
+        && read_limits(c, "folder");
+}
+
+bool restore_gather_facts(struct ctx *c, bool *has_old_database)
+{
+    bool has_accounts;
+
+    if (!db_script(c, tables)
+        || !db_one(c, "SELECT count(*) FROM person WHERE home IS NOT NULL", IN(), OUT(&has_accounts)))
+        return false;
+    *has_old_database = read_old_database(c);
+    recover(c);
+    if (*has_old_database)
+        return true;
+    if (!db_script(c, "DETACH old"))
+        recover(c); /* it could not be attached */
+    if (read_cluster(c) || (!has_accounts && recover_from(c, E_UNAVAILABLE)))
+        return true;
+    return reword(
+        c,
+        "With the present database lost, only the cluster can tell who has lost access since the backup. Start gatehouse-agent, and restore again. %s",
+        c->error.message);
+}

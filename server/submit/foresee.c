@@ -1,0 +1,165 @@
+/* The part of plan.h that finds out what Slurm will do with a job. */
+#include "agent/client.h"
+#include "base/clock.h"
+#include "db/db.h"
+#include "server/cluster/surveyor.h"
+#include "server/jobs/explain.h"
+#include "server/submit/plan.h"
+#include "slurm/hostlist.h"
+#include "slurm/submit.h"
+
+#include <sys/param.h>
+
+enum { TESTED_BYTES = 32 * 1024 }; /* of a script: its header, and what a site's filter is likely to look at */
+
+bool plan_advise(struct ctx *c)
+{
+    static const struct phrase fixes[] = {
+        {"Invalid qos", "Name a QOS that your group has, or leave --qos out."},
+        {"reservation", "Check the name in --reservation, and that it is open to you."},
+        {"Invalid node name", "Check --nodelist and --exclude against the Cluster page."},
+        {"job array", "The site limits an array's highest index. Use a smaller --array."},
+        {"node configuration", "No node has all of it. Check the GPU type, --mem, --tmp and --constraint."},
+        {"emporary disk", "Lower --tmp."},
+        {"generic resource", "Check the names in --gres against the Cluster page."},
+        {"dependency", "Check the job ids in --dependency."},
+        {"Invalid account", "Choose another group or partition."},
+    };
+
+    for (size_t i = 0; i < COUNT(fixes); i++)
+        if (strstr(c->error.message, fixes[i].word))
+            return reword(c, "%s %s", c->error.message, fixes[i].sentence);
+    return false;
+}
+
+/* --test-only also refuses a job that sbatch takes, and that then waits. */
+static bool only_waits(const char *refusal)
+{
+    return strstr(refusal, "down, drained or reserved") || strstr(refusal, "nodes are busy")
+        || strstr(refusal, "partition not available");
+}
+
+bool plan_test(struct ctx *c, struct plan *plan)
+{
+    const char *script = plan->job.script,
+               *cut = strlen(script) > TESTED_BYTES ? memrchr(script, '\n', TESTED_BYTES) : NULL;
+    json_t *verdict;
+
+    if (plan->is_tested)
+        return true;
+    if (!agent_call(c, "slurm.test",
+                    OBJECT(c, {"user", J(c->actor.name)},
+                           {"script", J(cut ? text_from(c, script, (size_t)(cut - script)) : script)},
+                           {"account", J(plan->is_group_chosen ? plan->group : NULL)}),
+                    &verdict))
+        return recover(c).code;
+    const char *refusal = j_text(verdict, "refusal"), *filter = refusal ? strstr(refusal, SLURM_FILTER_REFUSAL) : NULL;
+    plan->is_tested = true;
+    plan->cpus = j_int(verdict, "cpus");
+    if (!refusal)
+        return true;
+    if (filter)
+        return fail_field(c, "script", "The site's rules refuse this job%s%.*s", filter > refusal ? ": " : ".",
+                          (int)MAX(filter - refusal - 1, 0), refusal);
+    if (!only_waits(refusal))
+        return fail_field(c, "script", "Slurm would refuse it: %s", refusal) || plan_advise(c);
+    plan->delay = "its nodes take jobs again";
+    j_push(plan->job.warnings, text_format(c, "It cannot start now. %s", refusal));
+    return true;
+}
+
+bool plan_default_account(struct ctx *c, const char **account)
+{
+    json_t *found;
+
+    if (!agent_call(c, "slurm.read", OBJECT(c, {"what", J("default_account")}, {"user", J(c->actor.name)}), &found))
+        return reword(c, "Your default account cannot be looked up just now, so choose a group. %s", c->error.message);
+    *account = j_text(found, "name") ? j_text(found, "name") : *account;
+    return true;
+}
+
+static bool leaves_enough_nodes(struct ctx *c, const struct plan *plan, const json_t *reservation)
+{
+    json_t *reserved = hostlist_expand(c, j_text(reservation, "nodes")), *node;
+    int64_t left = 0;
+    size_t i;
+
+    json_array_foreach (plan->nodes, i, node)
+        left += !j_includes(reserved, json_string_value(node));
+    return !j_bool(reservation, "has_all_nodes") && (!plan->nodes || left >= plan->needs.nodes);
+}
+
+static bool warn_of_maintenance(struct ctx *c, struct plan *plan)
+{
+    json_t *reservations, *each;
+    size_t i;
+
+    if (j_get(plan->job.options, "reservation") || j_get(plan->job.options, "begin"))
+        return true;
+    if (!db_rows(
+            c,
+            "SELECT nodes, has_all_nodes, starts_at - :now AS starts_in, ends_at - :now AS ends_in FROM mirror.reservation WHERE is_maintenance AND ends_at > :now"
+            " AND (:limit = 0 OR starts_at < :now + :limit) ORDER BY starts_at",
+            IN(plan->limit_seconds), &reservations))
+        return false;
+    json_array_foreach (reservations, i, each) {
+        if (leaves_enough_nodes(c, plan, each))
+            continue;
+        const char *end = clock_duration(c, j_int(each, "ends_in"));
+        plan->delay = "the maintenance is over";
+        j_push(
+            plan->job.warnings,
+            j_int(each, "starts_in") > 0 ? text_format(
+                c,
+                "It would run into maintenance that begins in %s, so it waits until that ends, in %s. A shorter --time would let it start before.",
+                clock_duration(c, j_int(each, "starts_in")), end)
+                                         : text_format(c, "It waits for maintenance to end, in %s.", end));
+        break;
+    }
+    return true;
+}
+
+static bool warn_of_limits(struct ctx *c, struct plan *plan)
+{
+    const char *qos = j_text(plan->job.options, "qos"), *sentence;
+    const struct sbatch_needs *needs = &plan->needs;
+    json_t *found = NULL;
+
+    if (!qos
+        && !agent_call(c, "slurm.read",
+                       OBJECT(c, {"what", J("default_qos")}, {"user", J(c->actor.name)}, {"account", J(plan->group)}),
+                       &found))
+        recover(c);
+    surveyor_await_limits();
+    if (!explain_limit_ahead(c,
+                             OBJECT(c, {"user", J(c->actor.name)}, {"group", J(plan->group)},
+                                    {"partition", J(or_empty(plan->partition))},
+                                    {"qos", J(qos ? qos : j_text(found, "name"))},
+                                    {"gpus", J(MAX(needs->gpus, plan->whole_node_gpus * needs->nodes))},
+                                    {"cpus", J(MAX(needs->cpus, plan->cpus))}, {"node_count", J(needs->nodes)},
+                                    {"memory_bytes", J(needs->memory_mib << 20)},
+                                    {"limit_seconds", J(j_get(plan->job.options, "time") ? plan->limit_seconds : 0)}),
+                             &sentence))
+        return false;
+    if (sentence) {
+        plan->delay = "a limit is raised";
+        j_push(plan->job.warnings, sentence);
+    }
+    return true;
+}
+
+bool plan_foresee(struct ctx *c, struct plan *plan)
+{
+    if (!plan->is_group_chosen && !plan_default_account(c, &plan->group))
+        return false;
+    if (plan_test(c, plan))
+        return warn_of_maintenance(c, plan) && warn_of_limits(c, plan);
+    /* Slurm names the kind of limit, and the mirror its amount. */
+    struct error refusal = recover(c);
+    size_t before = json_array_size(plan->job.warnings);
+    if (strstr(refusal.message, "QOS policy") && !warn_of_limits(c, plan))
+        return false;
+    c->error = refusal;
+    return json_array_size(plan->job.warnings) > before
+        && reword(c, "%s %s", refusal.message, json_string_value(json_array_get(plan->job.warnings, before)));
+}
