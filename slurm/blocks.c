@@ -110,7 +110,7 @@ bool slurm_read_job_limits(struct ctx *c, const struct slurm *slurm, const char 
         && slurm_job_limits_from_text(c, output, user, slurm->cluster, associations);
 }
 
-bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, const json_t *association)
+static bool set_some_limits(struct ctx *c, const struct slurm *slurm, const json_t *association, bool are_of_tres)
 {
     const char *user = j_text(association, "user"), *account = j_text(association, "account"), *output;
     const char *argv[11 + COUNT(limits)] = {"sacctmgr", "-i", "modify", *user ? "user" : "account", "where"};
@@ -123,13 +123,28 @@ bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, const json_t
         argv[count++] = text_format(c, "partition=%s", j_text(association, "partition"));
     }
     argv[count++] = "set";
+
+    size_t first_limit = count;
     for (size_t i = 0; i < COUNT(limits); i++) {
         const json_t *value = json_object_get(j_get(association, "limits"), limits[i].name);
 
-        if (value)
+        if (value && (strchr(limits[i].name, '=') != NULL) == are_of_tres)
             argv[count++] = text_format(c, "%s=%" PRId64, limits[i].name, (int64_t)json_integer_value(value));
     }
-    return slurm_run(c, slurm, argv, &output);
+    return count == first_limit || slurm_run(c, slurm, argv, &output);
+}
+
+/* When a TRES limit changes, slurmctld checks each pending job again. If it then finds a submit limit of 0, a job that
+ * its owner held becomes one that only an admin can release. So TRES limits change only while those are not 0. */
+bool slurm_set_job_limits(struct ctx *c, const struct slurm *slurm, const json_t *association)
+{
+    bool is_blocking = true;
+    const json_t *value;
+    const char *name;
+
+    json_object_foreach (j_get(association, "limits"), name, value)
+        is_blocking = is_blocking && json_integer_value(value) == 0;
+    return set_some_limits(c, slurm, association, is_blocking) && set_some_limits(c, slurm, association, !is_blocking);
 }
 
 bool slurm_cancel_jobs_of(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,

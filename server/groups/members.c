@@ -66,7 +66,7 @@ static bool withdraw_request_to_join(struct ctx *c, int64_t team_id, int64_t per
     if (!db_one(c, "SELECT id FROM request WHERE kind = 'join' AND state = 'pending' AND team_id = ? AND person_id = ?",
                 IN(team_id, person_id), OUT(&id)))
         return recover_from(c, E_NOT_FOUND);
-    return requests_get(c, id, &request) && requests_withdraw(c, &request);
+    return requests_get(c, id, &request) && requests_withdraw(c, &request, "");
 }
 
 /* However they came in, the other ways are no longer needed. */

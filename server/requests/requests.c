@@ -165,9 +165,9 @@ bool requests_reject(struct ctx *c, struct request_row *request, const char *com
                        letter(c, request, "Your request was rejected.", comment));
 }
 
-bool requests_withdraw(struct ctx *c, struct request_row *request)
+bool requests_withdraw(struct ctx *c, struct request_row *request, const char *comment)
 {
-    return move(c, request, "pending", "withdrawn", "");
+    return move(c, request, "pending", "withdrawn", comment) && add_comment(c, request, comment);
 }
 
 bool requests_comment(struct ctx *c, const struct request_row *request, const char *text)

@@ -78,7 +78,7 @@ MUST_USE bool requests_open(struct ctx *c, struct request_row *request);
 /* Nobody but a site's only admin approves their own. Who else may decide is for the caller to check. */
 MUST_USE bool requests_approve(struct ctx *c, struct request *r, struct request_row *request, const char *comment);
 MUST_USE bool requests_reject(struct ctx *c, struct request_row *request, const char *comment);
-MUST_USE bool requests_withdraw(struct ctx *c, struct request_row *request);
+MUST_USE bool requests_withdraw(struct ctx *c, struct request_row *request, const char *comment);
 /* Adds to the thread, and tells the other side. */
 MUST_USE bool requests_comment(struct ctx *c, const struct request_row *request, const char *text);
 

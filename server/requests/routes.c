@@ -166,11 +166,12 @@ static bool require_owner(struct ctx *c, const struct request_row *request, cons
 static bool withdraw(struct ctx *c, struct request *r)
 {
     struct request_row request;
+    const char *comment;
 
-    return tx_begin(c)
+    return input_lines(r, "comment", OPTIONAL, MAX_COMMENT_CHARACTERS, &comment) && tx_begin(c)
         && tx_end(c, find_visible(c, r, &request)
                          && require_owner(c, &request, "Only whoever made a request can withdraw it.")
-                         && requests_withdraw(c, &request))
+                         && requests_withdraw(c, &request, comment))
         && reply_changed(c, r, &request, "Your request is withdrawn.");
 }
 

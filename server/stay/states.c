@@ -150,7 +150,7 @@ static bool withdraw_requests(struct ctx *c, const struct person *person)
     if (!db_column(c, "SELECT id FROM request WHERE person_id = ? AND state = 'pending'", IN(person->id), &ids))
         return false;
     json_array_foreach (ids, i, id)
-        if (!requests_get(c, json_integer_value(id), &request) || !requests_withdraw(c, &request))
+        if (!requests_get(c, json_integer_value(id), &request) || !requests_withdraw(c, &request, ""))
             return false;
     return true;
 }

@@ -85,7 +85,11 @@ static bool input_submission(struct request *r, struct source *source, struct su
     input_accept(r, "once");
     submission->once = header ? header : input_bytes(r, "once").data;
     submission->skips_setup = input_flag(r, "skip_setup");
-    return input_source(r, source, submission) && input_line(r, "group", OPTIONAL, 100, &submission->group)
+    input_accept(r, "env");
+    if (!input_source(r, source, submission))
+        return false;
+    submission->must_fit = source->task != NULL; /* sbatch has no verdict on a dstack task */
+    return input_line(r, "group", OPTIONAL, 100, &submission->group)
         && input_line(r, "folder", OPTIONAL, 1000, &submission->folder);
 }
 

@@ -135,7 +135,6 @@ bool input_open_values(struct request *r, const json_t *names, json_t **environm
     size_t i;
 
     *environment = j_object(c);
-    input_accept(r, "env");
     if (r->is_api && input_body(r).size && !read_env(r, names, *environment))
         return false;
     json_array_foreach (names, i, each) {

@@ -109,7 +109,7 @@ def test_the_portals_user_has_no_privilege_in_slurm(sandbox):
     assert "a user of its own" in sandbox.run("gatehouse-agent", "--config", "/tmp/agent.conf", check=False).stderr
 
 
-def test_it_reads_only_a_users_own_regular_file_inside_its_folders(sandbox, person, bob):
+def test_it_reads_only_what_the_user_could_and_outside_its_folders_only_their_own(sandbox, person, bob):
     home = f"/data/{person.name}"
     bob.run("sh", "-c", "echo private >note; echo public >/tmp/note-of-bob")
     person.run(
@@ -117,27 +117,28 @@ def test_it_reads_only_a_users_own_regular_file_inside_its_folders(sandbox, pers
         "-c",
         "echo mine >/tmp/$USER; ln -s /data/bob/note link; ln -s /tmp folder; mkfifo fifo; echo shut >shut; chmod 0 shut",
     )
-    sandbox.run("install", "-o", "bob", "-m", "644", "/tmp/note-of-bob", f"{home}/theirs")
     causes = {
         "/etc/shadow": "outside the folders",
-        f"/tmp/{person.name}": "outside the folders",
+        "/etc/passwd": "outside the folders",
+        "/proc/self/environ": "outside the folders",
         "/database/x": "outside the folders",
         ".bashrc": "outside the folders",
-        f"{home}/../../tmp/{person.name}": '".."',
+        f"{home}/../../etc/passwd": "outside the folders",
+        f"{home}/folder/note-of-bob": "outside the folders",
         "/data/bob/note": "Permission denied",
-        f"{home}/link": "is a link",
-        f"{home}/folder/{person.name}": "is a link",
+        f"{home}/link": "Permission denied",
         f"{home}/fifo": "not a regular file",
         home: "not a regular file",
-        f"{home}/theirs": "belongs to someone else",
         f"{home}/shut": "Permission denied",
     }
     for path, cause in causes.items():
         assert cause in refusal(sandbox, "file.read", user=person.name, path=path, limit=100), path
+    for path in f"/tmp/{person.name}", f"{home}/folder/{person.name}":
+        assert call_agent(sandbox, "file.read", user=person.name, path=path, limit=100)["data"] == "mine\n"
 
 
 @pytest.mark.parametrize(
-    ("swap", "cause"), [("ln -sf /data/bob/.bashrc", "is a link"), ("mkfifo", "not a regular file")]
+    ("swap", "cause"), [("ln -sf /data/bob/.bashrc", "Permission denied"), ("mkfifo", "not a regular file")]
 )
 def test_a_log_that_was_swapped_is_refused_and_the_job_still_shows(person, swap, cause):
     job_id = person.api.submit(f"rm out.log; {swap} out.log", "-o out.log")

@@ -25,6 +25,7 @@ class Call(socketserver.StreamRequestHandler):
 
     def handle(self):
         with contextlib.suppress(ConnectionError, struct.error):  # the portal was killed
+            self.send(b"D", b"")  # the greeting
             call = json.loads(self.rfile.read(struct.unpack(">cI", self.rfile.read(5))[1]))
             self.answer(self.server, call["verb"], call["arguments"])
 

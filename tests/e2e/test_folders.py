@@ -125,12 +125,14 @@ def test_a_folder_over_its_limit_can_lose_a_member_get_room_be_closed_and_be_del
     assert not can(leaver, f"ls {path}") and sandbox.run("stat", "-c", "%U", f"{path}/big") == owner.name
     assert enforced_limit(sandbox, path) == "5000000"
     grant(owner, "1 MB", folder=folder["name"])
+    sandbox.settle()
+    assert enforced_limit(sandbox, path) == "6000000"
     admin.api.post(f"{page}/extend", until=in_seconds(60))
     sandbox.move_clock(61)
     await_space(owner, page, lambda now: now["state"] == "closed")
     sandbox.settle()
     assert sandbox.run("btrfs", "property", "get", "-t", "subvol", path, "ro") == "ro=true"
-    assert enforced_limit(sandbox, path) == "6000000"
+    assert enforced_limit(sandbox, path) == "5000000"  # the grant ended with the folder
     admin.api.post(f"{page}/delete", confirm=folder["name"])
     sandbox.settle()
     admin.api.get(page, 404)
@@ -193,7 +195,7 @@ def test_no_name_makes_the_agent_touch_anything_else(sandbox, admin, people):
     existing, link, late = unique("existing"), unique("link"), unique("late")
     sandbox.run("sh", "-c", f"cd {FOLDERS} && mkdir {existing} && ln -s /data/datasets {link}")
     waiting = f"/requests/{ask_for_folder(owner, name=late)['id']}"
-    ask_for_folder(owner, 409, name=late)
+    ask_for_folder(owner, 409, name=late, size="60 MB")
     sandbox.run("ln", "-s", "/data/datasets", f"{FOLDERS}/{late}")
 
     def snapshot():
@@ -288,6 +290,6 @@ def test_a_folder_is_asked_for_and_shared_in_a_browser(sandbox, admin, people, o
     page.get_by_label("Access").select_option("Read only")
     page.get_by_role("button", name="Save the member").click()
     page.get_by_role("row", name=member.name).get_by_role("button", name="Remove").click()
-    page.get_by_text("The member is removed.").wait_for()
+    page.get_by_text("The member is being removed.").wait_for()
     sandbox.settle()
     assert can(reader, f"ls {FOLDERS}/{name}") and not can(member, f"ls {FOLDERS}/{name}")

@@ -134,7 +134,9 @@ def test_a_site_can_leave_newcomers_to_leads_but_not_new_groups(tmp_path, key):
 def test_only_the_groups_leads_and_deputies_decide_a_request_to_join(site, lab):
     person = site.person(site.group(), "lead")
     request = f"/requests/{ask_to_join(person, lab)['id']}"
-    assert "asked to join this group already" in ask_to_join(person, lab, 409)["error"]["message"]
+    assert request == f"/requests/{ask_to_join(person, lab)['id']}"
+    another = person.api.post("/requests", 409, kind="join", group=lab.name, reason="Another reason")
+    assert "asked to join this group already" in another["error"]["message"]
     assert "already in" in ask_to_join(lab.member, lab, 409)["error"]["message"]
     assert site.mails(lab.deputy.email, "New request") and not site.mails(lab.member.email)
 
@@ -221,6 +223,7 @@ class LinkingAgent(socketserver.StreamRequestHandler):
     """Stands in for an agent with `backend = existing`. It finds every name free, and answers no other verb."""
 
     def handle(self):
+        self.wfile.write(struct.pack(">cI", b"D", 0))  # the greeting
         _, size = struct.unpack(">cI", self.rfile.read(5))
         if json.loads(self.rfile.read(size))["verb"] == "name.check":
             result = b'{"only_links": true}'

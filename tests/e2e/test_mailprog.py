@@ -215,7 +215,11 @@ def test_choices_are_saved_tested_and_undo_an_unsubscription(sandbox, person, sl
     assert person.api.post("/notifications/test")["destinations"] == [f"slack:{member}"]
     assert person.api.post("/notifications", min_run_minutes=1)["is_unsubscribed"]
     page.goto("/notifications")
-    page.get_by_text("has unsubscribed").wait_for()
+    page.get_by_text("has unsubscribed from job").wait_for()
+    page.get_by_role("button", name="Save").click()
+    page.get_by_text("Your choices are saved").wait_for()
+    assert person.api.get("/notifications")["is_unsubscribed"]
+    page.locator("[name=resubscribe]").check()
     page.get_by_label("Starts").check()
     page.get_by_label("Ends").uncheck()
     page.get_by_label("Minimum run time").fill("30")

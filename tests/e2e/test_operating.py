@@ -56,13 +56,16 @@ def test_a_backup_taken_amid_writes_restores_over_a_ruined_database(portal, tmp_
     assert backup.stat().st_mode & 0o077 == 0
 
     portal.database.write_text("ruined")
-    assert portal.run("restore", backup).returncode == 0
+    assert "has expired, since it may have been revoked" in portal.run("restore", backup).stdout
     assert (portal.data / "gatehouse.db.replaced-1").read_text() == "ruined"
     with portal.serving():
+        portal.api.get("/help", 401)
+        restored = sql(portal.database, "SELECT action FROM audit ORDER BY id DESC LIMIT 1")
+        portal.api = Api(portal.url, portal.run("token", "create", "admin").stdout.strip())
         # Each text was committed with its audit row, so the copy is of one moment.
         [(saves,)] = sql(portal.database, "SELECT count(*) FROM audit WHERE action = 'site.help_saved'")
         assert portal.api.get("/help")["text"] == str(saves - 1)
-        assert portal.api.get("/audit")["items"][0]["action"] == "site.restored"
+        assert restored == [("site.restored",)]
         assert not browser.is_signed_in()
     assert not list(tmp_path.rglob("*draft*"))
 

@@ -113,10 +113,9 @@ def test_guessing_many_names_from_one_address_is_throttled(visitor, alice):
 
 def test_a_reset_link_works_once_and_signs_every_browser_out(sandbox, visitor, person):
     signed_in = person.visitor()
-    assert (
-        visitor.post("/forgot-password", username=person.email).text
-        == visitor.post("/forgot-password", username=unique("nobody")).text
-    )
+    known, unknown = (visitor.post("/forgot-password", username=name).text for name in (person.email, unique("nobody")))
+    form_key = re.compile(r'(name="csrf" value="[\w-]+)\.[\w-]+')  # new on each page
+    assert form_key.sub(r"\1", known) == form_key.sub(r"\1", unknown)
     link = link_in(sandbox.mail.await_one(person.email, "new password"))
     assert field_in_error(visitor.follow(link, password="short")) == "password"
     assert visitor.follow(link, password=NEW_PASSWORD).ok

@@ -94,7 +94,7 @@ def test_a_preview_says_what_will_be_asked_for_and_sends_nothing(sandbox, bob, h
     name = unique("preview")
     preview = bob.api.post("/jobs/preview", script=batch(header, f"-J {name}"))
     assert (preview["summary"], preview["warnings"]) == (summary, [])
-    assert (preview["request"]["job"]["name"], preview["request"]["job"]["account"]) == (name, "vision")
+    assert (preview["request"]["job"]["name"], preview["group"]) == (name, "vision")
     assert sandbox.run("squeue", "-h", "-t", "all", "-n", name) == ""
 
 
@@ -108,12 +108,18 @@ def test_a_preview_says_what_will_be_asked_for_and_sends_nothing(sandbox, bob, h
         ("-N3 -p interactive", "--nodes needs 3 nodes, but the partition interactive has only 2"),
         ("-N4 -x gpu1", "has only 3"),
         ("-C a100&nvlink", "Their features are: a100, ib"),
-        ("-t 5:00:00 -p interactive", "allows at most 4 h"),
     ],
 )
 def test_a_preview_refuses_what_no_node_could_run(bob, header, words):
     error = bob.api.post("/jobs/preview", 422, script=batch(header))["error"]
     assert error["field"] == "script" and error["message"].startswith("Line 2: ") and words in error["message"]
+
+
+def test_a_preview_warns_of_a_job_that_slurm_takes_and_never_starts(bob):
+    script = batch("-t 5:00:00 -p interactive")
+    bob.run("sbatch", "--test-only", stdin=script)
+    [warning] = bob.api.post("/jobs/preview", script=script)["warnings"]
+    assert warning.startswith("Line 2: ") and "allows at most 4 h" in warning and "may never start" in warning
 
 
 def test_a_missing_folder_gives_a_warning_that_comes_true(sandbox, person):

@@ -1,7 +1,6 @@
 """A relay between the portal and the real slurmrestd loses a submit's reply, or the submit itself."""
 
 import http.client
-import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -87,19 +86,19 @@ def test_a_job_whose_reply_is_lost_is_found(sandbox, person, relay):
         assert send().json()["id"] == job_id
 
 
-def test_a_job_that_ends_without_its_mark_is_found(person, relay):
-    """That is how accounting reports one that the controller has forgotten."""
-    relay.delivers = False
+@pytest.mark.parametrize("header", ["", "#SBATCH --comment=mine\n"])
+def test_another_job_of_the_same_name_is_never_taken_for_a_lost_one(sandbox, person, relay, header):
+    relay.delivers, text = False, SCRIPT.replace("true", f"{header}true")
 
     def send():
-        return person.api.request("POST", "/jobs", json={"script": SCRIPT}, headers={"Idempotency-Key": "sample"})
+        return person.api.request("POST", "/jobs", json={"script": text}, headers={"Idempotency-Key": "sample"})
 
     assert send().status_code == 503
-    [(method, path, body, headers)] = relay.submits
-    request = json.loads(body)
-    request["job"].pop("extra", None)
-    relay.forward(method, path, json.dumps(request), {k: v for k, v in headers.items() if k != "Content-Length"})
-    assert [wait_for(lambda: send().json().get("id"))] == jobs_of(person) and len(relay.submits) == 1
+    other = person.run("sbatch", "--parsable", stdin=text)
+    person.api.await_state(f"/jobs/{other}", "COMPLETED")
+    sandbox.settle()
+    assert send().json()["error"]["code"] == "uncertain"
+    assert (jobs_of(person), len(relay.submits)) == ([other], 1)
 
 
 def test_a_job_that_stays_unknown_is_said_to_be_and_is_never_sent_twice(person, relay):

@@ -17,7 +17,7 @@ ROWS = [
     (
         "GET /usage/efficiency",
         ACTIVE,
-        lambda world: ("/usage/efficiency", "/usage/efficiency/export", {"user": world.owner.name}),
+        lambda world: ("/usage/efficiency", {"user": world.owner.name}),
     ),
     ("POST /usage/queue/cancel", CANCELLERS, to_cancel),
     ("GET /usage/cluster", ADMINS),
