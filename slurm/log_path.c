@@ -70,6 +70,32 @@ static size_t add_symbol(struct ctx *c, const struct slurm_job *job, const char 
     return value ? digits + 2 : 1;
 }
 
+/* slurmctld fills the symbols in even where the node does not. So in the file's name, each value that a symbol could
+ * have given may really be that symbol. */
+static const char *glob_of_unfilled(struct ctx *c, const struct slurm_job *job, const char *path)
+{
+    struct names names = {buffer_new(c), buffer_new(c)};
+    const char *at = strrchr(path, '/');
+
+    add_literal(&names, text_from(c, path, (size_t)(at - path)));
+    while (*at) {
+        size_t filled = 0;
+
+        for (const char *letter = "jAaux"; *letter; letter++) {
+            const char *value = value_of(c, job, *letter, 0);
+
+            if (value && text_starts(at, value))
+                filled = MAX(filled, strlen(value));
+        }
+        if (filled)
+            buffer_add(&names.glob, "%*");
+        else
+            add_literal(&names, (char[]){*at, '\0'});
+        at += MAX(filled, 1);
+    }
+    return names.glob.data;
+}
+
 /* One backslash anywhere turns every symbol off, and is dropped. */
 static void expand(struct ctx *c, const struct slurm_job *job, const char *pattern, const char **path,
                    const char **glob)
@@ -89,7 +115,7 @@ static void expand(struct ctx *c, const struct slurm_job *job, const char *patte
             add_literal(&names, (char[]){*at++, '\0'});
     }
     *path = names.path.data;
-    *glob = names.is_uncertain ? names.glob.data : "";
+    *glob = !has_symbols ? glob_of_unfilled(c, job, *path) : names.is_uncertain ? names.glob.data : "";
 }
 
 void log_paths_read(struct ctx *c, struct slurm_job *job, const char *output, const char *error)

@@ -39,10 +39,25 @@ static bool only_waits(const char *refusal)
         || strstr(refusal, "partition not available");
 }
 
+/* With too few nodes in service, it says what it would of a job that no node can run. */
+static bool lacks_nodes_for_now(struct ctx *c, const struct plan *plan, bool *lacks)
+{
+    int64_t available, out;
+
+    if (!db_one(c,
+                "SELECT coalesce(sum(node_json ->> 'is_available'), 0), count(*) FILTER (WHERE NOT node_json ->> 'is_available') FROM mirror.node"
+                " WHERE name IN (SELECT value FROM json_each(?))",
+                IN(plan->nodes ? j_dump(c, plan->nodes) : "[]"), OUT(&available, &out)))
+        return false;
+    *lacks = out && available < plan->needs.nodes;
+    return true;
+}
+
 bool plan_test(struct ctx *c, struct plan *plan)
 {
     const char *script = plan->job.script,
                *cut = strlen(script) > TESTED_BYTES ? memrchr(script, '\n', TESTED_BYTES) : NULL;
+    bool lacks_nodes = false;
     json_t *verdict;
 
     if (plan->is_tested)
@@ -61,7 +76,11 @@ bool plan_test(struct ctx *c, struct plan *plan)
     if (filter)
         return fail_field(c, "script", "The site's rules refuse this job%s%.*s", filter > refusal ? ": " : ".",
                           (int)MAX(filter - refusal - 1, 0), refusal);
-    if (!only_waits(refusal))
+    if (strstr(refusal, "node configuration") && !lacks_nodes_for_now(c, plan, &lacks_nodes))
+        return false;
+    if (lacks_nodes)
+        refusal = "Too few of the nodes that could run it are in service: the others are down or drained.";
+    else if (!only_waits(refusal))
         return fail_field(c, "script", "Slurm would refuse it: %s", refusal) || plan_advise(c);
     plan->delay = "its nodes take jobs again";
     j_push(plan->job.warnings, text_format(c, "It cannot start now. %s", refusal));

@@ -1,6 +1,7 @@
 """The ldap back end on OpenLDAP, which sshd and Slurm read through NSS."""
 
 import inspect
+import json
 import time
 
 import pytest
@@ -174,3 +175,24 @@ def test_people_sign_in_with_their_directory_password(sandbox, directory, reside
     assert "directory.password" in logs
     for secret in [DIRECTORY_PASSWORD, "a wrong guess", sandbox.run("cat", "/directory/password")]:
         assert secret not in logs
+
+
+def test_the_agent_tells_who_has_expired_or_been_deleted_in_the_directory(sandbox, directory, resident):
+    expired, deleted = (sandbox.add_person(resident.group).name for _ in range(2))
+    entry = f"uid={expired},ou=people"
+    directory.write(
+        change_entry(entry, "add", "objectClass", ["shadowAccount"]), change_entry(entry, "add", "shadowExpire", ["1"])
+    )
+    directory.delete(f"uid={deleted},ou=people")
+
+    def standing():
+        items = json.loads(call_agent(sandbox, "directory.standing")["data"])["items"]
+        return {item["name"]: item["cause"] for item in items if item["cause"]}
+
+    assert wait_for(lambda: deleted in (now := standing()) and now).items() >= {
+        (expired, "expired"),
+        (deleted, "deleted"),
+    }
+    assert resident.name not in standing()
+    with directory.down():
+        assert call_agent(sandbox, "directory.standing")["code"] == "unavailable"

@@ -14,7 +14,11 @@ from harness.world import ROWS
 # Programs call these, with no form. Each is harmless to repeat by its own rule, which its feature's tests check.
 WEBHOOKS = {"POST /unsubscribe/:token", "POST /hooks/slurm-mail", "POST /slack/command", "POST /slack/interact"}
 PREVIEWS = {"POST /jobs/preview", "POST /jobs/form"}
-FORMS = {row[0]: row for row in reversed(ROWS) if not row[0].startswith("GET ") and row[0] not in WEBHOOKS}
+FORMS = {
+    route: next(row for row in ROWS if row[0] == route)
+    for route, *_ in ROWS
+    if not route.startswith("GET ") and route not in WEBHOOKS
+}
 
 
 def send(visitor, path, fields, times):

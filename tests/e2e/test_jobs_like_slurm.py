@@ -239,8 +239,12 @@ def test_a_drained_node_shows_soon_after_an_outage_and_is_named_as_the_reason(sa
     try:
         with cancelling(sandbox, person):
             wait_for(lambda: state() == "DRAINED", 20)
-            assert person.api.request("POST", "/jobs/preview", json={"script": "#!/bin/sh\n#SBATCH -N4\n"}).ok
+            [warning] = person.api.post("/jobs/preview", script="#!/bin/sh\n#SBATCH -N4\n")["warnings"]
+            assert "down or drained" in warning
             await_explanation(person, sbatch(person, "true", "-N 4"), "drained")
     finally:
-        sandbox.run("scontrol", "update", "nodename=gpu4", "state=resume")
+        # The controller refuses that until the node has registered again.
+        wait_for(
+            lambda: not sandbox.run("scontrol", "update", "nodename=gpu4", "state=resume", check=False).returncode, 60
+        )
         wait_for(lambda: state() == "IDLE")

@@ -111,6 +111,31 @@ def test_a_burst_is_summarised_and_names_every_job(sandbox, person, slack, mailp
     assert str(late[-1]) in text_of(sandbox.mail.await_one(kim, "20 completed"))
 
 
+def test_a_burst_beyond_the_hourly_limit_is_not_held_back_by_its_own_size(sandbox, person, mailprog):
+    kim = address()
+    mailprog.tell(*(call(person, kim) for _ in range(20)))
+    mailprog.settle(person)
+    mailprog.post(*(call(person, kim) for _ in range(110)))
+    sandbox.pass_time(61)
+    sandbox.mail.await_one(kim, "110 completed")
+
+
+def test_a_failed_job_that_reuses_an_id_at_once_is_told_of_too(sandbox, person, mailprog):
+    reused = int(person.run("sbatch", "--parsable", "--wrap", "true")) + 1
+    earlier = call(person, person.email, "Failed", reused)
+    mailprog.tell(earlier | {"time": earlier["time"] - 60})
+    mailprog.settle(person)
+    assert person.run("sbatch", "--parsable", "--wrap", "exit 1") == str(reused)
+    wait_for(lambda: told(person, reused) == [person.email] * 2)
+
+
+def test_a_test_message_goes_to_the_groups_channel_too(person, slack):
+    slack.set_channel(person, person.group, channel := unique("C0G").upper())
+    person.api.post("/notifications", channels=["group_channel"])
+    person.api.post("/notifications/test")
+    slack.await_one(channel, "This is a test")
+
+
 def test_many_arrays_are_summarised_too(sandbox, person, slack, mailprog):
     kim, member, arrays = address(), member_id(), [new_job_id() for _ in range(30)]
     kinds = {array: "Ended" if array % 10 else "Failed" for array in arrays}

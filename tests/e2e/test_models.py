@@ -298,6 +298,14 @@ def test_an_adopted_gated_entry_can_be_restricted_and_removed(sandbox, hub, admi
     assert "models--" not in sandbox.run("ls", CACHE)
 
 
+def test_a_cached_model_is_linked_and_whoever_asked_hears_of_its_removal(sandbox, hub, admin, alice, carol):
+    entry = cache(alice, repo := hub.add())
+    refusal = carol.visitor().post("/models", repo=repo.name, reason="Sample")
+    assert refusal.status_code == 409 and "See how to load it" in refusal.text
+    admin.api.delete(f"/models/{entry['id']}")
+    sandbox.mail.await_one(alice.email, f"{repo.name} is being removed")
+
+
 def test_a_partial_snapshot_is_completed_and_an_abandoned_one_stays_out(sandbox, hub, alice):
     repo = hub.add()
     adopt(sandbox, hub, repo, "config.json")

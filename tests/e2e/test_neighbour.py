@@ -83,14 +83,14 @@ def test_a_folder_is_not_deleted_while_its_owner_asks_to_keep_it(sandbox, admin,
 
 def test_a_home_that_cannot_be_made_leaves_no_user_behind(sandbox, admin, key):
     applicant = sandbox.add_applicant(key)
-    sandbox.run("chattr", "+i", "/data")
+    sandbox.run("btrfs", "property", "set", "-t", "subvol", "/data", "ro", "true")
     try:
         admin.api.post(f"{applicant.request}/approve")
         wait_for(lambda: any(step["cause"] for step in admin.api.get(applicant.request)["steps"]))
         sandbox.move_clock(2 * 86400)
         admin.api.await_state(applicant.request, "failed")
     finally:
-        sandbox.run("chattr", "-i", "/data")
+        sandbox.run("btrfs", "property", "set", "-t", "subvol", "/data", "ro", "false")
     admin.api.post(f"{applicant.request}/reject")
     assert sandbox.run("getent", "passwd", applicant.name, check=False).returncode != 0
     again = sandbox.add_applicant(key, username=applicant.name)

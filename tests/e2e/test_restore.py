@@ -12,9 +12,9 @@ from harness.storage import approve, ask, can, enforced_limit, grant, in_seconds
 
 @pytest.fixture(params=["over the database", "with the database lost"])
 def restore(request, sandbox):
-    """Gives a function that backs up, and gives one that restores and repairs. The sandbox's own database is put back
-    at the end, since other tests rely on its tokens."""
-    folder = sandbox.run("sh", "-c", "sed -n 's/^data_folder = //p' /etc/gatehouse/gatehouse.conf")
+    """Gives a function that backs up, and gives one that restores and repairs. Tokens are revived at the
+    end, since other tests rely on them."""
+    folder = "/var/lib/gatehouse"
     admin_api = sandbox.admin.api
 
     def back_up():
@@ -48,7 +48,7 @@ for table, column, key in [("token", "expires_at", "hash"), ("model_reader", "al
     database.execute(f"UPDATE main.{{table}} AS t SET {{column}} = l.{{column}} FROM latest.{{table}} AS l WHERE l.{{key}} = t.{{key}}")
 database.commit()
 """
-    sandbox.run("python3", "-c", revive)
+    sandbox.run("sh", "-c", f'python3 -c "$0" && chown -R gatehouse: {folder}/', revive)
     script("start", "portal")
 
 
@@ -151,13 +151,12 @@ def test_after_random_changes_nobody_has_more_access_than_before_the_restore(san
         add_key(p)
         add_token(p)
         as_admin("POST", f"{dice.choice(folders)['page']}/members", username=p.name)
-    for _ in range(4):
-        dice.choice(changes)(dice.choice(people))
+    as_admin("POST", f"/users/{dice.choice(people).name}/suspend")
     at_backup = access()
     put_back = restore()
     people.append(sandbox.add_person(groups[0]))
-    for _ in range(30):
-        dice.choice(changes)(dice.choice(people))
+    for change in dice.sample(changes * 3, 3 * len(changes)):
+        change(dice.choice(people))
     before = access()
     assert len({each[0] for each in at_backup - before}) >= 3, "the changes took too little away to show anything"
     put_back()

@@ -188,7 +188,15 @@ def prometheus(sandbox, metrics):
 
 
 def gpu_metrics(labels, percent, mebibytes):
-    return [f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} {percent}", f"DCGM_FI_DEV_FB_USED{{{labels}}} {mebibytes}"]
+    """As the exporter does, it gives 0 for a MIG instance's utilisation, and its engine's activity as a fraction."""
+    memory = f"DCGM_FI_DEV_FB_USED{{{labels}}} {mebibytes}"
+    if "GPU_I_ID" in labels:
+        return [
+            memory,
+            f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} 0",
+            f"DCGM_FI_PROF_GR_ENGINE_ACTIVE{{{labels}}} {percent / 100}",
+        ]
+    return [memory, f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} {percent}"]
 
 
 @pytest.mark.slow
@@ -205,8 +213,8 @@ def test_prometheus_tells_how_busy_gpus_are_and_owner_and_lead_hear_of_idle_ones
         assert "has no value of DCGM_FI_DEV_GPU_UTIL" in doctor()
         owner, other = sandbox.add_person(person.group), sandbox.add_person(person.group)
         with cancelling(sandbox, owner):
-            jobs = [sbatch(owner, "sleep 600", f"--gpus={n} -w gpu{node}") for node, n in enumerate([2, 1, 1], 1)]
-            half_idle, marked, unmeasured = jobs
+            jobs = [sbatch(owner, "sleep 600", f"--gpus={n} -w gpu{node}") for node, n in enumerate([2, 1, 1, 1], 1)]
+            half_idle, marked, unmeasured, on_unmapped_mig = jobs
             for job in jobs:
                 owner.api.await_state(f"/jobs/{job}", "RUNNING")
             held = [re.search(r"IDX:(\d)", sandbox.run("scontrol", "-d", "show", "job", job))[1] for job in jobs]
@@ -217,6 +225,7 @@ def test_prometheus_tells_how_busy_gpus_are_and_owner_and_lead_hear_of_idle_ones
                 *gpu_metrics('hostname="127.0.0.5:9400",gpu="5",GPU_I_ID="2",hpc_job="0"', 0, 0),
                 *gpu_metrics('hostname="127.0.0.6:9400",gpu="5",GPU_I_ID="1",hpc_job="0"', 0, 0),
                 *gpu_metrics(f'hostname="gpu3",gpu="{held[2]}"', 9223372036854775794, 0),  # DCGM's "no value"
+                *gpu_metrics(f'hostname="gpu4",gpu="{held[3]}",GPU_I_ID="3"', 0, 0),
             ]
             wait_for(lambda: (now := running(person)).get(half_idle, {}).get("idle_gpus") and marked in now)
             seen = {
@@ -235,5 +244,6 @@ def test_prometheus_tells_how_busy_gpus_are_and_owner_and_lead_hear_of_idle_ones
             visitor = owner.visitor()
             wait_for(lambda: "cannot be read just now" in visitor.get("/usage/efficiency").text)
         assert finished(owner, half_idle, "gpu_percent")["gpu_percent"] == 45
-        assert finished(owner, unmeasured, "run_seconds")["gpu_percent"] is None
+        for job in unmeasured, on_unmapped_mig:
+            assert finished(owner, job, "run_seconds")["gpu_percent"] is None
         assert [len(sandbox.mail.to(reader.email, "hold idle GPUs")) for reader in (owner, person, other)] == [1, 1, 0]
