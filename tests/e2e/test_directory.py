@@ -187,7 +187,7 @@ def test_the_agent_tells_who_has_expired_or_been_deleted_in_the_directory(sandbo
 
     def standing():
         items = json.loads(call_agent(sandbox, "directory.standing")["data"])["items"]
-        return {item["name"]: item["cause"] for item in items if item["cause"]}
+        return {item["name"]: item["cause"] for item in items if item.get("cause")}
 
     assert wait_for(lambda: deleted in (now := standing()) and now).items() >= {
         (expired, "expired"),

@@ -132,7 +132,7 @@ def test_shares_raised_just_before_a_kill_are_not_taken_for_the_base(site):
 def test_a_write_that_outlives_the_portal_and_the_deadline_is_undone(site):
     site.agent.may_write.clear()
     group, lead, number = site.boost(70)
-    wait_for(lambda: {"group": group, "shares": 140} in site.agent.calls)
+    wait_for(lambda: (group, 140) in [(call["group"], call.get("shares")) for call in site.agent.calls])
     site.kill()
     site.agent.calls.clear()
     site.sql("UPDATE boost SET ends_at = 1 WHERE id = ?", number)

@@ -138,8 +138,8 @@ def test_a_folder_over_its_limit_can_lose_a_member_get_room_be_closed_and_be_del
     admin.api.get(page, 404)
 
 
-def test_a_request_that_the_agent_refuses_can_be_rejected(sandbox, admin, people):
-    owner, name = people[0], unique("shared")
+def test_a_request_that_the_agent_refuses_can_be_rejected(sandbox, admin, person):
+    owner, name = person, unique("shared")
     request, record = f"/requests/{ask_for_folder(owner, name=name)['id']}", f"{AGENT_STATE}/groups/{owner.group}"
     sandbox.run("mv", record, f"{record}.away")
     try:

@@ -243,8 +243,6 @@ def test_a_drained_node_shows_soon_after_an_outage_and_is_named_as_the_reason(sa
             assert "down or drained" in warning
             await_explanation(person, sbatch(person, "true", "-N 4"), "drained")
     finally:
-        # The controller refuses that until the node has registered again.
-        wait_for(
-            lambda: not sandbox.run("scontrol", "update", "nodename=gpu4", "state=resume", check=False).returncode, 60
-        )
-        wait_for(lambda: state() == "IDLE")
+        # Until the node has registered again, the controller does it and yet reports an error.
+        sandbox.run("scontrol", "update", "nodename=gpu4", "state=resume", check=False)
+        wait_for(lambda: state() == "IDLE", 60)

@@ -300,7 +300,7 @@ def test_an_adopted_gated_entry_can_be_restricted_and_removed(sandbox, hub, admi
 
 def test_a_cached_model_is_linked_and_whoever_asked_hears_of_its_removal(sandbox, hub, admin, alice, carol):
     entry = cache(alice, repo := hub.add())
-    refusal = carol.visitor().post("/models", repo=repo.name, reason="Sample")
+    refusal = carol.visitor().post("/models/new", repo=repo.name, reason="Sample")
     assert refusal.status_code == 409 and "See how to load it" in refusal.text
     admin.api.delete(f"/models/{entry['id']}")
     sandbox.mail.await_one(alice.email, f"{repo.name} is being removed")

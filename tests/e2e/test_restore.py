@@ -38,6 +38,7 @@ def restore(request, sandbox):
         sandbox.settle()
         return report
 
+    sandbox.run("gatehouse", "backup", "/root/latest.db")
     yield back_up
     sandbox.admin.api = admin_api
     script("stop", "portal")
