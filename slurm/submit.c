@@ -1,6 +1,7 @@
 #include "slurm/submit.h"
 #include "base/process.h"
 #include <stdlib.h>
+#include <unistd.h>
 
 bool slurm_submit(struct ctx *c, const struct slurm *slurm, const json_t *request, json_t *warnings, int64_t *job_id)
 {
@@ -55,9 +56,12 @@ bool slurm_test_job(struct ctx *c, const struct slurm *slurm, const char *script
     const char *said;
     bool is_taken;
 
-    if (!process_converse(c, ARGV("sbatch", "--test-only", account ? CONCAT(c, "--account=", account) : NULL),
-                          ARGV(CONCAT(c, "SLURM_JWT=", slurm->token)), bytes_of(script), TEST_SECONDS, &said,
-                          &is_taken))
+    /* Older releases of sbatch send the real ids, which in the agent's children are not the user's. */
+    if (!process_converse(
+            c,
+            ARGV("setpriv", "--ruid", text_of_int(c, geteuid()), "--rgid", text_of_int(c, getegid()), "--keep-groups",
+                 "sbatch", "--test-only", account ? CONCAT(c, "--account=", account) : NULL),
+            ARGV(CONCAT(c, "SLURM_JWT=", slurm->token)), bytes_of(script), TEST_SECONDS, &said, &is_taken))
         return false;
     const char *using = strstr(said, " using ");
     if (!is_taken && !is_refusal(said))

@@ -145,11 +145,15 @@ double tres_shards_per_gpu(struct ctx *c, const char *configured)
     return gpus ? (double)count_gres(c, configured, "shard") / (double)gpus : 0;
 }
 
-/* Later releases say how many of each GPU's are in use: shard:a100:3(2/2,1/2,0/2). Else they are taken to be packed. */
+/* Later releases say how many of each GPU's are in use: shard:a100:3(2/2,1/2,0/2). 22.05 counts the GPUs
+ * instead: shard:a100:2(IDX:0-1). Else they are taken to be packed. */
 static int64_t count_shared_gpus(struct ctx *c, const char *configured, const char *used)
 {
     int64_t shards = count_gres(c, configured, "shard"), listed = 0;
 
+    const char *first = strstr(or_empty(used), "shard:");
+    if (first && text_starts(first + strcspn(first, "(,"), "(IDX:"))
+        return count_gres(c, used, "shard");
     for (const char *at = or_empty(used); (at = strstr(at, "shard:")) && *(at += strcspn(at, "(,")) == '(';)
         for (char *end; *at == '(' || *at == ','; at = end + strcspn(end, ",)"))
             listed += strtoll(at + 1, &end, 10) > 0 && *end == '/';

@@ -91,6 +91,13 @@ static bool check_unprivileged(struct ctx *c, const char *name, enum privilege_c
     return !user.is_privileged || refuse(c, "%s is an Operator or an Administrator in Slurm.", name);
 }
 
+bool is_exempt(struct ctx *c, const char *name)
+{
+    if (!getpwnam(name) || (check_is_in_managed_group(c, name) && check_groups_give_no_rights(c, name)))
+        return false;
+    return recover(c).code == E_FORBIDDEN;
+}
+
 bool managed_user(struct ctx *c, const char *name, enum privilege_check check, struct managed_user *user)
 {
     int64_t recorded;

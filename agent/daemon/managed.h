@@ -33,6 +33,8 @@ enum privilege_check { ASK_NOW, ASK_IF_POSSIBLE, ASK_EACH_MINUTE };
 MUST_USE bool managed_user(struct ctx *c, const char *name, enum privilege_check check, struct managed_user *user);
 /* A user whom the agent made or adopted, whatever became of them. Enough for taking something away. */
 MUST_USE bool managed_ever(struct ctx *c, const char *name);
+/* Whether root has taken such a user out of the agent's reach: out of the managed group, or into a reserved one. */
+bool is_exempt(struct ctx *c, const char *name);
 /* A group that the agent made or adopted, and that still has that gid. */
 MUST_USE bool managed_group(struct ctx *c, const char *name, gid_t *gid);
 /* A Slurm account that the agent made or adopted, whatever became of its Unix group. */

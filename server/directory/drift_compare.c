@@ -11,7 +11,7 @@
 #define IS_SETTLED "person.home IS NOT NULL AND person.state NOT IN ('provisioning', 'lapsed')"
 
 /* What the agent has said of a user or a group, as bits. */
-enum { IS_RECORDED = 1, IS_SOUND = 2, IS_ADOPTED = 4 };
+enum { IS_RECORDED = 1, IS_SOUND = 2, IS_ADOPTED = 4, HAS_BLOCKS = 8 };
 
 struct comparison {
     json_t *findings;
@@ -154,12 +154,13 @@ static bool compare_user(struct ctx *c, struct comparison *comparison, const cha
     int64_t wants_block;
 
     j_set(comparison->users, name,
-          IS_RECORDED | (is_sound ? IS_SOUND : 0) | (j_bool(item, "is_adopted") ? IS_ADOPTED : 0));
+          IS_RECORDED | (is_sound ? IS_SOUND : 0) | (j_bool(item, "is_adopted") ? IS_ADOPTED : 0)
+              | (json_array_size(j_get(item, "blocks")) ? HAS_BLOCKS : 0));
     if (!wanted_keys(c, person_id, &keys))
         return false;
     if (!wants_person_blocked(c, name, &wants_block))
         return false;
-    if (wants_block == 0 && (j_bool(item, "is_suspended") || json_array_size(j_get(item, "blocks"))))
+    if (wants_block == 0 && j_bool(item, "is_suspended"))
         report(c, comparison, "block_extra", name, "", true);
     if (wants_block == 1 && !j_bool(item, "is_suspended"))
         report(c, comparison, "block_missing", name, "", true);
@@ -234,6 +235,9 @@ static bool compare_block(struct ctx *c, struct comparison *comparison, const ch
         return false;
     if (wants_block == 1 && !slurm_is_blocked(item))
         report(c, comparison, *user ? "block_missing" : "group_block_missing", user, *user ? "" : account, true);
+    if (wants_block == 0 && slurm_is_blocked(item)
+        && (json_integer_value(json_object_get(comparison->users, user)) & HAS_BLOCKS))
+        report(c, comparison, "block_extra", user, "", true);
     return *user || compare_limits(c, comparison, account, item);
 }
 

@@ -66,8 +66,21 @@ static bool read_amount(struct ctx *c, const struct limit *limit, const char *te
     return true;
 }
 
+/* Drift is measured from this amount from now on. Without one, the limit is no longer watched. */
+static bool accept_amount(struct ctx *c, int64_t id, const struct limit *limit, const char *shown)
+{
+    int64_t value;
+
+    if (shown && read_amount(c, limit, shown, &value))
+        return db_run(c, "UPDATE allowance_set SET value = ? WHERE team_id = ? AND name = ?",
+                      IN(value, id, limit->key));
+    recover(c);
+    return db_run(c, "DELETE FROM allowance_set WHERE team_id = ? AND name = ?", IN(id, limit->key));
+}
+
 /* The form sends back what it showed as was_FIELD, so that a field left alone overwrites nobody's later change. */
-static bool record_edit(struct ctx *c, struct request *r, int64_t id, const struct limit *limit, json_t *summary)
+static bool record_edit(struct ctx *c, struct request *r, int64_t id, const struct limit *limit, bool has_drifted,
+                        json_t *summary)
 {
     const char *text, *was;
     int64_t value;
@@ -76,7 +89,7 @@ static bool record_edit(struct ctx *c, struct request *r, int64_t id, const stru
         || !input_line(r, text_format(c, "was_%s", limit->field), OPTIONAL, 40, &was))
         return false;
     if (text_equal(text, was))
-        return true;
+        return !has_drifted || accept_amount(c, id, limit, r->is_api ? NULL : text);
     j_push(summary, text_format(c, "%s %s", limit->field, *text ? text : "none"));
     return read_amount(c, limit, text, &value)
         && db_run(c, "REPLACE INTO allowance_change VALUES (?, ?, ?)", IN(id, limit->key, value));
@@ -90,12 +103,10 @@ static bool record_edits(struct ctx *c, struct request *r, int64_t id, const cha
     /* Whoever saves the form has seen what Slurm has, and accepts it. */
     if (!db_one(c, "SELECT count(*) FROM drift WHERE kind = 'limits_changed' AND group_name = ?", IN(name),
                 OUT(&has_drifted))
-        || (has_drifted
-            && !(db_run(c, "DELETE FROM allowance_set WHERE team_id = ?", IN(id))
-                 && db_run(c, "DELETE FROM drift WHERE kind = 'limits_changed' AND group_name = ?", IN(name)))))
+        || (has_drifted && !db_run(c, "DELETE FROM drift WHERE kind = 'limits_changed' AND group_name = ?", IN(name))))
         return false;
     for (const struct limit *limit = limits; limit < limits + COUNT(limits); limit++)
-        if (!record_edit(c, r, id, limit, summary))
+        if (!record_edit(c, r, id, limit, has_drifted, summary))
             return false;
     return (json_array_size(summary) || has_drifted
             || fail(c, E_INVALID, "Change the shares, the GPU limit or the budget first."))

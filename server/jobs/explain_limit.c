@@ -131,21 +131,39 @@ static struct limit limit_of(const json_t *job, const struct limit_kind *kind, c
                           needed_by(job, kind->unit)};
 }
 
-/* The first holder of each kind of limit overrides the others. */
+/* Whether the job's QOS sets the limit that is the counterpart of this one of an association, and so overrides it. */
+static bool check_is_overridden(struct ctx *c, const json_t *job, const struct limit_kind *kind, bool *is_overridden)
+{
+    enum limit_reach reach = kind->reach == PER_ACCOUNT ? PER_QOS : kind->reach;
+    const struct limit_kind *other;
+    json_t *candidates = NULL;
+
+    for (size_t i = 0; !slurm_limit_is_of_qos(kind) && (other = slurm_limit_kind_at(i)); i++)
+        if (slurm_limit_is_of_qos(other) && other->unit == kind->unit && other->reach == reach
+            && !find_candidates(c, job, other, &candidates))
+            return false;
+    *is_overridden = json_array_size(candidates);
+    return true;
+}
+
+/* The first holder of a limit overrides the others, except that a user's and their account's Grp limits both hold. */
 bool explain_limit_ahead(struct ctx *c, json_t *job, const char **sentence)
 {
     const struct limit_kind *kind;
-    json_t *candidates;
+    json_t *candidates, *candidate;
+    bool is_overridden;
+    size_t n;
 
     *sentence = NULL;
     for (size_t i = 0; !*sentence && (kind = slurm_limit_kind_at(i)); i++) {
-        if (!find_candidates(c, job, kind, &candidates))
+        if (!find_candidates(c, job, kind, &candidates) || !check_is_overridden(c, job, kind, &is_overridden))
             return false;
-        if (!json_array_size(candidates))
-            continue;
-        struct limit limit = limit_of(job, kind, json_array_get(candidates, 0));
-        if (limit.needed > limit.amount)
-            *sentence = describe(c, job, &limit);
+        json_array_foreach (candidates, n, candidate) {
+            struct limit limit = limit_of(job, kind, candidate);
+
+            if (!is_overridden && limit.needed > limit.amount && (!n || text_starts(kind->reason, "AssocGrp")))
+                *sentence = describe(c, job, &limit);
+        }
     }
     return true;
 }

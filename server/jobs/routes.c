@@ -125,9 +125,13 @@ static void show_logs(struct ctx *c, struct request *r, const struct job *job)
     const char *output = show_log_tail(c, r, job, false);
     const char *error = text_equal(job->output_path, job->error_path) ? "" : show_log_tail(c, r, job, true);
     const char *finding = has_failed ? jobs_explain_log(text_format(c, "%s\n%s", output, error)) : NULL;
-    if (has_failed && !finding && !*output && !storage_explain_full(c, job->output_path, &finding))
+    /* A reading of the quota says nothing of a job that ended long before it. */
+    int64_t ended_at;
+    bool is_recent = clock_parse(or_empty(j_text(job->value, "ended_at")), &ended_at) && ended_at > clock_now() - DAY;
+    bool is_log_empty = !*output && !j_text(r->view, "log_problem");
+    if (has_failed && !finding && is_log_empty && is_recent && !storage_explain_full(c, job->output_path, &finding))
         recover(c);
-    if (finding && !*output && !*error)
+    if (finding && text_starts(j_text(job->value, "explanation"), "Failed to start"))
         j_set(job->value, "explanation",
               text_format(c, "Failed, most likely because its log could not be written. %s", finding));
     else if (finding)

@@ -27,13 +27,13 @@ enum { BATCH_ROWS = 200, SUBMISSION_WAIT_SECONDS = 3, LOG_SECONDS = 3600 };
     "  OR earlier.ended_at >= job.submitted_at - 600))))"
 
 /* The end of a run that was cut short and went back into the queue is told of by the next run's row, as a requeue. */
-#define SELECT_RUNS                                                                                                                            \
-    "SELECT job.change, job_id, base_id, label, " RUN_NUMBER " AS number, job.username, account, name, job.state,"                             \
-    " nodes, is_over, exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended, is_array,"                       \
-    " part, is_resized, suspended_seconds,"                                                                                                    \
-    " EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'start' AND is_mirrored"                                  \
-    "  AND occurred_at = started_at) AS is_start_followed,"                                                                                    \
-    " job.state IN ('REQUEUED', 'RESIZING') OR (job.state IN ('NODE_FAIL', 'PREEMPTED', 'UNKNOWN') AND EXISTS (SELECT 1 FROM mirror.job later" \
+#define SELECT_RUNS                                                                                                                                                                                                                                                                                                                  \
+    "SELECT job.change, job_id, base_id, label, " RUN_NUMBER " AS number, job.username, account, name, job.state,"                                                                                                                                                                                                                   \
+    " nodes, is_over, exit_code, signal, submitted_at AS submitted, started_at AS started, ended_at AS ended, is_array,"                                                                                                                                                                                                             \
+    " part, is_resized, suspended_seconds - iif(is_resized, (SELECT coalesce(sum(ended_at - started_at - suspended_seconds), 0) FROM mirror.job earlier WHERE earlier.label = job.label AND +earlier.username = job.username AND +earlier.state = 'RESIZING' AND earlier.submitted_at < job.submitted_at), 0) AS uncounted_seconds," \
+    " EXISTS (SELECT 1 FROM job_event event WHERE event.label = job.label AND kind = 'start' AND is_mirrored"                                                                                                                                                                                                                        \
+    "  AND occurred_at = started_at) AS is_start_followed,"                                                                                                                                                                                                                                                                          \
+    " job.state IN ('REQUEUED', 'RESIZING') OR (job.state IN ('NODE_FAIL', 'PREEMPTED', 'UNKNOWN') AND EXISTS (SELECT 1 FROM mirror.job later"                                                                                                                                                                                       \
     "  WHERE later.label = job.label AND later.submitted_at > job.submitted_at)) AS is_superseded FROM mirror.job"
 
 static struct event event_of(const json_t *run, const char *kind, int64_t occurred_at)
@@ -56,7 +56,7 @@ static struct event event_of(const json_t *run, const char *kind, int64_t occurr
                   .nodes = started_at ? j_text(run, "nodes") : "",
                   .exit_code = j_int(run, "exit_code"),
                   .signal = j_int(run, "signal"),
-                  .run_seconds = started_at ? MAX(occurred_at - started_at - j_int(run, "suspended_seconds"), 0) : 0,
+                  .run_seconds = started_at ? MAX(occurred_at - started_at - j_int(run, "uncounted_seconds"), 0) : 0,
                   .occurred_at = occurred_at},
         .is_mirrored = true,
         .submitted_at = j_int(run, "submitted")};

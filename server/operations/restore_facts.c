@@ -6,7 +6,7 @@
 
 /* NULL is what the source does not know. A space's limit includes its grants. */
 static const char tables[] =
-    "CREATE TEMP TABLE fact_person (username TEXT PRIMARY KEY, state, uid, home, full_name, email, is_admin, ends_at, are_keys_known);"
+    "CREATE TEMP TABLE fact_person (username TEXT PRIMARY KEY, state, uid, home, full_name, email, is_admin, ends_at, are_keys_known, cause);"
     "CREATE TEMP TABLE fact_key (username TEXT, blob TEXT, expires_at, PRIMARY KEY (username, blob));"
     "CREATE TEMP TABLE fact_team (name TEXT PRIMARY KEY, gid, ends_at);"
     "CREATE TEMP TABLE fact_member (team TEXT, username TEXT, role, PRIMARY KEY (team, username));"
@@ -15,7 +15,7 @@ static const char tables[] =
     "CREATE TEMP TABLE fact_boost (team TEXT PRIMARY KEY, base, written);";
 
 static const char from_old_database[] =
-    "INSERT INTO fact_person SELECT username, state, uid, home, full_name, email, is_admin, (SELECT ends_at FROM old.term WHERE person_id = person.id), 1 FROM old.person WHERE state <> 'lapsed';"
+    "INSERT INTO fact_person SELECT username, state, uid, home, full_name, email, is_admin, (SELECT ends_at FROM old.term WHERE person_id = person.id), 1, (SELECT cause FROM old.suspension WHERE person_id = person.id) FROM old.person WHERE state <> 'lapsed';"
     "INSERT INTO fact_key SELECT username, blob, expires_at FROM old.ssh_key JOIN old.person ON person.id = person_id WHERE state <> 'lapsed';"
     "INSERT INTO fact_team SELECT name, gid, (SELECT ends_at FROM old.term WHERE team_id = team.id) FROM old.team;"
     "INSERT INTO fact_member SELECT name, username, role FROM old.member JOIN old.team ON team.id = team_id JOIN old.person ON person.id = person_id;"
@@ -24,7 +24,8 @@ static const char from_old_database[] =
     "INSERT INTO fact_space_member SELECT name, username, access FROM old.space_member JOIN old.space ON space.id = space_id JOIN old.person ON person.id = person_id WHERE access <> 'none';"
     "INSERT INTO fact_boost SELECT name, base, written FROM old.raised_shares JOIN old.team ON team.id = team_id;";
 
-/* A site is known by its first admin's row. */
+/* A site is known by its first admin's row. A database that is older than the backup, as after a machine was put back
+ * to a snapshot, knows nothing of what happened since. */
 static bool read_old_database(struct ctx *c)
 {
     const char *verdict;
@@ -33,6 +34,10 @@ static bool read_old_database(struct ctx *c)
         && db_one(c, "PRAGMA old.quick_check(1)", IN(), OUT(&verdict)) && text_equal(verdict, "ok")
         && db_one(c, "SELECT 1 FROM main.person JOIN old.person AS same USING (id, username, created_at) WHERE id = 1",
                   IN(), OUT())
+        && db_one(
+               c,
+               "SELECT 1 WHERE (SELECT coalesce(max(created_at), 0) FROM old.audit) >= (SELECT coalesce(max(created_at), 0) FROM main.audit)",
+               IN(), OUT())
         && tx_begin(c) && tx_end(c, db_script(c, from_old_database));
 }
 
@@ -52,7 +57,7 @@ static bool take_user(struct ctx *c, const json_t *item)
         && db_run(
                c,
                "INSERT OR IGNORE INTO fact_key SELECT :name, blob, NULL FROM main.ssh_key JOIN main.person ON person.id = person_id, json_each(?) WHERE username = :name AND instr(value || ' ', ' ' || blob || ' ')",
-               IN(j_dump(c, j_get(item, "keys")), name))
+               IN(name, j_dump(c, j_get(item, "keys"))))
         && db_run(c,
                   "INSERT OR IGNORE INTO fact_member SELECT value, ?, NULL FROM json_each(?) WHERE value IS NOT NULL",
                   IN(name, j_get(item, "groups") ? j_dump(c, j_get(item, "groups")) : "[]"));
@@ -62,6 +67,8 @@ static bool take_folder(struct ctx *c, const json_t *item)
 {
     const char *name = j_text(item, "name");
 
+    if (j_bool(item, "is_recorded") && !j_text(item, "path"))
+        return fail(c, E_CONFLICT, "The shared folder %s is not there. Is its file system mounted?", name);
     return !j_text(item, "path")
         || (db_run(
                 c,

@@ -21,6 +21,13 @@ static const char *const people_rules[] = {
     "CREATE TEMP TABLE newcomer AS SELECT username FROM fact_person WHERE home IS NOT NULL AND username NOT IN"
     " (SELECT username FROM main.person WHERE home IS NOT NULL)",
 
+    /* An applicant of that name may have been turned down, and the name given to someone else. */
+    "UPDATE main.person SET state = 'lapsed', password_hash = NULL WHERE username IN newcomer AND state <> 'lapsed'"
+    " AND (username, email) NOT IN (SELECT username, email FROM fact_person WHERE email IS NOT NULL)",
+
+    "UPDATE main.request SET state = 'withdrawn' WHERE state IN ('pending', 'approved', 'failed')"
+    " AND person_id IN (SELECT id FROM main.person WHERE state = 'lapsed')",
+
     "INSERT INTO main.person (username, full_name, email, state, created_at) SELECT username,"
     " coalesce(full_name, username), iif(email IS NULL OR email COLLATE NOCASE IN (SELECT email FROM main.person),"
     " username || '@unknown.invalid', email), 'applicant', :now FROM fact_person WHERE username IN newcomer"
@@ -65,6 +72,10 @@ static const char *const people_rules[] = {
 
     /* Jobs that started while someone was resumed go on. */
     "UPDATE main.suspension SET blocked_at = NULL, cancels = NULL",
+
+    /* The directory and an end date lift their own suspensions, but since the backup it may have become an admin's. */
+    "UPDATE main.suspension SET cause = 'restore' WHERE (" NAME_OF("person_id") ", cause) NOT IN"
+    " (SELECT username, cause FROM fact_person WHERE cause IS NOT NULL)",
 
     "DELETE FROM main.ssh_key WHERE " NAME_OF("person_id") " IN (SELECT username FROM fact_person WHERE are_keys_known)"
     " AND (" NAME_OF("person_id") ", blob) NOT IN (SELECT username, blob FROM fact_key)"

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/http/site.h"
 #include "server/http/visitor.h"
+#include "server/keys/keys.h"
 #include "server/people/links.h"
 #include "server/people/people.h"
 
@@ -23,22 +25,48 @@ static bool tell_new_address(struct ctx *c, const struct person *person)
                                    person->username),
                *url;
 
-    if (person->has_password || !text_equal(person->state, "active"))
-        return people_mail(c, person->id, "Your email address was changed", news);
+    if (!text_equal(person->state, "active"))
+        return people_mail(
+            c, person->id, "Your email address was changed",
+            CONCAT(c, news, "\n\nOnce the account is open, choose a password at ", site_link(c, "/forgot-password")));
     return people_password_link(c, person->id, 7 * DAY, &url)
         && people_mail(c, person->id, "Your account is ready",
                        text_format(c, "%s\n\nChoose a password for the portal. The link works once, for a week.\n%s",
                                    news, url));
 }
 
-/* The old address may be a stranger's, so it is not told the new one. */
-static bool change_address(struct ctx *c, const struct person *person, const char *email)
+/* Whoever had the old address may have used the account. */
+static bool void_credentials(struct ctx *c, int64_t person_id)
 {
+    return db_run(c, "UPDATE person SET password_hash = NULL WHERE id = ?", IN(person_id))
+        && db_run(c, "DELETE FROM token WHERE person_id = ?", IN(person_id))
+        && db_run(c, "DELETE FROM second_factor WHERE person_id = ?", IN(person_id))
+        && db_run(c, "DELETE FROM sso_identity WHERE person_id = ?", IN(person_id))
+        && db_run(c, "DELETE FROM slack_link WHERE person_id = ?", IN(person_id))
+        && db_run(c, "DELETE FROM ssh_key WHERE person_id = ?", IN(person_id)) && keys_republish(c, person_id);
+}
+
+/* Whoever chooses an account's address can take the account. So an admin cannot do that unnoticed to one in use.
+ * The old address may be a stranger's, so it is not told the new one. */
+static bool change_address(struct ctx *c, struct person *person, const char *email)
+{
+    bool is_used;
+
+    if (!db_one(c, "SELECT count(*) FROM activity WHERE person_id = ?", IN(person->id), OUT(&is_used)))
+        return false;
+    is_used = is_used || person->has_password;
+    if (is_used && !text_has_word("suspended closed", person->state))
+        return fail_field(
+            c, "email",
+            "%s has used this account, and can change its address. If someone else has got into it, suspend it first.",
+            person->username);
     if (!db_run(c, "UPDATE person SET email = ? WHERE id = ?", IN(email, person->id)))
         return recover_from(c, E_CONFLICT) && fail_field(c, "email", "%s is the address of someone else here.", email);
+    if (is_used && !void_credentials(c, person->id))
+        return false;
     return links_void(c, person->id) && sessions_end_all(c, person->id)
         && audit(c, "person.email_changed", person->username, email) && tell_new_address(c, person)
-        && (!person->has_password
+        && (!is_used
             || people_mail_address(
                 c, person->email, "Your email address was changed",
                 text_format(c, "An admin has given the account %s another email address.", person->username)));

@@ -81,14 +81,22 @@ const struct task_kind block_group_task = {
     .run = block_group, .failed = report_failure,        .never_tires = true,
 };
 
-/* The keys go first, or the person could log in again at once. */
+/* The keys go first, or the person could log in again at once. Sessions end even if the directory's copy of the keys
+ * cannot be reached. */
 static bool end_sessions(struct ctx *c, int64_t id)
 {
     struct person person;
+    struct error revoking = {0};
 
-    return people_get(c, id, &person) && (!is_shut_out(&person) || revoke_keys_task.run(c, id))
-        && agent_call(c, "user.end_sessions",
-                      OBJECT(c, {"user", J(person.username)}, {"is_blocked", J(is_shut_out(&person))}), NULL);
+    if (!people_get(c, id, &person))
+        return false;
+    if (is_shut_out(&person) && !revoke_keys_task.run(c, id))
+        revoking = recover(c);
+    if (!agent_call(c, "user.end_sessions",
+                    OBJECT(c, {"user", J(person.username)}, {"is_blocked", J(is_shut_out(&person))}), NULL))
+        return false;
+    c->error = revoking;
+    return !revoking.code;
 }
 
 const struct task_kind end_sessions_task = {"end_sessions", "End or allow someone's SSH sessions", LANE_REVOKE,

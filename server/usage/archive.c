@@ -1,9 +1,12 @@
 #include "server/usage/archive.h"
 
+#include "base/file.h"
 #include "base/log.h"
 #include "db/db.h"
 #include "server/jobs/historian.h"
 #include "server/portal.h"
+#include <fcntl.h>
+#include <unistd.h>
 
 /* SQL. Accounting may tell of a run a little after its end. */
 #define COMPLETE_UNTIL "(last_at - 3600)"
@@ -72,11 +75,19 @@ static bool check_is_ahead(struct ctx *c, bool *is_ahead)
         IN(), OUT(is_ahead));
 }
 
+/* The mirror's writers do not wait for the disk. After a power cut it must not be behind the copy. */
+static bool sync_mirror(struct ctx *c)
+{
+    int log = file_own(c, open(CONCAT(c, portal.mirror_path, "-wal"), O_RDONLY | O_CLOEXEC));
+
+    return log < 0 || fdatasync(log) == 0 || fail_errno(c, E_UNAVAILABLE, "Cannot sync %s", portal.mirror_path);
+}
+
 static bool save(struct ctx *c)
 {
     bool is_ahead;
 
-    return check_is_ahead(c, &is_ahead) && (!is_ahead || db_script(c, save_script));
+    return check_is_ahead(c, &is_ahead) && (!is_ahead || (db_script(c, save_script) && sync_mirror(c)));
 }
 
 bool archive_save(struct ctx *c)

@@ -82,8 +82,9 @@ static bool find_finished(struct ctx *c, const struct selection *selection, stru
                    IN(j_dump(c, ids), listing.limit, listing.offset), jobs);
 }
 
-/* A page begins with the worst. The API gives the latest unless it is told otherwise. */
-static bool input_listing(struct ctx *c, struct request *r, struct listing *listing)
+/* A group's page begins with the worst. The whole cluster's, which is slow to rank, and the API begin with the latest.
+ */
+static bool input_listing(struct ctx *c, struct request *r, const struct selection *selection, struct listing *listing)
 {
     const char *order;
 
@@ -91,7 +92,7 @@ static bool input_listing(struct ctx *c, struct request *r, struct listing *list
     if (!input_line(r, "user", OPTIONAL, 100, &listing->user) || !input_line(r, "order", OPTIONAL, 20, &order)
         || !input_int(r, "offset", &listing->offset))
         return false;
-    listing->is_by_waste = *order ? text_equal(order, "waste") : !r->is_api;
+    listing->is_by_waste = *order ? text_equal(order, "waste") : !r->is_api && !selection->is_cluster;
     j_set(r->view, "order", listing->is_by_waste ? "waste" : "latest");
     return (!*order || text_has_word("waste latest", order) || fail_field(c, "order", "The order is waste or latest."))
         && (listing->offset <= 100000
@@ -175,7 +176,8 @@ bool show_efficiency(struct ctx *c, struct request *r)
     struct selection selection;
     struct listing listing;
 
-    if (!select_group(c, r, &selection) || !select_period(c, r, &selection) || !input_listing(c, r, &listing))
+    if (!select_group(c, r, &selection) || !select_period(c, r, &selection)
+        || !input_listing(c, r, &selection, &listing))
         return false;
     select_whole_days(&selection);
     if (!db_row(c, "SELECT " SUMS, IN(selection.scopes, selection.from, selection.to), &value)

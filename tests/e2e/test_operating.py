@@ -60,7 +60,9 @@ def test_a_backup_taken_amid_writes_restores_over_a_ruined_database(portal, tmp_
     assert (portal.data / "gatehouse.db.replaced-1").read_text() == "ruined"
     with portal.serving():
         portal.api.get("/help", 401)
-        restored = sql(portal.database, "SELECT action FROM audit WHERE action <> 'site.reconciled' ORDER BY id DESC LIMIT 1")
+        restored = sql(
+            portal.database, "SELECT action FROM audit WHERE action <> 'site.reconciled' ORDER BY id DESC LIMIT 1"
+        )
         portal.api = Api(portal.url, portal.run("token", "create", "admin").stdout.strip())
         # Each text was committed with its audit row, so the copy is of one moment.
         [(saves,)] = sql(portal.database, "SELECT count(*) FROM audit WHERE action = 'site.help_saved'")

@@ -205,3 +205,15 @@ def test_help_keeps_brackets_in_links_and_numbered_lines_apart(admin):
     page = admin.visitor().get("/help").text
     assert 'href="https://example.org/a_(b)"' in page and 'href="https://example.org/c_(d)"' in page
     assert '<ol start="1"><li>One</li><li>Two</li></ol>' in page.replace("\n", "")
+
+
+def test_an_admins_fair_share_and_cluster_usage_fit_a_phone(sandbox, admin, open_page):
+    group = sandbox.add_person(unique("a-group-with-a-long-name")).group
+    wait_for(lambda: group in admin.visitor().get("/fairshare").text)
+    page = open_page(admin, viewport={"width": 360, "height": 800})
+    for path in "/fairshare", "/usage/cluster":
+        page.goto(path)
+        assert not page.evaluate(
+            """[...document.querySelectorAll("html, .fairshare-scroll, .figures")]
+                .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.className)"""
+        ), path

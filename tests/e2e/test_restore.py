@@ -57,11 +57,12 @@ def can_submit(person, account):
     return person.run("sbatch", "--test-only", "-A", account, "--wrap", "true", check=False).returncode == 0
 
 
-def test_each_change_since_the_backup_that_took_access_away_holds(sandbox, restore, person, key):
+def test_each_change_since_the_backup_that_took_access_away_holds(sandbox, restore, person, key, new_key):
     suspended, resumed, removed = (sandbox.add_person(person.group) for _ in range(3))
     folder = make_folder(person, members=[removed.name])
     key_id = person.api.post("/keys", 201, key=key.public)["id"]
     suspended.api.post("/keys", 201, key=key.public)
+    person.api.post("/keys", 201, key=(kept_key := new_key()).public)
     revoked = sandbox.person(person.name).api
     sandbox.admin.api.post(f"/users/{resumed.name}/suspend")
     shares, limit = shares_of(sandbox, person.group), enforced_limit(sandbox, f"/data/{person.name}")
@@ -79,7 +80,7 @@ def test_each_change_since_the_backup_that_took_access_away_holds(sandbox, resto
     later_folder = make_folder(person)
     report = put_back()
 
-    assert key.fingerprint in report and not person.can_log_in(key)
+    assert key.fingerprint in report and not person.can_log_in(key) and person.can_log_in(kept_key)
     revoked.get("/account", 401)
     assert f"{suspended.name} stays suspended" in report
     for each in (suspended, resumed, added):

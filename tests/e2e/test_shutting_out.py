@@ -164,6 +164,31 @@ def test_correcting_a_mistyped_address_voids_the_link_that_went_there(sandbox, a
     assert admin.api.get(f"/users/{name}")["full_name"] == "A Sample"
 
 
+def test_an_account_in_use_gets_another_address_only_while_suspended_and_loses_its_credentials(
+    sandbox, admin, person, key
+):
+    person.api.post("/keys", 201, key=key.public)
+    page, right = f"/users/{person.name}", f"{unique('a')}@example.org"
+    assert "suspend it first" in admin.api.post(f"{page}/details", 422, email=right)["error"]["message"]
+    admin.api.post("/users/admin/details", 422, email=right)
+    admin.api.post(f"{page}/suspend")
+    admin.api.post(f"{page}/details", email=right)
+    admin.api.post(f"{page}/resume")
+    sandbox.settle()
+    person.api.get("/account", 401)
+    assert Visitor(sandbox.url).post("/sign-in", username=person.name, password=PASSWORD).status_code == 401
+    assert not person.can_log_in(key)
+    assert right not in sandbox.mail.await_one(person.email, "address was changed").as_string()
+
+
+def test_the_sessions_of_someone_outside_the_managed_group_are_left_alone(sandbox, admin, person):
+    sandbox.run("gpasswd", "--delete", person.name, "gatehouse-users")
+    admin.api.post(f"/users/{person.name}/suspend")
+    sandbox.settle()
+    assert person.name not in sandbox.run("ls", "/data/.keys/.suspended").split()
+    sandbox.run("gpasswd", "--add", person.name, "gatehouse-users")
+
+
 def test_a_hidden_partition_and_its_node_show_only_to_its_group(sandbox, admin, bob, carol):
     def seen_by(person):
         cluster = person.api.get("/cluster")

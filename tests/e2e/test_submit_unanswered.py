@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from harness.clients import error_of
+from harness.jobs import await_known
 from harness.sandbox import script
 from harness.waiting import wait_for
 
@@ -95,6 +96,7 @@ def test_another_job_of_the_same_name_is_never_taken_for_a_lost_one(sandbox, per
 
     assert send().status_code == 503
     other = person.run("sbatch", "--parsable", stdin=text)
+    await_known(person, other)
     person.api.await_state(f"/jobs/{other}", "COMPLETED")
     sandbox.settle()
     assert send().json()["error"]["code"] == "uncertain"

@@ -18,7 +18,7 @@ bool end_sessions(struct ctx *c, struct call *call)
         || !open_root_folder(c, config.key_folder, &folder) || !file_make_folder(c, path, 0755)
         || !open_root_folder(c, path, &folder))
         return false;
-    if (!j_bool(call->arguments, "is_blocked"))
+    if (!j_bool(call->arguments, "is_blocked") || is_exempt(c, name))
         return unlinkat(folder, name, 0) == 0 || errno == ENOENT
             || fail_errno(c, E_UNAVAILABLE, "The agent cannot remove %s/%s", path, name);
     return file_replace(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", uid)), 0644)

@@ -5,6 +5,7 @@
 #include "agent/daemon/storage/room.h"
 #include "agent/daemon/storage/verbs.h"
 #include "base/file.h"
+#include "base/log.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -129,8 +130,11 @@ static bool spread_to_private(struct ctx *c, struct spreading *spreading, int fd
     inside = text_mend(c, inside, strlen(inside));
     /* An inode's number is used again, so the path must be the one that the admin saw too. */
     if (text_equal(json_string_value(json_object_get(spreading->to_delete, inode)), inside)) {
-        j_push(spreading->deleted, inside);
-        return private_delete(c, fd, status);
+        if (private_delete(c, fd, status)) {
+            j_push(spreading->deleted, inside);
+            return true;
+        }
+        log_warning("What is left of %s stays: %s", inside, recover(c).message);
     }
     spreading->is_in_private = true;
     bool ok = change_entry(c, spreading, fd, status) && spread_below(c, spreading, fd, depth + 1);
