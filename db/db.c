@@ -37,7 +37,8 @@ static bool fail_sqlite(struct ctx *c, const char *sql)
     if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY)
         return fail(c, E_CONFLICT, "That exists already.");
     if ((code & 0xFF) == SQLITE_CORRUPT || (code & 0xFF) == SQLITE_NOTADB) {
-        c->db->has_met_damage = is_damage_unheard = true;
+        c->db->has_met_damage = true;
+        is_damage_unheard = true;
         return fail(c, E_UNAVAILABLE, "One of the portal's databases is damaged (%s).", message);
     }
     if ((code & 0xFF) == SQLITE_FULL || (code & 0xFF) == SQLITE_BUSY || (code & 0xFF) == SQLITE_IOERR)

@@ -46,7 +46,8 @@ AccountingStorageType=accounting_storage/slurmdbd
 AccountingStorageHost=127.0.0.1
 AccountingStoragePort=$dbd_port
 AccountingStorageEnforce=associations,limits,qos,safe
-AccountingStorageTRES=gres/gpu,gres/gpu:a100
+# Some tests turn shards on. slurmctld 24.11 can crash if it gains a TRES while it has jobs.
+AccountingStorageTRES=gres/gpu,gres/gpu:a100,gres/shard
 AccountingStoreFlags=job_comment,job_script
 NodeName=gpu[1-4] NodeAddr=127.0.0.1 Port=[$((first_port + 11))-$((first_port + 14))] Sockets=2 CoresPerSocket=32 RealMemory=512000 Gres=gpu:a100:8 Features=a100,ib
 PartitionName=compute Nodes=ALL Default=YES MaxTime=7-0 DefaultTime=60 TRESBillingWeights=CPU=0,GRES/gpu=1

@@ -94,11 +94,11 @@ def test_what_is_copied_into_a_folder_can_be_changed_by_its_other_writers(sandbo
     writer, reader = sandbox.add_person(person.group), sandbox.add_person(person.group)
     folder = make_folder(person, members=[writer.name], readers=[reader.name])
     project = f"{folder['path']}/project"
-    writer.run(
-        "sh", "-ec", f"umask 022; mkdir project; cd project; touch code secret; chmod 600 secret; cp -r . {project}"
-    )
-    writer.run("chmod", "755", project)
-    assert not can(person, f"echo >>{project}/code")
+    with sandbox.without("agent"):  # or a walk that is due might mend it at once
+        copy = f"umask 022; mkdir project; cd project; touch code secret; chmod 600 secret; cp -r . {project}"
+        writer.run("sh", "-ec", copy)
+        writer.run("chmod", "755", project)
+        assert not can(person, f"echo >>{project}/code")
     person.api.post(f"{folder['page']}/apply-members")
     wait_for(lambda: can(person, f"echo >>{project}/code && touch {project}/more"))
     assert not can(person, f"cat {project}/secret") and not can(reader, f"echo >>{project}/code")

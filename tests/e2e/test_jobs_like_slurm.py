@@ -14,7 +14,6 @@ from harness.waiting import wait_for
 SETTINGS = """
 s/sched_interval=2/&,bf_interval=1/
 s/^GresTypes=gpu/&,shard/
-s/^AccountingStorageTRES=.*/&,gres\\/shard/
 s/Gres=gpu:a100:8/&,shard:16/
 $a PreemptType=preempt/partition_prio
 $a PreemptMode=CANCEL

@@ -7,7 +7,7 @@ import pytest
 from harness.sandbox import PROJECT
 
 GATEHOUSE = PROJECT / "build/check/bin/gatehouse"
-ROW = re.compile(r'\{"([a-z_]+)",\s+"(\w+)",\s+\w+,\s+[^,{}"]*&[\w.]+,\s+(NULL|\w+|(?:"[^"]*"\s*)+)\}')
+ROW = re.compile(r'\{"([a-z_]+)",\s+"(\w+)",\s+\w+,\s+[^,{}"]*&[\w.]+,\s+(NULL|\w+|(?:"(?:[^"\\]|\\.)*"\s*)+)\}')
 
 
 def output(*command):
