@@ -115,7 +115,7 @@ static bool complete_array(struct ctx *c, json_t *job, int64_t *row_id)
 
 #define MATCHES                                                                                                        \
     " AND :user IN ('', username) AND :group IN ('', account) AND (:search = '' OR has_text(name, :search)"            \
-    " OR :search IN (label, CAST(base_id AS TEXT)) OR (name IN (SELECT label FROM app"  \
+    " OR :search IN (label, CAST(base_id AS TEXT)) OR (name IN (SELECT label FROM app"                                 \
     " WHERE (:admin OR person_id = :me) AND has_text(app.name, :search))))"                                            \
     " AND position < :before AND position >= :after AND " JOB_IS_VISIBLE
 #define IN_STATE "upper(:state) IN ('', state)"

@@ -44,10 +44,11 @@ static bool lacks_nodes_for_now(struct ctx *c, const struct plan *plan, bool *la
 {
     int64_t available, out;
 
-    if (!db_one(c,
-                "SELECT coalesce(sum(node_json ->> 'is_available'), 0), count(*) FILTER (WHERE NOT node_json ->> 'is_available') FROM mirror.node"
-                " WHERE name IN (SELECT value FROM json_each(?))",
-                IN(plan->nodes ? j_dump(c, plan->nodes) : "[]"), OUT(&available, &out)))
+    if (!db_one(
+            c,
+            "SELECT coalesce(sum(node_json ->> 'is_available'), 0), count(*) FILTER (WHERE NOT node_json ->> 'is_available') FROM mirror.node"
+            " WHERE name IN (SELECT value FROM json_each(?))",
+            IN(plan->nodes ? j_dump(c, plan->nodes) : "[]"), OUT(&available, &out)))
         return false;
     *lacks = out && available < plan->needs.nodes;
     return true;
