@@ -27,21 +27,27 @@ endif()
 
 include(cmake/layers.cmake)
 
+# utf8proc and cmark-gfm are linked statically, because their shared libraries have other names in Debian 12 and 13.
 # Each layer names the one below it, and can include nothing above.
-layer(base USES jansson sodium curl inih pthread)
+layer(base USES jansson sodium curl inih libutf8proc.a magic pthread)
 layer(db USES base sqlite3)
 layer(quota USES db)
 layer(slurm USES quota)
 layer(notify USES slurm)
 layer(agent USES notify)
-layer(server/http USES agent h2o-evloop ssl crypto)
-layer(server RECURSE EXCEPT "server/(http/|main.c)" USES server_http argon2 ssh yaml cjose oath qrencode m)
+layer(server/core/http USES agent h2o-evloop ssl crypto)
+layer(server RECURSE EXCEPT "server/(core/http/|main.c)" USES server_core_http argon2 ssh yaml cjose oath qrencode csv
+      libcmark-gfm-extensions.a libcmark-gfm.a m)
 
+check_sources(base) # which all else needs
+
+embed(db db_views db PATTERN views.sql)
 embed(db db_migrations db/migrations)
 embed(db db_mirror_migrations db/mirror)
-embed(server_http web_templates web/templates)
-embed(server_http web_static web/static)
+embed(server_core_http web_templates web/templates)
+embed(server_core_http web_static web/static)
 embed(server web_apps web/apps)
+embed(server server_sql server PATTERN *.sql)
 embed_openapi(server)
 target_compile_definitions(server PUBLIC GATEHOUSE_VERSION="${PROJECT_VERSION}")
 

@@ -11,6 +11,12 @@
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF(format_index) __attribute__((format(printf, (format_index), (format_index) + 1)))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+/* The members of a struct that is a list, and a loop over one. */
+#define ITEMS(type)                                                                                                    \
+    type *items;                                                                                                       \
+    size_t count
+#define EACH(item, list)                                                                                               \
+    for (__typeof__(&*(list).items) item = (list).items; item && item < (list).items + (list).count; item++)
 #define NEW(c, type, count) ((type *)arena_alloc(&(c)->arena, sizeof(type) * (count)))
 
 enum error_code {

@@ -71,16 +71,69 @@ struct cell *table_add_row(struct ctx *c, struct table *table)
     return table->rows[table->row_count++] = NEW(c, struct cell, table->column_count);
 }
 
-size_t table_column(const struct table *table, const char *name)
+void table_add_column(struct ctx *c, struct table *table, const char *name)
 {
-    for (size_t i = 0; i < table->column_count; i++)
-        if (text_equal(table->names[i], name))
-            return i;
-    abort();
+    size_t count = table->column_count++;
+    const char **names = NEW(c, const char *, count + 1);
+
+    for (size_t i = 0; i < count; i++)
+        names[i] = table->names[i];
+    names[count] = name;
+    table->names = names;
+    for (size_t i = 0; i < table->row_count; i++)
+        table->rows[i] = memcpy(NEW(c, struct cell, count + 1), table->rows[i], count * sizeof(struct cell));
 }
 
-void table_fill_row(const struct table *table, struct cell *row, const json_t *object)
+/* The number of columns if there is none of that name. */
+static size_t find_column(const struct table *table, const char *name)
 {
-    for (size_t i = 0; i < table->column_count; i++)
-        row[i] = cell_of_json(json_object_get(object, table->names[i]));
+    size_t i = 0;
+
+    while (i < table->column_count && !text_equal(table->names[i], name))
+        i++;
+    return i;
+}
+
+struct cell *table_cell(const struct table *table, size_t row, const char *name)
+{
+    size_t column = find_column(table, name);
+
+    if (column == table->column_count)
+        abort();
+    return &table->rows[row][column];
+}
+
+struct table table_of_objects(struct ctx *c, const json_t *objects)
+{
+    struct table table = {0};
+    json_t *object, *value;
+    const char *key;
+    size_t i;
+
+    json_array_foreach (objects, i, object)
+        json_object_foreach (object, key, value)
+            if (find_column(&table, key) == table.column_count)
+                table_add_column(c, &table, key);
+    json_array_foreach (objects, i, object) {
+        struct cell *row = table_add_row(c, &table);
+
+        for (size_t column = 0; column < table.column_count; column++)
+            row[column] = cell_of_json(json_object_get(object, table.names[column]));
+    }
+    return table;
+}
+
+json_t *table_to_json(struct ctx *c, const struct table *table)
+{
+    json_t *objects = j_array(c);
+
+    for (size_t i = 0; i < table->row_count; i++) {
+        json_t *object = json_object();
+
+        for (size_t column = 0; column < table->column_count; column++)
+            if (table->rows[i][column].type != CELL_ABSENT)
+                json_object_set_new_nocheck(object, table->names[column], cell_new_json(table->rows[i][column]));
+        json_array_append_new(objects, object);
+    }
+    return objects;
 }

@@ -26,6 +26,11 @@ static inline struct cell cell_flag(bool value)
     return (struct cell){CELL_FLAG, .integer = value};
 }
 
+static inline struct cell cell_int(int64_t value)
+{
+    return (struct cell){CELL_INTEGER, .integer = value};
+}
+
 /* Null for NULL. */
 static inline struct cell cell_text(const char *text)
 {
@@ -43,6 +48,11 @@ static inline int64_t cell_as_int(struct cell cell)
     return cell.type == CELL_INTEGER ? cell.integer : 0;
 }
 
+static inline const char *cell_as_text(struct cell cell)
+{
+    return cell.type == CELL_TEXT ? cell.text : NULL;
+}
+
 static inline json_t *cell_as_json(struct cell cell)
 {
     return cell.type == CELL_JSON ? cell.json : NULL;
@@ -53,7 +63,12 @@ const char *cell_written(struct ctx *c, struct cell cell);
 
 /* Adds a row of absent cells, and gives it. */
 struct cell *table_add_row(struct ctx *c, struct table *table);
-/* The column's place in a row. The name must be one of the table's. */
-size_t table_column(const struct table *table, const char *name);
-/* Sets each cell of the row to the object's member of that name. */
-void table_fill_row(const struct table *table, struct cell *row, const json_t *object);
+/* Adds a column of absent cells. */
+void table_add_column(struct ctx *c, struct table *table, const char *name);
+/* The name must be one of the table's: any other ends the program, so that a typo cannot read as 0. */
+struct cell *table_cell(const struct table *table, size_t row, const char *name);
+
+/* For rows that were made as objects. It has a column for each key that any of them has. */
+struct table table_of_objects(struct ctx *c, const json_t *objects);
+/* An array of objects, which leave out the absent cells. */
+json_t *table_to_json(struct ctx *c, const struct table *table);

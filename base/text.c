@@ -243,3 +243,8 @@ struct bytes url_decode(struct ctx *c, const char *data, size_t size)
     }
     return (struct bytes){decoded, (size_t)(out - decoded)};
 }
+
+char *text_count(struct ctx *c, int64_t count, const char *noun)
+{
+    return text_format(c, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+}

@@ -55,6 +55,8 @@ __attribute__((format(printf, 2, 0))) char *text_vformat(struct ctx *c, const ch
 char *text_of_int(struct ctx *c, int64_t value);
 #define CONCAT(c, ...) text_concatenate(c, (const char *const[]){__VA_ARGS__, NULL})
 char *text_concatenate(struct ctx *c, const char *const *parts);
+/* "1 GPU", "8 GPUs". */
+char *text_count(struct ctx *c, int64_t count, const char *noun);
 char *text_trim(struct ctx *c, const char *text);
 char *text_lower(struct ctx *c, const char *text);
 /* Turns CRLF and lone CR into LF. */
@@ -86,7 +88,7 @@ size_t text_characters(const char *text);
 bool text_contains_folded(const char *text, const char *part);
 /* True if there is a control character other than those in `allowed`, or one that reorders text. */
 bool text_has_control(const char *text, const char *allowed);
-/* Reads a text file as editors save it: UTF-8 or UTF-16, with or without a byte-order mark, or Windows-1252. */
+/* Reads a text file as editors save it: UTF-8, UTF-16 with a byte-order mark, or Windows-1252. */
 MUST_USE bool text_decode_file(struct ctx *c, struct bytes file, const char **text);
 
 /* Percent-encoding, as in a query string. */

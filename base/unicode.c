@@ -2,44 +2,27 @@
 #include "base/text.h"
 
 #include <iconv.h>
-#include <locale.h>
-#include <pthread.h>
-#include <wchar.h>
-#include <wctype.h>
+#include <magic.h>
+#include <utf8proc.h>
 
-static size_t announced_size(unsigned char first)
-{
-    if (first < 0x80)
-        return 1;
-    if (first < 0xC2 || first > 0xF4)
-        return 0;
-    return first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
-}
+#define NOT_TEXT                                                                                                       \
+    "This is not a text file: it has control characters, or is in none of UTF-8, Windows-1252 and UTF-16 with a "      \
+    "byte-order mark."
 
 /* The size of the character at `data`; 0 for a NUL or for bytes that are not UTF-8. */
-static size_t read_character(const char *data, size_t size, uint32_t *point)
+static size_t read_character(const char *data, size_t size, int32_t *point)
 {
-    static const uint32_t least[] = {0, 1, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)data;
-    size_t length = announced_size(bytes[0]);
+    utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)data, (utf8proc_ssize_t)size, point);
 
-    if (!length || length > size)
-        return 0;
-    *point = length == 1 ? bytes[0] : bytes[0] & (0x7Fu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        *point = *point << 6 | (bytes[i] & 0x3Fu);
-    }
-    return *point < least[length] || *point > 0x10FFFF || (*point >= 0xD800 && *point <= 0xDFFF) ? 0 : length;
+    return length > 0 && *point ? (size_t)length : 0;
 }
 
 static size_t valid_prefix(const char *data, size_t size)
 {
     size_t done = 0, length;
-    uint32_t point;
+    int32_t point;
 
-    while (done < size && (signed char)data[done] > 0)
+    while (done < size && (signed char)data[done] > 0) /* most text is ASCII */
         done++;
     while (done < size && (length = read_character(data + done, size - done, &point)))
         done += length;
@@ -71,10 +54,10 @@ char *text_mend(struct ctx *c, const char *data, size_t size)
 size_t text_partial_tail(const char *data, size_t size)
 {
     for (size_t tail = 1; tail <= 3 && tail <= size; tail++) {
-        unsigned char byte = (unsigned char)data[size - tail];
+        size_t announced = (size_t)utf8proc_utf8class[(uint8_t)data[size - tail]]; /* 0 inside a character */
 
-        if ((byte & 0xC0) != 0x80)
-            return announced_size(byte) > tail ? tail : 0;
+        if (announced)
+            return announced > tail ? tail : 0;
     }
     return 0;
 }
@@ -84,68 +67,67 @@ size_t text_characters(const char *text)
     size_t count = 0;
 
     for (; *text; text++)
-        count += (*text & 0xC0) != 0x80;
+        count += utf8proc_utf8class[(uint8_t)*text] != 0;
     return count;
 }
 
 bool text_has_control(const char *text, const char *allowed)
 {
     for (size_t size = strlen(text), done = 0, length; done < size; done += length) {
-        uint32_t point;
+        int32_t point;
 
         if (!(length = read_character(text + done, size - done, &point)))
             return true;
-        if ((point < 0x20 && !strchr(allowed, (int)point)) || (point >= 0x7F && point <= 0x9F)
-            || (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069))
+        if (utf8proc_category(point) == UTF8PROC_CATEGORY_CC && !(point < ' ' && strchr(allowed, point)))
+            return true;
+        if ((point >= 0x2028 && point <= 0x202E)
+            || (point >= 0x2066 && point <= 0x2069)) /* these break or reorder lines */
             return true;
     }
     return false;
 }
 
-static const char *guess_encoding(struct bytes file)
+static void close_magic(void *magic)
 {
-    if (file.size >= 2 && (!memcmp(file.data, "\xFF\xFE", 2) || (file.data[0] && !file.data[1])))
-        return "UTF-16LE";
-    if (file.size >= 2 && (!memcmp(file.data, "\xFE\xFF", 2) || (!file.data[0] && file.data[1])))
-        return "UTF-16BE";
-    return text_is_utf8(file.data, file.size) ? "UTF-8" : "WINDOWS-1252";
+    magic_close(magic);
+}
+
+/* libmagic names the encoding. As in browsers, its names for single bytes all mean Windows-1252. NULL: it is no text.
+ */
+static const char *encoding_of(struct ctx *c, struct bytes file)
+{
+    magic_t magic = magic_open(MAGIC_MIME_ENCODING);
+
+    if (!magic)
+        abort();
+    arena_defer(&c->arena, close_magic, magic);
+    magic_load(magic, "/dev/null"); /* it needs no database for this */
+    magic_setparam(magic, MAGIC_PARAM_ENCODING_MAX, &file.size);
+
+    const char *name = magic_buffer(magic, file.data, file.size);
+    if (text_has_word("us-ascii iso-8859-1 unknown-8bit", name))
+        return "windows-1252";
+    return text_has_word("utf-8 utf-16le utf-16be utf-32le utf-32be", name) ? name : NULL;
 }
 
 bool text_decode_file(struct ctx *c, struct bytes file, const char **text)
 {
+    const char *encoding = file.size < 2 ? "utf-8" : encoding_of(c, file); /* libmagic judges nothing shorter */
     size_t in_left = file.size, out_left = 3 * file.size;
     char *in = text_from(c, file.data, file.size), *decoded = NEW(c, char, out_left + 1), *out = decoded;
-    iconv_t converter = iconv_open("UTF-8", guess_encoding(file));
 
+    if (!encoding)
+        return fail(c, E_INVALID, NOT_TEXT);
+
+    iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
         return fail_errno(c, E_INTERNAL, "iconv_open");
     bool converted = iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
     iconv_close(converter);
     if (!converted || !text_is_utf8(decoded, (size_t)(out - decoded)))
-        return fail(c, E_INVALID, "This is not a text file.");
+        return fail(c, E_INVALID, NOT_TEXT);
     *text = text_starts(decoded, "\uFEFF") ? decoded + 3 : decoded;
     return true;
-}
-
-/* The caller frees it. */
-static locale_t unicode_locale;
-
-static void load_locale(void)
-{
-    unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-}
-
-static wchar_t *folded(struct ctx *c, const char *text)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    size_t size = strlen(text), length;
-    wchar_t *letters = NEW(c, wchar_t, size + 1), *end = letters;
-    uint32_t point;
-
-    pthread_once(&once, load_locale);
-    for (size_t done = 0; done < size && (length = read_character(text + done, size - done, &point)); done += length)
-        *end++ = (wchar_t)(unicode_locale ? towlower_l(point, unicode_locale) : point);
-    return letters;
 }
 
 static bool is_ascii(const char *text)
@@ -155,12 +137,24 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
+/* The caller frees it. NULL if the text is not UTF-8. */
+static char *folded(const char *text)
+{
+    uint8_t *result = NULL;
+
+    utf8proc_map((const uint8_t *)text, 0, &result,
+                 UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD);
+    return (char *)result;
+}
+
 bool text_contains_folded(const char *text, const char *part)
 {
     if (is_ascii(part) && is_ascii(text)) /* many times quicker, for a search of all jobs */
         return strcasestr(text, part);
-    struct ctx c = {0};
-    bool contains = wcsstr(folded(&c, text), folded(&c, part));
-    ctx_close(&c);
+
+    char *folded_text = folded(text), *folded_part = folded(part);
+    bool contains = folded_text && folded_part && strstr(folded_text, folded_part);
+    free(folded_text);
+    free(folded_part);
     return contains;
 }

@@ -1,11 +1,11 @@
-"""Writes a C table of the files in a folder: embed.py SYMBOL FOLDER OUTPUT."""
+"""Writes a C table of files, named by their paths from a folder: embed.py SYMBOL FOLDER OUTPUT FILE..."""
 
 import sys
 from pathlib import Path
 
 
-def main(symbol: str, folder: Path, output: Path) -> None:
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
+def main(symbol: str, folder: Path, output: Path, paths: list[Path]) -> None:
+    files = sorted(path for path in paths if not path.name.startswith("."))
     lines = ['#include "base/embedded.h"', f"const struct embedded_file {symbol}[] = {{"]
     for path in files:
         content = path.read_bytes()
@@ -15,4 +15,4 @@ def main(symbol: str, folder: Path, output: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), [Path(name) for name in sys.argv[4:]])

@@ -20,6 +20,9 @@ install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE NOTICE SECURITY.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES /usr/share/doc/libh2o-evloop0.13/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME libh2o.copyright
         OPTIONAL)
+foreach(library libutf8proc libcmark-gfm)
+    install(FILES /usr/share/doc/${library}-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME ${library}.copyright OPTIONAL)
+endforeach()
 
 # The units name the programs by their full paths, and --prefix is known only now.
 install(CODE [[

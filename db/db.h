@@ -1,12 +1,17 @@
-/* SQLite. A statement is a string literal, and its values are bound by their C types:
+/* SQLite. A statement is a string literal, and its values are bound by their names and C types:
  *
- *     db_one(c, "SELECT email FROM person WHERE id = ?", IN(id), OUT(&email))
+ *     db_one(c, "SELECT email FROM person WHERE id = :id AND state = :state", IN(person->id, state), OUT(&email))
  *
- * Each `?` or `:name` takes the next value of IN, except these, which bind themselves:
- * `:now` (the clock), `:me` (the actor's id) and `:admin` (whether the actor is an admin).
+ * A value is named by the end of its expression: `person->id` is `:id` or `:person_id`, and `j_text(row, "name")` is
+ * `:name`. NAMED(limit, 2 * size) names any other. A statement with one value may write `?`. The build checks that
+ * names and values agree. These bind themselves: `:now` (the clock), `:me` (the actor's id) and `:admin` (whether the
+ * actor is an admin).
  *
- * When rows become JSON, a column's name gives its type: `*_at` is a time, `is_*`, `has_*` and `can_*` are booleans,
- * and `*_json` is parsed and loses its suffix.
+ * A view cannot have parameters, so it calls now(), actor_id(), actor_is_admin(), and argument('limit') for a value of
+ * the statement that reads it.
+ *
+ * When rows become JSON or a table, a column's name gives its type: `*_at` is a time, `is_*`, `has_*` and `can_*` are
+ * booleans, and `*_json` is parsed and loses its suffix.
  *
  * `has_text(text, part)` is the search that ignores case, in any alphabet.
  *
@@ -16,11 +21,14 @@
 #include "base/embedded.h"
 #include "base/table.h"
 
+#include <stddef.h>
+
 struct db_in {
     enum { DB_END, DB_INTEGER, DB_REAL, DB_TEXT } type;
     int64_t integer;
     double real;
-    const char *text; /* NULL is SQL's NULL */
+    const char *text;    /* NULL is SQL's NULL */
+    struct bytes source; /* the expression, as it is written */
 };
 
 /* SQL's NULL reads as NULL, 0 or false. */
@@ -30,31 +38,41 @@ struct db_out {
     const char **text;
 };
 
-static inline struct db_in db_in_integer(int64_t value)
+static inline struct db_in db_in_integer(int64_t value, const char *source, size_t size)
 {
-    return (struct db_in){DB_INTEGER, .integer = value};
+    return (struct db_in){DB_INTEGER, .integer = value, .source = {source, size}};
 }
 
-static inline struct db_in db_in_real(double value)
+static inline struct db_in db_in_real(double value, const char *source, size_t size)
 {
-    return (struct db_in){DB_REAL, .real = value};
+    return (struct db_in){DB_REAL, .real = value, .source = {source, size}};
 }
 
-static inline struct db_in db_in_text(const char *value)
+static inline struct db_in db_in_text(const char *value, const char *source, size_t size)
 {
-    return (struct db_in){DB_TEXT, .text = value};
+    return (struct db_in){DB_TEXT, .text = value, .source = {source, size}};
 }
+
+/* A member of a struct that takes the column of its name. The list of them ends with {0}. */
+struct db_field {
+    const char *name;
+    size_t offset;
+    enum { FIELD_INTEGER, FIELD_FLAG, FIELD_TEXT } type;
+};
 
 /* clang-format off */
-#define DB_IN(value) \
-    _Generic((value), char *: db_in_text, const char *: db_in_text, double: db_in_real, default: db_in_integer)(value)
+#define FIELD(type, member) {#member, offsetof(type, member), \
+    _Generic((type){0}.member, int64_t: FIELD_INTEGER, bool: FIELD_FLAG, const char *: FIELD_TEXT)}
+#define NAMED(name, value) __builtin_choose_expr(1, (value), #name)
+#define DB_IN(value) _Generic((value), char *: db_in_text, const char *: db_in_text, double: db_in_real, \
+    default: db_in_integer)(value, #value, sizeof #value - 1)
 #define DB_OUT(target) { \
     _Generic((target), int64_t *: (target), bool *: NULL, const char **: NULL), \
     _Generic((target), bool *: (target), default: NULL), \
     _Generic((target), const char **: (target), default: NULL)}
 
-/* Applies a macro to each of up to 40 arguments. */
-#define DB_EACH(f, ...) __VA_OPT__(DB_SCAN27(DB_STEP(f, __VA_ARGS__)))
+/* Applies a macro to each of up to 53 arguments. */
+#define DB_EACH(f, ...) __VA_OPT__(DB_SCAN9(DB_SCAN27(DB_STEP(f, __VA_ARGS__))))
 #define DB_STEP(f, first, ...) f(first), __VA_OPT__(DB_AGAIN DB_PARENTHESES (f, __VA_ARGS__))
 #define DB_AGAIN() DB_STEP
 #define DB_PARENTHESES ()
@@ -75,15 +93,29 @@ static inline struct db_in db_in_text(const char *value)
 #define db_row(c, sql, in, object) db_execute(c, "" sql, in, (struct db_result){.row = (object)})
 /* Every row, as an array of objects. */
 #define db_rows(c, sql, in, array) db_execute(c, "" sql, in, (struct db_result){.rows = (array)})
-/* The same as a table, which is several times quicker to make and to show. */
+/* Every row, as a table for reply_list. */
 #define db_table(c, sql, in, rows) db_execute(c, "" sql, in, (struct db_result){.table = (rows)})
 /* The first column of every row, as an array. */
 #define db_column(c, sql, in, array) db_execute(c, "" sql, in, (struct db_result){.column = (array)})
+
+/* Every row, as the ITEMS of a list of structs. A column that has no field is an error. NULL reads as NULL, 0 or false.
+ */
+#define db_structs(c, sql, in, fields, list)                                                                           \
+    db_execute(c, "" sql, in,                                                                                          \
+               (struct db_result){.structs = {fields, sizeof *(list)->items, (void *)&(list)->items, &(list)->count}})
+
+struct db_structs {
+    const struct db_field *fields;
+    size_t size;
+    void *items; /* the address of the pointer to them */
+    size_t *count;
+};
 
 struct db_result {
     const struct db_out *variables;
     json_t **row, **rows, **column;
     struct table *table;
+    struct db_structs structs;
 };
 MUST_USE bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result);
 
@@ -116,6 +148,11 @@ void db_end_snapshot(struct ctx *c);
 /* Runs SQL with no values and any number of statements. */
 MUST_USE bool db_script(struct ctx *c, const char *sql);
 
+/* The same, and adds the first column of each row that they return to `texts`. */
+MUST_USE bool db_script_column(struct ctx *c, const char *sql, json_t *texts);
+/* Whether the last statement changed a row. */
+MUST_USE bool db_has_changed(struct ctx *c, bool *has_changed);
+
 /* Applies the scripts (named NNNN_what.sql) that this database has not had, each in a transaction. With `copy_first`
  * an existing database is first saved as PATH.before-NNNN. A database newer than the scripts is refused. */
 MUST_USE bool db_migrate(struct ctx *c, const char *path, const struct embedded_file *scripts, bool copy_first);
@@ -128,3 +165,5 @@ bool db_has_met_damage(void);
 MUST_USE bool db_find_damage(struct ctx *c, const char *path, const char **damage);
 
 extern const struct embedded_file db_migrations[], db_mirror_migrations[];
+/* One file: the views through which others read this layer's tables. */
+extern const struct embedded_file db_views[];

@@ -19,8 +19,24 @@ struct task {
 static const struct task_kind *kinds[64];
 static struct lane {
     struct worker worker;
-    enum task_lane number;
-} lanes[LANE_COUNT];
+    const struct task_lane *identity;
+} lanes[32];
+static int lane_count;
+bool (*task_alert)(struct ctx *c, const char *subject, const char *cause);
+
+/* Lanes are numbered as they are first met. A restart writes the numbers anew. */
+static int lane_number(const struct task_lane *lane)
+{
+    int number = 0;
+
+    while (number < lane_count && lanes[number].identity != lane)
+        number++;
+    if (number == COUNT(lanes))
+        abort();
+    if (number == lane_count)
+        lanes[lane_count++].identity = lane;
+    return number;
+}
 static bool is_started;
 
 void task_register(const struct task_kind *kind)
@@ -32,6 +48,7 @@ void task_register(const struct task_kind *kind)
     if (count == COUNT(kinds) - 1)
         abort();
     kinds[count] = kind;
+    lane_number(kind->lane);
 }
 
 const struct task_kind *task_kind_named(const char *name)
@@ -44,7 +61,7 @@ const struct task_kind *task_kind_named(const char *name)
 
 static void wake_lanes(void)
 {
-    for (int lane = 0; is_started && lane < LANE_COUNT; lane++)
+    for (int lane = 0; is_started && lane < lane_count; lane++)
         worker_wake(&lanes[lane].worker);
 }
 
@@ -56,12 +73,23 @@ bool task_add(struct ctx *c, const struct task_kind *kind, int64_t subject_id)
 bool task_add_at(struct ctx *c, const struct task_kind *kind, int64_t subject_id, int64_t run_at)
 {
     if (!db_run(c,
-                "INSERT INTO task (kind, lane, subject_id, queued_at, run_at) VALUES (?, ?, ?, :now, :at)"
-                " ON CONFLICT DO UPDATE SET version = version + 1, state = 'pending', attempts = 0, error = NULL,"
-                " queued_at = :now, run_at = :at",
-                IN(kind->name, kind->lane, subject_id, run_at)))
+                "INSERT INTO task (kind, lane, subject_id, queued_at, run_at) VALUES (:name, :lane, :subject_id,"
+                " :now, :run_at) ON CONFLICT DO UPDATE SET version = version + 1, state = 'pending',"
+                " attempts = 0, error = NULL, queued_at = :now, run_at = :run_at",
+                IN(kind->name, NAMED(lane, lane_number(kind->lane)), subject_id, run_at)))
         return false;
     tx_after_commit(c, wake_lanes);
+    return true;
+}
+
+bool task_add_each(struct ctx *c, const struct task_kind *kind, const json_t *subject_ids)
+{
+    json_t *id;
+    size_t i;
+
+    json_array_foreach (subject_ids, i, id)
+        if (!task_add(c, kind, json_integer_value(id)))
+            return false;
     return true;
 }
 
@@ -88,6 +116,38 @@ bool task_retry(struct ctx *c, int64_t task_id)
     return tx_begin(c) && tx_end(c, requeue(c, task_id));
 }
 
+bool task_remove(struct ctx *c, const struct task_kind *kind, int64_t subject_id)
+{
+    return db_run(c, "DELETE FROM task WHERE kind = :name AND subject_id = :subject_id", IN(kind->name, subject_id));
+}
+
+bool task_stop(struct ctx *c, const struct task_kind *kind, int64_t subject_id, const char *cause)
+{
+    return db_run(c,
+                  "UPDATE task SET state = 'failed', error = :cause WHERE kind = :name"
+                  " AND subject_id = :subject_id AND state = 'pending'",
+                  IN(cause, kind->name, subject_id));
+}
+
+bool task_status(struct ctx *c, const struct task_kind *kind, int64_t subject_id, struct task_status *status)
+{
+    return db_one(c, "SELECT max(id), error FROM task WHERE kind = :name AND subject_id = :subject_id",
+                  IN(kind->name, subject_id), OUT(&status->id, &status->cause));
+}
+
+bool task_lane_is_busy(struct ctx *c, const struct task_lane *lane, bool *is_busy)
+{
+    return db_one(c, "SELECT count(*) FROM task WHERE lane = ? AND attempts = 0 AND run_at <= :now",
+                  IN(lane_number(lane)), OUT(is_busy));
+}
+
+static bool report_failure(struct ctx *c, const struct task *task, const char *cause)
+{
+    if (task->kind->alert && !task_alert(c, task->kind->alert, cause))
+        return false;
+    return !task->kind->failed || task->kind->failed(c, task->subject_id, cause);
+}
+
 /* Changes nothing if the task was queued anew while it ran. */
 static bool record_failure(struct ctx *c, const struct task *task, struct error error)
 {
@@ -95,17 +155,19 @@ static bool record_failure(struct ctx *c, const struct task *task, struct error 
     int64_t delay = MAX(MIN(MAX(task->attempts + 1, age / 10), MAX_DELAY_SECONDS),
                         MIN(error.retry_after_seconds, LONGEST_WAIT_SECONDS));
     bool may_pass = error.code == E_UNAVAILABLE || error.code == E_UNCERTAIN || error.code == E_INTERNAL;
-    bool gives_up = !may_pass || (age > PATIENCE_SECONDS && !(task->kind && task->kind->never_tires));
+    bool gives_up = !may_pass || (age > PATIENCE_SECONDS && !(task->kind && task->kind->retry_forever));
 
     if (!db_one(c,
-                "UPDATE task SET state = ?, error = ?, attempts = attempts + 1, run_at = :now + ?,"
-                " queued_at = min(queued_at, :now) WHERE id = ? AND version = ? RETURNING id",
-                IN(gives_up ? "failed" : "pending", error.message, delay, task->id, task->version), OUT()))
+                "UPDATE task SET state = :state, error = :message, attempts = attempts + 1,"
+                " run_at = :now + :delay, queued_at = min(queued_at, :now) WHERE id = :id AND version = :version"
+                " RETURNING id",
+                IN(NAMED(state, gives_up ? "failed" : "pending"), error.message, delay, task->id, task->version),
+                OUT()))
         return recover_from(c, E_NOT_FOUND);
-    if (!gives_up || !task->kind || !task->kind->failed)
+    if (!gives_up || !task->kind)
         return true;
     /* The task counts as failed even if its hook does, or it would be due at once and hold up its lane. */
-    if (!(tx_begin(c) && tx_end(c, task->kind->failed(c, task->subject_id, error.message))))
+    if (!(tx_begin(c) && tx_end(c, report_failure(c, task, error.message))))
         log_warning("task %s %" PRId64 ": recording its failure: %s", task->kind->name, task->subject_id,
                     recover(c).message);
     return true;
@@ -114,7 +176,7 @@ static bool record_failure(struct ctx *c, const struct task *task, struct error 
 static bool run_and_record(struct ctx *c, struct task *task, const char *name)
 {
     if (find_kind(c, name, &task->kind) && task->kind->run(c, task->subject_id))
-        return db_run(c, "DELETE FROM task WHERE id = ? AND version = ?", IN(task->id, task->version));
+        return db_run(c, "DELETE FROM task WHERE id = :id AND version = :version", IN(task->id, task->version));
 
     struct error error = recover(c);
     log_warning("task %s %" PRId64 ": %s", name, task->subject_id, error.message);
@@ -129,10 +191,10 @@ static bool run_most_overdue(struct ctx *c, void *state)
     const char *name;
 
     if (!db_one(c,
-                "SELECT id, subject_id, version, attempts, queued_at, kind FROM task"
-                " WHERE lane = ? AND state = 'pending' AND (run_at <= :now OR queued_at > :now OR run_at > :now + ?)"
-                " ORDER BY run_at, id LIMIT 1",
-                IN(lane->number, LONGEST_WAIT_SECONDS),
+                "SELECT id, subject_id, version, attempts, queued_at, kind FROM task WHERE lane = :lane"
+                " AND state = 'pending' AND (run_at <= :now OR queued_at > :now"
+                " OR run_at > :now + :longest_wait_seconds) ORDER BY run_at, id LIMIT 1",
+                IN(NAMED(lane, lane_number(lane->identity)), NAMED(longest_wait_seconds, LONGEST_WAIT_SECONDS)),
                 OUT(&task.id, &task.subject_id, &task.version, &task.attempts, &task.queued_at, &name)))
         return recover_from(c, E_NOT_FOUND);
     if (!run_and_record(c, &task, name))
@@ -145,13 +207,14 @@ bool tasks_start(struct ctx *c, bool (*connect)(struct ctx *c))
 {
     /* A restart often follows a repair, and an upgrade may have moved a kind to another lane. */
     for (const struct task_kind **kind = kinds; *kind; kind++)
-        if (!db_run(c, "UPDATE task SET lane = ?, run_at = iif(attempts, :now, run_at) WHERE kind = ?",
-                    IN((*kind)->lane, (*kind)->name)))
+        if (!db_run(c, "UPDATE task SET lane = :lane, run_at = iif(attempts, :now, run_at) WHERE kind = :kind",
+                    IN(NAMED(lane, lane_number((*kind)->lane)), NAMED(kind, (*kind)->name))))
             return false;
-    for (int lane = 0; lane < LANE_COUNT; lane++)
-        lanes[lane] = (struct lane){WORKER(.round = run_most_overdue, .state = &lanes[lane], .period_ms = 500), lane};
+    for (int lane = 0; lane < lane_count; lane++)
+        lanes[lane] = (struct lane){WORKER(.round = run_most_overdue, .state = &lanes[lane], .period_ms = 500),
+                                    lanes[lane].identity};
     is_started = true;
-    for (int lane = 0; lane < LANE_COUNT; lane++) {
+    for (int lane = 0; lane < lane_count; lane++) {
         if (!connect(c))
             return false;
         worker_start(&lanes[lane].worker, c->db);
@@ -161,6 +224,6 @@ bool tasks_start(struct ctx *c, bool (*connect)(struct ctx *c))
 
 void tasks_stop(void)
 {
-    for (int lane = 0; is_started && lane < LANE_COUNT; lane++)
+    for (int lane = 0; is_started && lane < lane_count; lane++)
         worker_stop(&lanes[lane].worker);
 }

@@ -48,39 +48,14 @@ bool mail_address_is_valid(const char *address)
         && is_dotted(at + 1, LOWER UPPER DIGITS ".-", 189) && strchr(at, '.');
 }
 
-bool mail_queue_both(struct ctx *c, const char *recipient, const char *subject, const char *body, const char *html)
+bool mail_deliver(struct ctx *c, struct email email)
 {
-    int64_t id;
-
-    return tx_begin(c)
-        && tx_end(
-               c,
-               db_one(c,
-                      "INSERT INTO message (recipient, subject, body, html, unique_id, created_at, reader_id)"
-                      " VALUES (:to, ?, ?, ?, ?, :now, (SELECT id FROM person WHERE email = :to AND state <> 'lapsed'))"
-                      " RETURNING id",
-                      IN(recipient, subject, body, html, secret_new(c)), OUT(&id))
-                   && task_add(c, &send_mail_task, id));
-}
-
-bool mail_send(struct ctx *c, int64_t message_id)
-{
-    struct email email = {.sender = sender, .sender_name = sender_name};
-
-    if (!db_one(c,
-                "SELECT recipient, subject, body, html, unsubscribe_url, unique_id, created_at FROM message"
-                " WHERE id = ? AND sent_at IS NULL",
-                IN(message_id),
-                OUT(&email.recipient, &email.subject, &email.body, &email.html, &email.unsubscribe_url,
-                    &email.unique_id, &email.created_at)))
-        return recover_from(c, E_NOT_FOUND);
-    return smtp_send(c, &server, &email)
-        && db_run(c, "UPDATE message SET sent_at = :now, body = '', html = '' WHERE id = ?", IN(message_id));
+    email.sender = sender;
+    email.sender_name = sender_name;
+    return smtp_send(c, &server, &email);
 }
 
 bool mail_check(struct ctx *c)
 {
     return smtp_check(c, &server);
 }
-
-const struct task_kind send_mail_task = {"send_mail", "Send an email", LANE_MAIL, .run = mail_send};

@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-enum { MAX_PLAIN_LINE = 900, ENCODED_WORD_BYTES = 39, BASE64_LINE_BYTES = 57 };
+enum { MAX_PLAIN_LINE = 900, ENCODED_WORD_BYTES = 39 };
 
 static bool is_plain_line(const char *text)
 {
@@ -31,59 +31,62 @@ static void add_encoded_words(struct buffer *out, const char *text)
     }
 }
 
-static void add_part(struct buffer *out, const char *type, const char *body)
+static void free_headers(void *headers)
 {
-    struct ctx *c = out->c;
+    curl_slist_free_all(headers);
+}
+
+static const char *with_words(struct ctx *c, const char *text, bool is_plain)
+{
+    struct buffer words = buffer_new(c);
+
+    if (is_plain)
+        return text;
+    add_encoded_words(&words, text);
+    return words.data;
+}
+
+struct curl_slist *mime_headers(struct ctx *c, const struct email *email)
+{
+    const char *name = with_words(c, email->sender_name, text_only(email->sender_name, LOWER UPPER DIGITS " -", 60));
+    const char *subject = with_words(c, email->subject, is_plain_line(email->subject) && !strstr(email->subject, "=?"));
+    const char *lines[] = {
+        CONCAT(c, "Date: ", clock_format(c, email->created_at, "%a, %d %b %Y %H:%M:%S +0000")),
+        text_format(c, "From: %s <%s>", name, email->sender),
+        CONCAT(c, "To: ", email->recipient),
+        CONCAT(c, "Subject: ", subject),
+        text_format(c, "Message-ID: <%s%s>", email->unique_id, strchr(email->sender, '@')),
+        "Auto-Submitted: auto-generated",
+        "Content-Type: multipart/alternative",
+        email->unsubscribe_url ? text_format(c, "List-Unsubscribe: <%s>", email->unsubscribe_url) : NULL,
+        email->unsubscribe_url ? "List-Unsubscribe-Post: List-Unsubscribe=One-Click" : NULL,
+    };
+    struct curl_slist *headers = NULL;
+
+    for (size_t i = 0; i < COUNT(lines) && lines[i]; i++)
+        headers = curl_slist_append(headers, lines[i]);
+    arena_defer(&c->arena, free_headers, headers);
+    return headers;
+}
+
+static void add_part(struct ctx *c, curl_mime *body, const char *type, const char *text)
+{
+    curl_mimepart *part = curl_mime_addpart(body);
     struct buffer lines = buffer_new(c);
-    bool is_plain = true;
 
-    for (char **line = text_split(c, text_trim(c, text_unix_lines(c, body)), '\n'); *line; line++) {
-        is_plain = is_plain && is_plain_line(*line);
+    for (char **line = text_split(c, text_trim(c, text_unix_lines(c, text)), '\n'); *line; line++)
         buffer_format(&lines, "%s\r\n", *line);
-    }
-    buffer_format(out, "Content-Type: %s; charset=utf-8\r\nContent-Transfer-Encoding: %s\r\n\r\n%s", type,
-                  is_plain ? "7bit" : "base64", is_plain ? lines.data : "");
-    for (size_t done = 0; !is_plain && done < lines.size; done += BASE64_LINE_BYTES) {
-        struct bytes part = {lines.data + done, MIN(lines.size - done, BASE64_LINE_BYTES)};
-
-        buffer_format(out, "%s\r\n", base64_encode(c, part, BASE64));
-    }
+    curl_mime_data(part, lines.data, lines.size);
+    curl_mime_type(part, type);
+    curl_mime_encoder(part, "quoted-printable");
 }
 
-/* No text can hold the boundary, since nobody could know it when they wrote. */
-static void add_alternatives(struct buffer *out, const struct email *email)
+curl_mime *mime_body(struct ctx *c, CURL *curl, const struct email *email)
 {
-    const char *boundary = email->unique_id;
+    curl_mime *body = curl_mime_init(curl);
 
-    buffer_format(out, "Content-Type: multipart/alternative;\r\n boundary=\"%s\"\r\n\r\n--%s\r\n", boundary, boundary);
-    add_part(out, "text/plain", email->body);
-    buffer_format(out, "\r\n--%s\r\n", boundary);
-    add_part(out, "text/html", email->html);
-    buffer_format(out, "\r\n--%s--\r\n", boundary);
-}
-
-struct bytes mime_format(struct ctx *c, const struct email *email)
-{
-    struct buffer out = buffer_new(c);
-
-    buffer_format(&out, "Date: %s\r\nFrom: ", clock_format(c, email->created_at, "%a, %d %b %Y %H:%M:%S +0000"));
-    if (text_only(email->sender_name, LOWER UPPER DIGITS " -", 60))
-        buffer_add(&out, email->sender_name);
-    else
-        add_encoded_words(&out, email->sender_name);
-    buffer_format(&out, " <%s>\r\nTo: %s\r\nSubject: ", email->sender, email->recipient);
-    if (is_plain_line(email->subject) && !strstr(email->subject, "=?"))
-        buffer_add(&out, email->subject);
-    else
-        add_encoded_words(&out, email->subject);
-    buffer_format(&out, "\r\nMessage-ID: <%s%s>\r\nAuto-Submitted: auto-generated\r\nMIME-Version: 1.0\r\n",
-                  email->unique_id, strchr(email->sender, '@'));
-    if (email->unsubscribe_url)
-        buffer_format(&out, "List-Unsubscribe: <%s>\r\nList-Unsubscribe-Post: List-Unsubscribe=One-Click\r\n",
-                      email->unsubscribe_url);
-    if (text_is_empty(email->html))
-        add_part(&out, "text/plain", email->body);
-    else
-        add_alternatives(&out, email);
-    return buffer_bytes(&out);
+    add_part(c, body, "text/plain; charset=utf-8", email->body);
+    if (!text_is_empty(email->html))
+        add_part(c, body, "text/html; charset=utf-8", email->html);
+    return body;
 }

@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <curl/curl.h>
+
 /* The addresses must be valid. Subject, name and body may be any UTF-8 text. */
 struct email {
     const char *sender, *sender_name, *recipient, *subject, *body, *unique_id;
@@ -11,5 +13,7 @@ struct email {
     int64_t created_at;
 };
 
-/* Headers and body in ASCII, with CRLF line ends. */
-struct bytes mime_format(struct ctx *c, const struct email *email);
+/* In ASCII. libcurl writes the body's own headers, but leaves the encoding of a name and a subject to us. */
+struct curl_slist *mime_headers(struct ctx *c, const struct email *email);
+/* For CURLOPT_MIMEPOST. The caller frees it. */
+curl_mime *mime_body(struct ctx *c, CURL *curl, const struct email *email);

@@ -8,16 +8,6 @@
 
 enum { TIMEOUT_SECONDS = 30, SMTP_AUTHENTICATION_REQUIRED = 530 };
 
-static size_t give(char *into, size_t size, size_t count, void *user)
-{
-    struct bytes *rest = user;
-    size_t given = MIN(size * count, rest->size);
-
-    memcpy(into, rest->data, given);
-    *rest = (struct bytes){rest->data + given, rest->size - given};
-    return given;
-}
-
 static bool is_loopback(struct ctx *c, const char *url)
 {
     const char *host = strstr(url, "//") + 2;
@@ -72,23 +62,25 @@ bool smtp_check(struct ctx *c, const struct smtp_server *server)
 bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct email *email)
 {
     CURL *curl = fetch_handle(c);
-    struct bytes rest = mime_format(c, email);
+
     char cause[CURL_ERROR_SIZE] = "";
     long reply = 0;
 
     if (!aim(c, curl, server))
         return false;
+    curl_mime *body = mime_body(c, curl, email);
     struct curl_slist *recipients = curl_slist_append(NULL, email->recipient);
     curl_easy_setopt(curl, CURLOPT_MAIL_FROM, email->sender);
     curl_easy_setopt(curl, CURLOPT_MAIL_RCPT, recipients);
-    curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
-    curl_easy_setopt(curl, CURLOPT_READFUNCTION, give);
-    curl_easy_setopt(curl, CURLOPT_READDATA, &rest);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, mime_headers(c, email));
+    curl_easy_setopt(curl, CURLOPT_MIMEPOST, body);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
 
     CURLcode result = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    curl_easy_setopt(curl, CURLOPT_MIMEPOST, NULL);
+    curl_mime_free(body);
     curl_slist_free_all(recipients);
     bool is_refused = reply >= 500 && reply != SMTP_AUTHENTICATION_REQUIRED && result != CURLE_LOGIN_DENIED
                    && result != CURLE_USE_SSL_FAILED;

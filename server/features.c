@@ -1,8 +1,11 @@
-#include "server/feature.h"
+#include "server/core/portal/feature.h"
 
-/* The order is that of the sidebar. */
+/* The features, and the parts of the core that give the portal something. The order is that of the sidebar. */
 #define EACH_FEATURE(X)                                                                                                \
-    X(commands)                                                                                                        \
+    X(cli)                                                                                                             \
+    X(accounts)                                                                                                        \
+    X(mirror)                                                                                                          \
+    X(messages)                                                                                                        \
     X(submit)                                                                                                          \
     X(jobs)                                                                                                            \
     X(apps)                                                                                                            \
@@ -20,9 +23,12 @@
     X(sign_in)                                                                                                         \
     X(sso)                                                                                                             \
     X(people)                                                                                                          \
-    X(stay)                                                                                                            \
-    X(access)                                                                                                          \
-    X(directory)                                                                                                       \
+    X(lifecycle)                                                                                                       \
+    X(login_check)                                                                                                     \
+    X(mailings)                                                                                                        \
+    X(signup)                                                                                                          \
+    X(import)                                                                                                          \
+    X(drift)                                                                                                           \
     X(node_checks)                                                                                                     \
     X(admin)                                                                                                           \
     X(operations)                                                                                                      \
@@ -30,8 +36,8 @@
     X(openapi)
 
 #define DECLARE(name) extern const struct feature name##_feature;
-#define LIST(name) &name##_feature,
+#define ADDRESS(name) &name##_feature,
 
 EACH_FEATURE(DECLARE)
 
-const struct feature *const features[] = {EACH_FEATURE(LIST) NULL};
+const struct feature *const features[] = {EACH_FEATURE(ADDRESS) NULL};

@@ -1,6 +1,6 @@
 /* gatehouse: finds the command that was asked for, and runs it. */
-#include "server/feature.h"
-#include "server/portal.h"
+#include "server/core/portal/feature.h"
+#include "server/core/portal/portal.h"
 
 #include <curl/curl.h>
 #include <signal.h>

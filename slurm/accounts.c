@@ -1,6 +1,7 @@
 #include "slurm/accounts.h"
 
 #include "base/process.h"
+#include "slurm/v38.h"
 
 #include <unistd.h>
 
@@ -43,7 +44,7 @@ bool slurm_find_user(struct ctx *c, const struct slurm *slurm, const char *name,
 
 const char *slurm_users_path(const struct slurm *slurm)
 {
-    return slurm->version == SLURM_LEGACY_VERSION ? "slurmdb/users" : "slurmdb/users?with_coords=true";
+    return is_v38(slurm) ? "slurmdb/users" : "slurmdb/users?with_coords=true";
 }
 
 json_t *slurm_read_user(struct ctx *c, const json_t *item)
@@ -151,7 +152,6 @@ static bool post(struct ctx *c, const struct slurm *slurm, const char *path, jso
     return slurm_call(c, slurm, "POST", path, j_own(c, new_body), NULL);
 }
 
-/* v0.0.38 loses parts of a new account, and changing an association through it can kill slurmrestd. */
 static bool sacctmgr(struct ctx *c, const struct slurm *slurm, const char *const *argv)
 {
     return process_run_with(c, argv, ARGV(text_format(c, "SLURM_JWT=%s", slurm->token)), COMMAND_SECONDS, NULL);
@@ -159,11 +159,8 @@ static bool sacctmgr(struct ctx *c, const struct slurm *slurm, const char *const
 
 static bool add_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent, int64_t shares)
 {
-    if (slurm->version == SLURM_LEGACY_VERSION)
-        return sacctmgr(c, slurm,
-                        ARGV("sacctmgr", "-i", "add", "account", text_format(c, "name=%s", name),
-                             this_cluster(c, slurm), text_format(c, "parent=%s", parent),
-                             text_format(c, "fairshare=%" PRId64, shares)));
+    if (is_v38(slurm))
+        return v38_add_account(c, slurm, name, parent, shares);
     return post(c, slurm, "slurmdb/accounts_association",
                 json_pack("{s:{s:[s], s:[s], s:{s:s, s:I}}, s:{s:s, s:s}}", "association_condition", "clusters",
                           slurm->cluster, "accounts", name, "association", "parent", parent, "fairshare",
@@ -182,10 +179,8 @@ bool slurm_ensure_account(struct ctx *c, const struct slurm *slurm, const char *
 /* Slurm makes a new user's first account their default. */
 static bool add_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
-    if (slurm->version == SLURM_LEGACY_VERSION)
-        return sacctmgr(c, slurm,
-                        ARGV("sacctmgr", "-i", "add", "user", text_format(c, "name=%s", user), this_cluster(c, slurm),
-                             text_format(c, "account=%s", account)));
+    if (is_v38(slurm))
+        return v38_add_association(c, slurm, user, account);
     return post(c, slurm, "slurmdb/users_association",
                 json_pack("{s:{s:[s], s:[s], s:[s]}, s:{}}", "association_condition", "clusters", slurm->cluster,
                           "users", user, "accounts", account, "user"));
@@ -209,10 +204,8 @@ static bool set_default_account(struct ctx *c, const struct slurm *slurm, const 
 
 static bool delete_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
-    if (slurm->version == SLURM_LEGACY_VERSION
-            ? sacctmgr(c, slurm,
-                       ARGV("sacctmgr", "-i", "delete", "user", "where", text_format(c, "name=%s", user),
-                            this_cluster(c, slurm), text_format(c, "account=%s", account)))
+    if (is_v38(slurm)
+            ? v38_delete_association(c, slurm, user, account)
             : slurm_call(c, slurm, "DELETE",
                          text_format(c, "%s&account=%s&user=%s", slurm_associations_path(c, slurm), account, user),
                          NULL, NULL))
@@ -274,8 +267,7 @@ static bool take_off_cluster(struct ctx *c, const struct slurm *slurm, const cha
     json_t *users, *association;
     size_t i;
 
-    if (!list(c, slurm, text_format(c, "%s%s", path, slurm->version == SLURM_LEGACY_VERSION ? "" : "?with_assocs=true"),
-              "users", &users))
+    if (!list(c, slurm, text_format(c, "%s%s", path, is_v38(slurm) ? "" : "?with_assocs=true"), "users", &users))
         return false;
     json_array_foreach (j_get(json_array_get(users, 0), "associations"), i, association)
         if (!text_equal(j_text(association, "cluster"), slurm->cluster))

@@ -1,7 +1,7 @@
 #include "slurm/blocks.h"
 
 #include "base/process.h"
-#include "slurm/allowance.h"
+#include "slurm/association_limits.h"
 #include "slurm/control.h"
 
 #define COLUMNS                                                                                                        \

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "slurm/control.h"
 #include "slurm/tres.h"
+#include "slurm/v38.h"
 
 #include <ctype.h>
 
@@ -61,16 +62,16 @@ json_t *slurm_read_node(struct ctx *c, const json_t *item)
 }
 
 static const struct {
-    const char *key, *path, *legacy_path;
+    const char *key, *path;
     int64_t unit;
 } partition_numbers[] = {
-    {"node_count", "nodes.total", "total_nodes", 1},
-    {"max_seconds", "maximums.time", "max_time_limit", MINUTE},
-    {"default_seconds", "defaults.time", "default_time_limit", MINUTE},
-    {"min_nodes", "minimums.nodes", "min nodes per job", 1},
-    {"max_nodes", "maximums.nodes", "maximum_nodes_per_job", 1},
-    {"max_cpus_per_node", "maximums.cpus_per_node", "maximum_cpus_per_node", 1},
-    {"max_memory_per_node_bytes", "maximums.partition_memory_per_node", "maximum_memory_per_node", MIB},
+    {"node_count", "nodes.total", 1},
+    {"max_seconds", "maximums.time", MINUTE},
+    {"default_seconds", "defaults.time", MINUTE},
+    {"min_nodes", "minimums.nodes", 1},
+    {"max_nodes", "maximums.nodes", 1},
+    {"max_cpus_per_node", "maximums.cpus_per_node", 1},
+    {"max_memory_per_node_bytes", "maximums.partition_memory_per_node", MIB},
 };
 
 static json_t *unless_all(struct ctx *c, json_t *names)
@@ -80,21 +81,19 @@ static json_t *unless_all(struct ctx *c, json_t *names)
 
 json_t *slurm_read_partition(struct ctx *c, const json_t *item)
 {
-    bool is_legacy = json_is_string(j_get(item, "state"));
-    json_t *flags = flags_at(c, item, is_legacy ? "state" : "partition.state", "flags");
-    json_t *allowed = words_at(c, item, is_legacy ? "allowed_accounts" : "accounts.allowed");
-    json_t *partition =
-        OBJECT(c, {"name", J(or_empty(j_text(item, "name")))},
-               {"state", J(or_empty(json_string_value(json_array_get(flags, 0))))},
-               {"is_default", J(j_includes(flags, "DEFAULT"))},
-               {"nodes", J(or_empty(j_text(item, is_legacy ? "nodes" : "nodes.configured")))},
-               {"allowed_accounts", J(unless_all(c, allowed))}, {"is_hidden", J(j_includes(flags, "HIDDEN"))},
-               {"allowed_groups", J(unless_all(c, words_at(c, item, is_legacy ? "allowed_groups" : "groups.allowed")))},
-               {"denied_accounts", J(words_at(c, item, is_legacy ? "denied_accounts" : "accounts.deny"))},
-               {"qos", J(or_empty(j_text(item, is_legacy ? "qos" : "qos.assigned")))});
+    item = v38_upgrade_partition(c, item);
+    json_t *flags = flags_at(c, item, "partition.state", "flags");
+    json_t *allowed = words_at(c, item, "accounts.allowed");
+    json_t *partition = OBJECT(
+        c, {"name", J(or_empty(j_text(item, "name")))},
+        {"state", J(or_empty(json_string_value(json_array_get(flags, 0))))},
+        {"is_default", J(j_includes(flags, "DEFAULT"))}, {"nodes", J(or_empty(j_text(item, "nodes.configured")))},
+        {"allowed_accounts", J(unless_all(c, allowed))}, {"is_hidden", J(j_includes(flags, "HIDDEN"))},
+        {"allowed_groups", J(unless_all(c, words_at(c, item, "groups.allowed")))},
+        {"denied_accounts", J(words_at(c, item, "accounts.deny"))}, {"qos", J(or_empty(j_text(item, "qos.assigned")))});
 
     for (size_t i = 0; i < COUNT(partition_numbers); i++) {
-        int64_t number = slurm_number(item, is_legacy ? partition_numbers[i].legacy_path : partition_numbers[i].path);
+        int64_t number = slurm_number(item, partition_numbers[i].path);
 
         j_set(partition, partition_numbers[i].key,
               number > 0 && number < NO_VALUE ? number * partition_numbers[i].unit : 0);

@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "slurm/job.h"
+#include "slurm/v38.h"
 
 enum { COMMAND_SECONDS = 15, FIRST_WITH_STATUS = 42, FIRST_WITH_REQUEUE = 45 };
 
@@ -159,23 +160,6 @@ static const char *script_from_rest(struct ctx *c, const struct slurm *slurm, co
     return text_equal(j_text(latest, "user"), slurm->user) ? j_text(latest, "script") : NULL;
 }
 
-/* sacct puts a heading and a rule before each task's script. */
-static const char *script_from_sacct(struct ctx *c, const struct slurm *slurm, const char *label)
-{
-    const char *output;
-
-    if (!slurm_run(
-            c, slurm,
-            ARGV("sacct", "--batch-script", "--clusters", slurm->cluster, "--user", slurm->user, "--jobs", label),
-            &output))
-        return NULL;
-    const char *script = strstr(output, "---\n#!"), *next = script ? strstr(script, "Batch Script for ") : NULL;
-    if (!script)
-        return NULL;
-    script += strlen("---\n");
-    return next ? text_from(c, script, (size_t)(next - script)) : script;
-}
-
 static const char *script_from_controller(struct ctx *c, const struct slurm *slurm, const char *label)
 {
     const char *id = text_from(c, label, strspn(label, DIGITS)), *output;
@@ -185,14 +169,13 @@ static const char *script_from_controller(struct ctx *c, const struct slurm *slu
 
 bool slurm_script(struct ctx *c, const struct slurm *slurm, const char *label, const char **script)
 {
-    bool is_legacy = slurm->version == SLURM_LEGACY_VERSION;
 
-    *script = is_legacy ? NULL : script_from_rest(c, slurm, label);
+    *script = is_v38(slurm) ? NULL : script_from_rest(c, slurm, label);
     struct error outage = recover(c);
     if (!text_starts(*script, "#!"))
         *script = script_from_controller(c, slurm, label);
-    if (!text_starts(*script, "#!") && is_legacy)
-        *script = script_from_sacct(c, slurm, label);
+    if (!text_starts(*script, "#!") && is_v38(slurm))
+        *script = v38_script_from_accounting(c, slurm, label);
     recover(c);
     if (!text_starts(*script, "#!") && (outage.code == E_UNAVAILABLE || outage.code == E_UNCERTAIN))
         return fail(c, E_UNAVAILABLE, "%s", outage.message);

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "slurm/hostlist.h"
 #include "slurm/log_path.h"
+#include "slurm/v38.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/wait.h>
+
 #include <time.h>
 
 #define FINAL_STATES "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE OUT_OF_MEMORY"
@@ -60,10 +61,8 @@ static void read_outcome(struct slurm_job *job, const json_t *exit)
     if (!job->is_over)
         job->ended_at = 0;
 
-    int status = (int)json_integer_value(exit); /* v0.0.38's controller gives a wait status */
-    int64_t signal = json_is_integer(exit) ? WTERMSIG(status)
-                                           : slurm_number(exit, "signal.id") | slurm_number(exit, "signal.signal_id");
-    int64_t code = json_is_integer(exit) ? WEXITSTATUS(status) : slurm_number(exit, "return_code");
+    int64_t signal = slurm_number(exit, "signal.id") | slurm_number(exit, "signal.signal_id");
+    int64_t code = slurm_number(exit, "return_code");
     bool ran = job->is_over && job->started_at;
     job->signal = ran && signal ? signal : -1;
     job->exit_code = ran && !signal ? code : -1;
@@ -118,7 +117,7 @@ struct slurm_job slurm_job_from_controller(struct ctx *c, const json_t *item)
     read_identity(c, &job, number_at(item, "array_job_id"), j_get(item, "array_task_id"), number_at(item, "het_job_id"),
                   number_at(item, "het_job_offset"));
     read_state(&job, j_get(item, "job_state"));
-    read_outcome(&job, j_get(item, "exit_code"));
+    read_outcome(&job, v38_upgrade_exit(c, j_get(item, "exit_code")));
     read_pauses(&job, item);
     tres_learn_types(c, &job.resources, j_join(c, j_get(item, "gres_detail"), ","));
     log_paths_read(c, &job, text_at(item, "standard_output"), text_at(item, "standard_error"));
@@ -170,9 +169,7 @@ struct slurm_job slurm_job_from_accounting(struct ctx *c, const json_t *item)
     if (job.is_resized)
         job.started_at = job.submitted_at;
     read_outcome(&job, j_get(item, "exit_code"));
-    /* v0.0.38's accounting reports every exit code as 0. */
-    if (json_is_string(j_get(item, "state.current")) && !job.exit_code && !text_equal(job.state, "COMPLETED"))
-        job.exit_code = -1;
+    v38_mend_exit_code(item, &job);
     log_paths_read(c, &job, text_at(item, "stdout"), text_at(item, "stderr"));
     return job;
 }
@@ -227,12 +224,12 @@ bool slurm_has_task(const char *tasks, int64_t index)
 
 static char *runs_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to, const char *options)
 {
-    bool is_legacy = slurm->version == SLURM_LEGACY_VERSION;
 
-    return text_format(c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s&state=%s",
-                       url_encode(c, slurm->cluster), from, to, options,
-                       is_legacy ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
-                       j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), is_legacy ? "%2C" : "&state="));
+    return text_format(
+        c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s&state=%s",
+        url_encode(c, slurm->cluster), from, to, options,
+        is_v38(slurm) ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
+        j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), is_v38(slurm) ? "%2C" : "&state="));
 }
 
 char *slurm_history_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to)
@@ -249,5 +246,5 @@ char *slurm_steps_path(struct ctx *c, const struct slurm *slurm, int64_t from, i
 char *slurm_past_job_path(struct ctx *c, const struct slurm *slurm, const char *label)
 {
     return text_format(c, "slurmdb/jobs?cluster=%s&step=%s%s", url_encode(c, slurm->cluster), url_encode(c, label),
-                       slurm->version == SLURM_LEGACY_VERSION ? "" : "&show_duplicates=true");
+                       is_v38(slurm) ? "" : "&show_duplicates=true");
 }

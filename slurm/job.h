@@ -25,7 +25,7 @@ struct slurm_job {
     bool is_resized; /* this is its run since then, which accounting has as a record of its own */
     bool is_batch;
     const char *gpu_detail; /* the controller's "gres_detail" for each node, joined by semicolons */
-    int64_t expected_at;    /* when Slurm expects a waiting job to start */
+    int64_t expected_at;    /* when Slurm expects a pending job to start */
     const char *folder, *output_path, *error_path; /* absolute, with %j and the like filled in */
     /* Where a path depends on what Slurm does not report, such as a host's name: a pattern with * there. Else "". */
     const char *output_glob, *error_glob;

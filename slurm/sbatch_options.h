@@ -51,3 +51,7 @@ json_t *sbatch_implied_options(struct ctx *c, const struct sbatch_job *job, int 
 /* Name -> value: what sbatch would add to the job's environment. `fields` is the request's "job". */
 json_t *sbatch_variables(struct ctx *c, const json_t *options, const json_t *fields, const struct sbatch_shell *shell,
                          int version);
+
+/* Those of --mail-type, in upper case and each once. */
+json_t *sbatch_mail_types(struct ctx *c, const json_t *options);
+bool sbatch_survives_node_failure(const json_t *options);

@@ -1,6 +1,8 @@
 /* Makes the body of a submit request, for each version of the API. */
 #include "slurm/sbatch_options.h"
 
+#include "slurm/v38.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -170,22 +172,31 @@ static void add_flags(struct ctx *c, const json_t *options, json_t *fields)
     }
 }
 
-static json_t *mail_types(struct ctx *c, const json_t *options, int version)
+json_t *sbatch_mail_types(struct ctx *c, const json_t *options)
 {
     json_t *types = j_array(c), *each;
     size_t i;
 
-    json_array_foreach (j_get(options, "mail-type"), i, each) {
-        const char *type = upper(c, json_string_value(each));
-
-        if (version != OPTIONS_VERSION && text_starts(type, "TIME_LIMIT"))
-            type = text_format(c, "TIME=%s%%", text_equal(type, "TIME_LIMIT") ? "100" : strrchr(type, '_') + 1);
-        else if (version != OPTIONS_VERSION && text_equal(type, "INVALID_DEPEND"))
-            type = "INVALID_DEPENDENCY";
-        if (!j_includes(types, type))
-            j_push(types, type);
-    }
+    json_array_foreach (j_get(options, "mail-type"), i, each)
+        if (!j_includes(types, upper(c, json_string_value(each))))
+            j_push(types, upper(c, json_string_value(each)));
     return types;
+}
+
+/* The job record has other words for some. */
+static json_t *mail_flags(struct ctx *c, const json_t *options)
+{
+    json_t *types = sbatch_mail_types(c, options), *flags = j_array(c), *each;
+    size_t i;
+
+    json_array_foreach (types, i, each) {
+        const char *type = json_string_value(each);
+
+        if (text_starts(type, "TIME_LIMIT"))
+            type = text_format(c, "TIME=%s%%", text_equal(type, "TIME_LIMIT") ? "100" : strrchr(type, '_') + 1);
+        j_push(flags, text_equal(type, "INVALID_DEPEND") ? "INVALID_DEPENDENCY" : type);
+    }
+    return flags;
 }
 
 static void add_memory_binding(struct ctx *c, const char *binding, json_t *fields)
@@ -200,7 +211,7 @@ static void add_memory_binding(struct ctx *c, const char *binding, json_t *field
         j_set(fields, "memory_binding", strchr(binding, ':') + 1);
 }
 
-static bool survives_node_failure(const json_t *options)
+bool sbatch_survives_node_failure(const json_t *options)
 {
     return j_get(options, "no-kill") && !text_has_word("off no", j_text(options, "no-kill"));
 }
@@ -215,37 +226,19 @@ static void add_record_fields(struct ctx *c, const json_t *options, int version,
     add_numbers(c, options, fields);
     add_flags(c, options, fields);
     if (j_get(options, "mail-type"))
-        j_set(fields, "mail_type", mail_types(c, options, version));
+        j_set(fields, "mail_type", mail_flags(c, options));
     if (j_get(options, "mem-bind"))
         add_memory_binding(c, j_text(options, "mem-bind"), fields);
     if (j_get(options, "signal"))
         j_set(fields, "kill_warning_signal", text_of_int(c, j_int(options, "signal-number")));
     if (version >= 42 && !j_get(options, "oom-kill-step")) /* left out, it is 0 rather than the site's default */
         j_set(fields, "oom_kill_step", NO_VALUE_16);
-    if (survives_node_failure(options))
+    if (sbatch_survives_node_failure(options))
         j_set(fields, "kill_on_node_fail", NO);
     if (profile)
         j_set(fields, "profile",
               text_equal(profile, "all") ? list_of(c, "ENERGY LUSTRE NETWORK TASK")
                                          : j_split(c, upper(c, profile), ','));
-}
-
-/* Here a flag is set by its mere presence, even with `false`. */
-static void add_option_fields(struct ctx *c, const json_t *options, json_t *fields)
-{
-    int64_t nodes = j_int(options, "nodes"), most = j_int(options, "most-nodes");
-
-    if (nodes)
-        j_set(fields, "nodes", text_format(c, "%" PRId64 "-%" PRId64, nodes, most));
-    if (j_get(options, "requeue"))
-        j_set(fields, j_bool(options, "requeue") ? "requeue" : "no_requeue", YES);
-    if (j_get(options, "kill-on-invalid-dep"))
-        j_set(fields, "kill_on_invalid_dependency", text_equal(j_text(options, "kill-on-invalid-dep"), "yes"));
-    if (j_get(options, "delay-boot"))
-        j_set(fields, "delay_boot", text_format(c, "0:%" PRId64, j_int(options, "delay-boot")));
-    if (survives_node_failure(options))
-        j_set(fields, "no_kill", "set");
-    set_list(c, fields, "mail_type", mail_types(c, options, OPTIONS_VERSION), ",");
 }
 
 const char *sbatch_path(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell,
@@ -345,7 +338,7 @@ bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sb
         return false;
     add_paths(c, job, shell, fields);
     if (version == OPTIONS_VERSION) {
-        add_option_fields(c, options, fields);
+        v38_add_job_fields(c, options, fields);
         j_set(fields, "environment", sbatch_variables(c, options, fields, shell, version));
         *request = OBJECT(c, {"job", J(fields)}, {"script", J(job->script)});
     } else {

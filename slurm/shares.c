@@ -4,34 +4,15 @@
 #include "base/process.h"
 #include "slurm/control.h"
 #include "slurm/splitter.h"
+#include "slurm/v38.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-#define COLUMNS                                                                                                        \
-    "Account,User,Partition,RawShares,NormShares,RawUsage,NormUsage,EffectvUsage,FairShare,LevelFS,GrpTRESMins,"       \
-    "GrpTRESRaw"
-enum column {
-    ACCOUNT,
-    USER,
-    PARTITION,
-    RAW_SHARES,
-    NORM_SHARES,
-    RAW_USAGE,
-    NORM_USAGE,
-    EFFECTIVE_USAGE,
-    FACTOR,
-    LEVEL,
-    BUDGETS,
-    BUDGETS_USED,
-    COLUMN_COUNT
-};
-
-enum { READ_SECONDS = 60, MAX_DEPTH = 64, MAX_LINE_BYTES = 1 << 16 };
+enum { READ_SECONDS = 60, MAX_LINE_BYTES = 1 << 16 };
 #define NO_VALUE 4294967294.0
 
 struct share_reader {
-    struct ctx *c;
     bool (*each)(struct ctx *c, const struct share *share, void *state);
     void *state;
     enum { FORM_UNKNOWN, FORM_JSON, FORM_TEXT } form;
@@ -41,20 +22,16 @@ struct share_reader {
     int depth;
     bool in_string, is_escaped;
 
-    const char *lineage[MAX_DEPTH]; /* the last account that sshare printed at each indent */
+    struct share_lineage lineage;
 };
 
 bool slurm_stream_shares(struct ctx *c, const struct slurm *slurm, struct sink sink)
 {
-    const char *output;
-
-    if (slurm->version >= SLURM_OLDEST_VERSION)
-        return slurm_stream(c, slurm, "slurm/shares", READ_SECONDS, sink);
-    return slurm_run(c, slurm, ARGV("sshare", "--all", "--parsable2", "--noheader", "--format=" COLUMNS), &output)
-        && sink.write(c, sink.state, bytes_of(output));
+    return is_v38(slurm) ? v38_stream_shares(c, slurm, sink)
+                         : slurm_stream(c, slurm, "slurm/shares", READ_SECONDS, sink);
 }
 
-static json_t *budget(struct ctx *c, const char *tres, int64_t limit_minutes, double used_seconds)
+json_t *share_budget(struct ctx *c, const char *tres, int64_t limit_minutes, double used_seconds)
 {
     return OBJECT(c, {"tres", J(tres)}, {"limit_minutes", J(limit_minutes)},
                   {"used_seconds", J(isfinite(used_seconds) ? used_seconds : 0)});
@@ -79,7 +56,8 @@ static json_t *budgets_from_json(struct ctx *c, const json_t *tres)
     json_array_foreach (j_get(tres, "group_minutes"), i, limit)
         json_array_foreach (j_get(tres, "usage"), j, use)
             if (isfinite(real_at(limit, "value")) && text_equal(j_text(use, "name"), j_text(limit, "name")))
-                j_push(budgets, budget(c, j_text(limit, "name"), slurm_number(limit, "value"), real_at(use, "value")));
+                j_push(budgets,
+                       share_budget(c, j_text(limit, "name"), slurm_number(limit, "value"), real_at(use, "value")));
     return budgets;
 }
 
@@ -131,56 +109,6 @@ static bool feed_json(struct ctx *c, struct share_reader *r, struct bytes data)
     return splitter.write(c, splitter.state, buffer_bytes(&r->pending));
 }
 
-static double real_in(const char *text)
-{
-    return *text ? strtod(text, NULL) : NAN;
-}
-
-static json_t *budgets_from_text(struct ctx *c, const char *limits, const char *uses)
-{
-    json_t *budgets = j_array(c);
-    int64_t minutes;
-
-    for (char **limit = text_split(c, limits, ','); *limit; limit++) {
-        char **parts = text_split(c, *limit, '=');
-        const char *key = text_format(c, ",%s=", parts[0]), *use = strstr(text_format(c, ",%s", uses), key);
-
-        if (parts[1] && text_to_int(parts[1], &minutes))
-            j_push(budgets, budget(c, parts[0], minutes, use ? real_in(use + strlen(key)) * MINUTE : 0));
-    }
-    return budgets;
-}
-
-static bool read_line(struct ctx *c, struct share_reader *r, const char *line)
-{
-    char **cells = text_split(c, line, '|');
-    size_t count = 0, indent = strspn(line, " ");
-
-    while (cells[count])
-        count++;
-    if (count != COLUMN_COUNT || indent >= MAX_DEPTH)
-        return fail(c, E_UNAVAILABLE, "sshare printed a line that is not understood: %.200s", line);
-
-    struct share share = {
-        .account = cells[ACCOUNT] + indent,
-        .user = cells[USER],
-        .partition = cells[PARTITION],
-        .parent = *cells[USER] || !indent ? "" : or_empty(r->lineage[indent - 1]),
-        .raw_usage = strtoll(cells[RAW_USAGE], NULL, 10),
-        .normalized_shares = real_in(cells[NORM_SHARES]),
-        .normalized_usage = real_in(cells[NORM_USAGE]),
-        .effective_usage = real_in(cells[EFFECTIVE_USAGE]),
-        .factor = real_in(cells[FACTOR]),
-        .level = real_in(cells[LEVEL]),
-        .budgets = budgets_from_text(c, cells[BUDGETS], cells[BUDGETS_USED]),
-    };
-    if (!text_to_int(cells[RAW_SHARES], &share.shares))
-        share.shares = text_equal(cells[RAW_SHARES], "parent") ? SHARES_OF_PARENT : SHARES_NONE;
-    if (!*share.user)
-        r->lineage[indent] = text_copy(r->c, share.account);
-    return r->each(c, &share, r->state);
-}
-
 static bool feed_text(struct ctx *c, struct share_reader *r, struct bytes data)
 {
     for (const char *at = data.data; at < data.data + data.size; at++) {
@@ -189,7 +117,10 @@ static bool feed_text(struct ctx *c, struct share_reader *r, struct bytes data)
             continue;
         }
         struct ctx step = ctx_child(c);
-        if (!ctx_return(c, &step, read_line(&step, r, r->pending.data)))
+        struct share share;
+        if (!ctx_return(c, &step,
+                        v38_read_share(&step, &r->lineage, r->pending.data, &share)
+                            && r->each(&step, &share, r->state)))
             return false;
         buffer_clear(&r->pending);
     }
@@ -210,7 +141,7 @@ struct share_reader *share_reader_new(struct ctx *c,
 {
     struct share_reader *reader = NEW(c, struct share_reader, 1);
 
-    *reader = (struct share_reader){c, each, state, .pending = buffer_new(c),
+    *reader = (struct share_reader){each, state, .lineage.c = c, .pending = buffer_new(c),
                                     .splitter = splitter_new(c, "shares", read_item, reader)};
     return reader;
 }

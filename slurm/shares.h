@@ -16,6 +16,9 @@ struct share {
     json_t *budgets;      /* GrpTRESMins: a list of tres, limit_minutes and used_seconds */
 };
 
+/* An item of a share's `budgets`. */
+json_t *share_budget(struct ctx *c, const char *tres, int64_t limit_minutes, double used_seconds);
+
 /* Sends Slurm's reply to the sink as it is. */
 MUST_USE bool slurm_stream_shares(struct ctx *c, const struct slurm *slurm, struct sink sink);
 

@@ -6,6 +6,7 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "slurm/member_limits.h"
 
 #include <grp.h>
@@ -50,7 +51,7 @@ static bool check_free_in_unix(struct ctx *c, const char *name)
 
 /* Users and groups share one set of names, because each user has a group of their own. Where accounts are made
  * elsewhere, a name is free until it has been linked. */
-static bool check_free(struct ctx *c, struct call *call)
+bool verb_name_check(struct ctx *c, struct call *call)
 {
     int64_t user_id, group_id;
     const char *name;
@@ -66,7 +67,7 @@ static bool link_user(struct ctx *c, struct call *call, const char *name)
 {
     struct slurm_user in_slurm;
 
-    if (!check_free(c, call))
+    if (!verb_name_check(c, call))
         return false;
     if (!getpwnam(name) || !is_in_group(name, config.managed_group))
         return fail(c, E_UNAVAILABLE, "Waiting for the user %s to be made in the site's directory, in the group %s.",
@@ -119,7 +120,8 @@ static bool claim_user(struct ctx *c, struct call *call, const char *name, int64
         return true;
     if (only_links())
         return link_user(c, call, name) && record_read(c, "users", name, uid);
-    return check_free(c, call) && (account_backend == &local_accounts || record_write(c, ARRIVALS, name, ASKED_FOR))
+    return verb_name_check(c, call)
+        && (account_backend == &local_accounts || record_write(c, ARRIVALS, name, ASKED_FOR))
         && claim_new(c, "users", name, uid) && begin_home(c, name, *uid);
 }
 
@@ -131,7 +133,7 @@ static bool claim_group(struct ctx *c, struct call *call, const char *name, int6
         return false;
     if (*gid)
         return true;
-    if (!is_adopted_account && !check_free(c, call))
+    if (!is_adopted_account && !verb_name_check(c, call))
         return false;
     if (only_links())
         return link_group(c, name) && record_read(c, "groups", name, gid);
@@ -163,7 +165,7 @@ static bool ensure_unix_user(struct ctx *c, const char *name, int64_t uid)
                                                     : backend_fail_unresolved(c, "user", name));
 }
 
-static bool ensure_user(struct ctx *c, struct call *call)
+bool verb_user_ensure(struct ctx *c, struct call *call)
 {
     struct managed_user user;
     const char *name;
@@ -183,7 +185,7 @@ static bool ensure_user(struct ctx *c, struct call *call)
     return !only_links() || !text_equal(j_text(call->result, "home"), home_path(c, name)) || home_link(c, &user);
 }
 
-static bool tell_if_recorded(struct ctx *c, struct call *call)
+bool verb_user_recorded(struct ctx *c, struct call *call)
 {
     const char *name;
     int64_t uid;
@@ -200,7 +202,7 @@ static bool add_account(struct ctx *c, struct call *call, const struct slurm *sl
                                 config.default_shares);
 }
 
-static bool ensure_group(struct ctx *c, struct call *call)
+bool verb_group_ensure(struct ctx *c, struct call *call)
 {
     const char *name;
     int64_t gid;
@@ -249,7 +251,7 @@ static bool join_account(struct ctx *c, const char *name, const char *group, boo
     return json_object_del(former, group) != 0 || record_write_json(c, FORMER_ASSOCIATIONS, name, former);
 }
 
-static bool ensure_member(struct ctx *c, struct call *call)
+bool verb_member_ensure(struct ctx *c, struct call *call)
 {
     struct managed_user user;
     const char *name, *group;
@@ -305,7 +307,7 @@ static bool remove_unix_member(struct ctx *c, const char *name, const char *grou
 }
 
 /* Jobs can hold up Slurm's half for days, and an outage the other, so each is tried whatever becomes of the other. */
-static bool remove_member(struct ctx *c, struct call *call)
+bool verb_member_remove(struct ctx *c, struct call *call)
 {
     const char *name, *group;
 
@@ -318,15 +320,3 @@ static bool remove_member(struct ctx *c, struct call *call)
     bool has_left_slurm = leave_account(c, call, name, group);
     return ctx_return(c, &in_unix, has_left_unix) && has_left_slurm;
 }
-
-static const struct verb verbs[] = {
-    {"name.check", check_free},
-    {"user.ensure", ensure_user, "accounts"},
-    {"user.recorded", tell_if_recorded, "accounts"},
-    {"group.ensure", ensure_group, "accounts"},
-    {"member.ensure", ensure_member, "accounts"},
-    {"member.remove", remove_member, "accounts"},
-    {0},
-};
-
-const struct module accounts_module = {verbs};

@@ -1,5 +1,6 @@
 /* The verb that makes the folder for the logs and reports of a user's apps. Not every Slurm makes a log's folder. */
 #include "agent/daemon/managed.h"
+#include "agent/daemon/verbs.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ static bool make_as_user(struct ctx *c, struct call *call, void *state)
     return mkdir(folder, 0700) == 0 || errno == EEXIST || fail_errno(c, E_CONFLICT, "Cannot make %s", folder);
 }
 
-static bool make_folder(struct ctx *c, struct call *call)
+bool verb_apps_folder(struct ctx *c, struct call *call)
 {
     struct managed_user user;
     const char *name;
@@ -25,10 +26,3 @@ static bool make_folder(struct ctx *c, struct call *call)
     return call_name(c, call, "user", &name) && managed_user(c, name, ASK_EACH_MINUTE, &user)
         && run_as(c, name, call, make_as_user, NULL);
 }
-
-static const struct verb verbs[] = {
-    {"apps.folder", make_folder},
-    {0},
-};
-
-const struct module apps_module = {verbs};

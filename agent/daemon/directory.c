@@ -1,9 +1,9 @@
 /* Verbs that look at the directory, check a password against it, and adopt its users. Their work is in directory/. */
 #include "agent/daemon/directory/backend.h"
 #include "agent/daemon/directory/session.h"
-#include "agent/daemon/directory/verbs.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 
 #include <grp.h>
 
@@ -21,7 +21,7 @@ static bool bind_as_user(struct ctx *c, struct call *call, struct session *sessi
 }
 
 /* Only for its own users, so that the portal cannot try passwords of the directory's other accounts. */
-static bool check_password(struct ctx *c, struct call *call)
+bool verb_directory_password(struct ctx *c, struct call *call)
 {
     const char *password = text_copy(c, or_empty(j_text(call->arguments, "password"))), *name;
 
@@ -47,28 +47,14 @@ static bool search_bases(struct ctx *c, struct call *call, struct session *sessi
                     config.managed_group, config.ldap.groups));
 }
 
-static bool check_directory(struct ctx *c, struct call *call)
+bool verb_directory_check(struct ctx *c, struct call *call)
 {
     j_set(call->result, "has_ldap", (bool)*config.ldap.url);
     return (!*config.ldap.url || in_session(c, call, search_bases)) && backend_reach(c)
         && (getgrnam(config.managed_group) || backend_fail_unresolved(c, "group", config.managed_group));
 }
 
-static bool start(struct ctx *c)
+bool directory_start(struct ctx *c)
 {
     return (!account_backend->start || account_backend->start(c)) && sessions_start(c);
 }
-
-static const struct verb verbs[] = {
-    {"directory.check", check_directory},
-    {"directory.password", check_password},
-    {"directory.survey", survey_managed, .is_frequent = true},
-    {"directory.standing", report_standing, .is_frequent = true},
-    {"import.slurm", import_read_slurm, .is_for_root = true},
-    {"import.members", import_list_members, .is_for_root = true},
-    {"import.survey", import_survey, .is_for_root = true},
-    {"import.adopt", import_adopt, "accounts", .is_for_root = true},
-    {0},
-};
-
-const struct module directory_module = {verbs, NULL, start};

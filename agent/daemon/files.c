@@ -1,6 +1,7 @@
 /* The verb that reads part of a file, such as a job's log, with a user's own rights. */
 #include "agent/daemon/managed.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -95,7 +96,7 @@ static bool read_as_user(struct ctx *c, struct call *call, void *state)
     return call_sink(call).write(c, call, (struct bytes){data, (size_t)size});
 }
 
-static bool read_file(struct ctx *c, struct call *call)
+bool verb_file_read(struct ctx *c, struct call *call)
 {
     struct managed_user user;
     const char *name;
@@ -103,10 +104,3 @@ static bool read_file(struct ctx *c, struct call *call)
     return call_name(c, call, "user", &name) && managed_user(c, name, ASK_EACH_MINUTE, &user)
         && run_as_within(c, name, READ_SECONDS, call, read_as_user, NULL);
 }
-
-static const struct verb verbs[] = {
-    {"file.read", read_file, .is_frequent = true},
-    {0},
-};
-
-const struct module files_module = {verbs};

@@ -2,7 +2,7 @@
 
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
-#include "agent/daemon/storage/verbs.h"
+#include "agent/daemon/storage/work.h"
 #include "base/file.h"
 
 #define UNFINISHED "unfinished-homes"
@@ -37,8 +37,9 @@ static bool copy_skeleton(struct ctx *c, struct call *call, void *state)
 {
     const struct space *space = state;
 
-    return access(config.skeleton, F_OK) != 0
-        || process_run(c, ARGV("cp", "-R", "--", text_format(c, "%s/.", config.skeleton), space->path), 30, NULL);
+    if (access(config.skeleton, F_OK) != 0)
+        return true;
+    return process_run(c, ARGV("cp", "-R", "--", text_format(c, "%s/.", config.skeleton), space->path), 30, NULL);
 }
 
 /* Some file systems cannot rename what has a limit, so a home is made in place, and a record says that it is not done.
@@ -47,9 +48,13 @@ static bool make_directory(struct ctx *c, struct call *call, void *state)
 {
     struct space *space = state;
 
-    return record_write(c, UNFINISHED, space->dir.name, 1)
-        && (space->dir.project || (space_take_project(c, space) && space_record(c, space)))
-        && quota_make(c, &homes.quota, &space->dir) && space_check_is_directory(c, space);
+    if (!record_write(c, UNFINISHED, space->dir.name, 1))
+        return false;
+    if (!space->dir.project) {
+        if (!space_take_project(c, space) || !space_record(c, space))
+            return false;
+    }
+    return quota_make(c, &homes.quota, &space->dir) && space_check_is_directory(c, space);
 }
 
 bool home_begin(struct ctx *c, const char *name)
@@ -67,10 +72,11 @@ bool home_forget(struct ctx *c, const char *name)
 
 static bool make_home(struct ctx *c, struct call *call, struct space *space, const struct managed_user *user)
 {
-    return make_directory(c, call, space)
-        && ((chmod(space->path, 0700) == 0 && lchown(space->path, user->uid, user->gid) == 0)
-            || fail_errno(c, E_UNAVAILABLE, "The agent cannot make %s", space->path))
-        && run_as(c, user->name, call, copy_skeleton, space) && record_write(c, UNFINISHED, user->name, 0);
+    if (!make_directory(c, call, space))
+        return false;
+    if (chmod(space->path, 0700) != 0 || lchown(space->path, user->uid, user->gid) != 0)
+        return fail_errno(c, E_UNAVAILABLE, "The agent cannot make %s", space->path);
+    return run_as(c, user->name, call, copy_skeleton, space) && record_write(c, UNFINISHED, user->name, 0);
 }
 
 static bool ensure(struct ctx *c, struct call *call, void *state)
@@ -85,8 +91,9 @@ static bool ensure(struct ctx *c, struct call *call, void *state)
         return false;
     if (!status.st_mode || is_unfinished)
         return make_home(c, call, &space, user);
-    return (S_ISDIR(status.st_mode) && status.st_uid == user->uid)
-        || refuse(c, "%s exists and is not a folder of %s.", space.path, user->name);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != user->uid)
+        return refuse(c, "%s exists and is not a folder of %s.", space.path, user->name);
+    return true;
 }
 
 bool home_ensure(struct ctx *c, const struct managed_user *user)
@@ -101,7 +108,11 @@ bool home_offer(struct ctx *c, const char *name)
 {
     struct space space;
 
-    return space_named(c, &homes, name, &space) && (space.dir.project || space_offer(c, &space));
+    if (!space_named(c, &homes, name, &space))
+        return false;
+    if (space.dir.project) /* the agent has it already */
+        return true;
+    return space_offer(c, &space);
 }
 
 bool home_link(struct ctx *c, const struct managed_user *user)

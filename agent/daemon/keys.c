@@ -5,6 +5,7 @@
 #include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -122,20 +123,12 @@ static bool publish(struct ctx *c, struct call *call, bool may_add)
         && (!is_copied || copy_to_directory(c, name, true));
 }
 
-static bool publish_keys(struct ctx *c, struct call *call)
+bool verb_keys_publish(struct ctx *c, struct call *call)
 {
     return publish(c, call, true);
 }
 
-static bool prune_keys(struct ctx *c, struct call *call)
+bool verb_keys_prune(struct ctx *c, struct call *call)
 {
     return publish(c, call, false);
 }
-
-static const struct verb verbs[] = {
-    {"keys.publish", publish_keys},
-    {"keys.prune", prune_keys},
-    {0},
-};
-
-const struct module keys_module = {verbs};

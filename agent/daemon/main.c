@@ -2,6 +2,8 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/storage/volume.h"
+#include "agent/daemon/verbs.h"
 #include "agent/frame.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -16,18 +18,13 @@
 
 enum { MAX_CALLS = 32, CALL_SECONDS = 120, REQUEST_SECONDS = 5 };
 
-static const struct module *const modules[] = {
-    &accounts_module, &keys_module, &files_module, &slurm_module,  &storage_module,   &models_module, &shares_module,
-    &usage_module,    &stay_module, &apps_module,  &health_module, &directory_module, &restore_module};
-
 static uid_t portal_uid;
 
 static bool find_verb(struct ctx *c, const char *name, const struct verb **verb)
 {
-    for (size_t i = 0; i < COUNT(modules); i++)
-        for (*verb = modules[i]->verbs; *verb && (*verb)->name; ++*verb)
-            if (text_equal((*verb)->name, name))
-                return true;
+    for (*verb = verbs; (*verb)->name; ++*verb)
+        if (text_equal((*verb)->name, name))
+            return true;
     return refuse(c, "it does not know that verb.");
 }
 
@@ -49,8 +46,8 @@ static bool run_call(struct ctx *c, struct call *call, uid_t caller)
     if (!frame_read(c, call->client, (char[]){FRAME_CALL, '\0'}, &type, &payload) || !j_parse(c, payload, &request)
         || !find_verb(c, j_text(request, "verb"), &verb))
         return false;
-    if (verb->is_for_root != (caller == 0))
-        return refuse_caller(c, caller, verb->is_for_root);
+    if (verb->caller != (caller == 0 ? ROOT : PORTAL))
+        return refuse_caller(c, caller, verb->caller == ROOT);
     frame_set_timeout(call->client, CALL_SECONDS);
     call->arguments = j_get(request, "arguments");
 
@@ -142,13 +139,10 @@ static bool check_operator_is_apart(struct ctx *c, const char *other)
 
 static bool read_config(struct ctx *c, const char *path)
 {
-    const struct setting *tables[COUNT(modules) + 2] = {agent_settings}, **table = tables + 1;
+    const struct setting *tables[] = {agent_settings, volume_settings, model_settings, NULL};
     struct stat status;
     int folder;
 
-    for (size_t i = 0; i < COUNT(modules); i++)
-        if (modules[i]->settings)
-            *table++ = modules[i]->settings;
     if (geteuid() != 0)
         return fail(c, E_INVALID, "It must run as root.");
     if (stat(path, &status) == 0 && (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))))
@@ -156,14 +150,6 @@ static bool read_config(struct ctx *c, const char *path)
     return config_read(c, path, tables) && check_operator_is_apart(c, config.portal_user)
         && check_operator_is_apart(c, config.helper_user) && file_make_folder(c, config.state_folder, 0700)
         && open_root_folder(c, config.state_folder, &folder) && file_make_folder(c, config.key_folder, 0755);
-}
-
-static bool start_modules(struct ctx *c)
-{
-    for (size_t i = 0; i < COUNT(modules); i++)
-        if (modules[i]->start && !modules[i]->start(c))
-            return false;
-    return operator_start(c);
 }
 
 int main(int argc, char **argv)
@@ -176,8 +162,8 @@ int main(int argc, char **argv)
         return 2;
     }
     umask(022);
-    if (read_config(&c, argc == 3 ? argv[2] : "/etc/gatehouse/agent.conf") && start_modules(&c)
-        && listen_for_portal(&c, &listener)) {
+    if (read_config(&c, argc == 3 ? argv[2] : "/etc/gatehouse/agent.conf") && volumes_start(&c) && directory_start(&c)
+        && operator_start(&c) && listen_for_portal(&c, &listener)) {
         log_info("Listening on %s", config.socket);
         announce_ready();
         accept_calls(&c, listener);

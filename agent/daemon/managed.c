@@ -51,7 +51,9 @@ static bool check_is_in_managed_group(struct ctx *c, const char *name)
         return true;
     if (may_be_outage() && !(getpwnam(name) && getgrnam(config.managed_group)))
         return backend_fail_unresolved(c, "group", config.managed_group);
-    return backend_reach(c) && refuse(c, "%s is not in the group %s.", name, config.managed_group);
+    if (!backend_reach(c))
+        return false;
+    return refuse(c, "%s is not in the group %s.", name, config.managed_group);
 }
 
 /* A key of someone in sudo or docker is as good as root. */
@@ -80,22 +82,37 @@ static bool check_unprivileged(struct ctx *c, const char *name, enum privilege_c
     int64_t age = clock_now() - confirmed_at;
     if (check == ASK_EACH_MINUTE && age < MINUTE)
         return true;
-    if (!operator_find_user(c, name, &user))
-        return check != ASK_NOW && age < HOUR && recover(c).code;
+    if (!operator_find_user(c, name, &user)) {
+        bool last_answer_holds = check != ASK_NOW && age < HOUR;
+
+        if (last_answer_holds)
+            recover(c);
+        return last_answer_holds;
+    }
 
     struct ctx locked = ctx_child(c);
     if (!ctx_return(c, &locked,
                     record_lock(&locked, "unprivileged")
                         && record_write(&locked, "unprivileged", name, user.is_privileged ? 0 : clock_now())))
         return false;
-    return !user.is_privileged || refuse(c, "%s is an Operator or an Administrator in Slurm.", name);
+    if (user.is_privileged)
+        return refuse(c, "%s is an Operator or an Administrator in Slurm.", name);
+    return true;
 }
 
 bool is_exempt(struct ctx *c, const char *name)
 {
-    if (!getpwnam(name) || (check_is_in_managed_group(c, name) && check_groups_give_no_rights(c, name)))
+    if (!getpwnam(name))
         return false;
-    return recover(c).code == E_FORBIDDEN;
+    if (check_is_in_managed_group(c, name) && check_groups_give_no_rights(c, name))
+        return false;
+    return recover(c).code == E_FORBIDDEN; /* an outage exempts nobody */
+}
+
+static bool is_service_user(const char *name)
+{
+    return text_equal(name, config.slurm_user) || text_equal(name, config.portal_user)
+        || text_equal(name, config.helper_user);
 }
 
 bool managed_user(struct ctx *c, const char *name, enum privilege_check check, struct managed_user *user)
@@ -107,8 +124,8 @@ bool managed_user(struct ctx *c, const char *name, enum privilege_check check, s
     const struct passwd *entry = getpwnam(name);
     if (recorded && !entry && may_be_outage())
         return backend_fail_unresolved(c, "user", name);
-    if (!entry || entry->pw_uid != recorded || !is_uid_of_a_user(c, recorded) || text_equal(name, config.slurm_user)
-        || text_equal(name, config.portal_user) || text_equal(name, config.helper_user))
+    bool is_as_recorded = entry && entry->pw_uid == recorded;
+    if (!is_as_recorded || !is_uid_of_a_user(c, recorded) || is_service_user(name))
         return refuse(c, "it does not manage the user %s.", name);
     *user = (struct managed_user){name, entry->pw_uid, entry->pw_gid};
     return check_is_in_managed_group(c, name) && check_groups_give_no_rights(c, name)
@@ -119,7 +136,11 @@ bool managed_ever(struct ctx *c, const char *name)
 {
     int64_t recorded;
 
-    return record_read(c, "users", name, &recorded) && (recorded || refuse(c, "it does not manage the user %s.", name));
+    if (!record_read(c, "users", name, &recorded))
+        return false;
+    if (!recorded)
+        return refuse(c, "it does not manage the user %s.", name);
+    return true;
 }
 
 bool managed_group(struct ctx *c, const char *name, gid_t *gid)
@@ -141,6 +162,9 @@ bool managed_account(struct ctx *c, const char *name)
 {
     int64_t gid, is_adopted_alone;
 
-    return record_read(c, "groups", name, &gid) && record_read(c, ADOPTED_ACCOUNTS, name, &is_adopted_alone)
-        && (gid || is_adopted_alone || refuse(c, "it does not manage the group %s.", name));
+    if (!record_read(c, "groups", name, &gid) || !record_read(c, ADOPTED_ACCOUNTS, name, &is_adopted_alone))
+        return false;
+    if (!gid && !is_adopted_alone)
+        return refuse(c, "it does not manage the group %s.", name);
+    return true;
 }

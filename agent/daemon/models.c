@@ -3,6 +3,7 @@
 
 #include "agent/daemon/managed.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "base/file.h"
 
 #include <pwd.h>
@@ -12,7 +13,7 @@ enum { MAX_SKIPPED = 1000 };
 
 struct models_config models_config;
 
-static const struct setting settings[] = {
+const struct setting model_settings[] = {
     {"models", "cache", setting_path, &models_config.cache, ""},
     {"models", "user", setting_text, &models_config.user, "gatehouse-models"},
     {"models", "client", setting_path, &models_config.client, "/opt/gatehouse-hf/bin/hf"},
@@ -65,7 +66,7 @@ static bool try_client(struct ctx *c, struct call *call, void *work)
     return client_run(c, work, j_split(c, "version", ' '));
 }
 
-static bool check(struct ctx *c, struct call *call)
+bool verb_models_check(struct ctx *c, struct call *call)
 {
     struct hub_work work;
 
@@ -73,7 +74,7 @@ static bool check(struct ctx *c, struct call *call)
 }
 
 /* Without a cache it sends nothing. */
-static bool scan(struct ctx *c, struct call *call)
+bool verb_models_scan(struct ctx *c, struct call *call)
 {
     struct hub_work work;
 
@@ -82,7 +83,7 @@ static bool scan(struct ctx *c, struct call *call)
             && run_as(c, models_config.user, call, cache_scan, &work));
 }
 
-static bool look_up(struct ctx *c, struct call *call)
+bool verb_models_look_up(struct ctx *c, struct call *call)
 {
     struct hub_work work;
 
@@ -91,7 +92,7 @@ static bool look_up(struct ctx *c, struct call *call)
         && run_as(c, models_config.user, call, hub_look_up, &work);
 }
 
-static bool inventory(struct ctx *c, struct call *call)
+bool verb_models_inventory(struct ctx *c, struct call *call)
 {
     struct hub_work work;
 
@@ -111,7 +112,7 @@ static bool measure_progress(struct ctx *c, struct call *call, void *state)
     return true;
 }
 
-static bool download(struct ctx *c, struct call *call)
+bool verb_models_download(struct ctx *c, struct call *call)
 {
     struct hub_work work;
 
@@ -129,7 +130,7 @@ static bool remove_stage(struct ctx *c, struct call *call, void *work)
     return tree_remove(c, download_stage(c, ((struct hub_work *)work)->repo));
 }
 
-static bool discard(struct ctx *c, struct call *call)
+bool verb_models_discard(struct ctx *c, struct call *call)
 {
     struct hub_work work;
 
@@ -150,7 +151,7 @@ static bool remove_files(struct ctx *c, struct call *call, void *state)
         && tree_remove(c, path_join(c, models_config.cache, repo_folder(c, work->repo)));
 }
 
-static bool remove_repo(struct ctx *c, struct call *call)
+bool verb_models_remove(struct ctx *c, struct call *call)
 {
     struct hub_work work;
 
@@ -181,7 +182,7 @@ static bool restrict_files(struct ctx *c, struct call *call, void *state)
         && tree_walk(c, path_join(c, restriction->folder, "snapshots"), restrict_file, state);
 }
 
-static bool set_readers(struct ctx *c, struct call *call)
+bool verb_models_set_readers(struct ctx *c, struct call *call)
 {
     struct buffer text = buffer_new(c);
     struct hub_work work;
@@ -206,17 +207,3 @@ static bool set_readers(struct ctx *c, struct call *call)
     acl_free(restriction.acl);
     return ok;
 }
-
-static const struct verb verbs[] = {
-    {"models.check", check},
-    {"models.scan", scan, .is_frequent = true},
-    {"models.look_up", look_up, .is_frequent = true},
-    {"models.inventory", inventory, .is_frequent = true},
-    {"models.download", download, "downloads", .is_frequent = true},
-    {"models.discard", discard, "downloads"},
-    {"models.set_readers", set_readers},
-    {"models.remove", remove_repo},
-    {0},
-};
-
-const struct module models_module = {verbs, settings};

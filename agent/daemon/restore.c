@@ -3,8 +3,9 @@
 #include "agent/daemon/directory/listing.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
-#include "agent/daemon/storage/verbs.h"
 #include "agent/daemon/storage/volume.h"
+#include "agent/daemon/storage/work.h"
+#include "agent/daemon/verbs.h"
 
 #include <acl/libacl.h>
 #include <errno.h>
@@ -70,7 +71,7 @@ static bool describe_boost(struct ctx *c, const char *name, json_t *item, void *
     return record_read_json(c, RAISED_SHARES, name, &raised) && json_object_update(item, raised) == 0;
 }
 
-static bool survey(struct ctx *c, struct call *call)
+bool verb_restore_survey(struct ctx *c, struct call *call)
 {
     return listing_begin(c, call)
         && (!*folders.quota.root
@@ -78,10 +79,3 @@ static bool survey(struct ctx *c, struct call *call)
         && listing_add_each(c, call, record_names(c, RAISED_SHARES), describe_boost, "boost", NULL)
         && listing_end(c, call);
 }
-
-static const struct verb verbs[] = {
-    {"restore.survey", survey},
-    {0},
-};
-
-const struct module restore_module = {verbs};

@@ -2,7 +2,8 @@
 #include "agent/daemon/managed.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
-#include "slurm/allowance.h"
+#include "agent/daemon/verbs.h"
+#include "slurm/association_limits.h"
 #include "slurm/priority.h"
 
 static const struct bound {
@@ -20,7 +21,7 @@ static bool stream_shares(struct ctx *c, struct call *call, const struct slurm *
     return slurm_stream_shares(c, slurm, call_sink(call));
 }
 
-static bool read_shares(struct ctx *c, struct call *call)
+bool verb_shares_read(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, stream_shares);
 }
@@ -32,7 +33,7 @@ static bool fetch_settings(struct ctx *c, struct call *call, const struct slurm 
     return slurm_priority_settings(c, slurm, &settings) && json_object_update(call->result, settings) == 0;
 }
 
-static bool read_settings(struct ctx *c, struct call *call)
+bool verb_shares_settings(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, fetch_settings);
 }
@@ -44,22 +45,22 @@ static bool check_group(struct ctx *c, const struct call *call)
     return call_name(c, call, "group", &name) && managed_account(c, name);
 }
 
-static bool fetch_allowance(struct ctx *c, struct call *call, const struct slurm *slurm)
+static bool fetch_limits(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
-    json_t *allowance;
+    json_t *limits;
 
-    return slurm_read_allowance(c, slurm, j_text(call->arguments, "group"), &allowance)
-        && json_object_update(call->result, allowance) == 0;
+    return slurm_read_association_limits(c, slurm, j_text(call->arguments, "group"), &limits)
+        && json_object_update(call->result, limits) == 0;
 }
 
-static bool read_allowance(struct ctx *c, struct call *call)
+bool verb_limits_read(struct ctx *c, struct call *call)
 {
-    return check_group(c, call) && as_operator(c, call, fetch_allowance);
+    return check_group(c, call) && as_operator(c, call, fetch_limits);
 }
 
-static bool change_allowance(struct ctx *c, struct call *call, const struct slurm *slurm)
+static bool change_limits(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
-    return slurm_change_allowance(c, slurm, j_text(call->arguments, "group"), call->arguments);
+    return slurm_change_association_limits(c, slurm, j_text(call->arguments, "group"), call->arguments);
 }
 
 /* A boost is on record for as long as it may be in force, so that a restore that has lost it can still end it. */
@@ -70,11 +71,11 @@ static bool change_and_record(struct ctx *c, struct call *call)
 
     if (base)
         return record_write_json(c, RAISED_SHARES, group, OBJECT(c, {"base", J(base)}, {"written", J(written)}))
-            && as_operator(c, call, change_allowance);
-    return as_operator(c, call, change_allowance) && record_remove(c, RAISED_SHARES, group);
+            && as_operator(c, call, change_limits);
+    return as_operator(c, call, change_limits) && record_remove(c, RAISED_SHARES, group);
 }
 
-static bool set_allowance(struct ctx *c, struct call *call)
+bool verb_limits_set(struct ctx *c, struct call *call)
 {
     for (const struct bound *bound = bounds; bound < bounds + COUNT(bounds); bound++) {
         json_t *value = j_get(call->arguments, bound->key);
@@ -86,13 +87,3 @@ static bool set_allowance(struct ctx *c, struct call *call)
     }
     return check_group(c, call) && change_and_record(c, call);
 }
-
-static const struct verb verbs[] = {
-    {"shares.read", read_shares, .is_frequent = true},
-    {"shares.settings", read_settings, .is_frequent = true},
-    {"allowance.read", read_allowance},
-    {"allowance.set", set_allowance, "allowances"},
-    {0},
-};
-
-const struct module shares_module = {verbs};

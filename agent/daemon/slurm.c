@@ -2,6 +2,7 @@
 #include "agent/daemon/managed.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "base/clock.h"
 #include "slurm/accounts.h"
 #include "slurm/cluster.h"
@@ -37,7 +38,7 @@ static bool report_version(struct ctx *c, struct call *call, const struct slurm 
     return true;
 }
 
-static bool give_token(struct ctx *c, struct call *call)
+bool verb_slurm_token(struct ctx *c, struct call *call)
 {
     struct managed_user user;
     const char *name, *token;
@@ -176,7 +177,7 @@ static bool stream_read(struct ctx *c, struct call *call, const struct slurm *sl
     return refuse(c, "it does not know that read.");
 }
 
-static bool read_slurm(struct ctx *c, struct call *call)
+bool verb_slurm_read(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, stream_read);
 }
@@ -196,7 +197,7 @@ static bool send_cancel(struct ctx *c, struct call *call, const struct slurm *sl
     return slurm_cancel(c, slurm, j_text(call->arguments, "job"));
 }
 
-static bool cancel_job(struct ctx *c, struct call *call)
+bool verb_slurm_cancel(struct ctx *c, struct call *call)
 {
     struct call found = {call->arguments, j_object(c), -1};
     const char *label, *owner;
@@ -216,7 +217,7 @@ static bool test_as_user(struct ctx *c, struct call *call, void *slurm)
 }
 
 /* sbatch makes a job the user's that it runs as. This gives the portal nothing that the user's token does not. */
-static bool test_job(struct ctx *c, struct call *call)
+bool verb_slurm_test(struct ctx *c, struct call *call)
 {
     struct managed_user user;
     struct slurm slurm = {0};
@@ -224,13 +225,3 @@ static bool test_job(struct ctx *c, struct call *call)
     return call_name(c, call, "user", &slurm.user) && managed_user(c, slurm.user, ASK_IF_POSSIBLE, &user)
         && sign_token(c, slurm.user, &slurm.token) && run_as(c, slurm.user, call, test_as_user, &slurm);
 }
-
-static const struct verb verbs[] = {
-    {"slurm.token", give_token},
-    {"slurm.read", read_slurm, .is_frequent = true},
-    {"slurm.cancel", cancel_job},
-    {"slurm.test", test_job},
-    {0},
-};
-
-const struct module slurm_module = {verbs};

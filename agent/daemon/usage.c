@@ -1,5 +1,6 @@
 /* The read that efficiency needs: finished runs with their steps. It gives no script. */
 #include "agent/daemon/operator.h"
+#include "agent/daemon/verbs.h"
 #include "base/clock.h"
 #include "slurm/job.h"
 
@@ -12,17 +13,10 @@ static bool stream_steps(struct ctx *c, struct call *call, const struct slurm *s
     return slurm_stream(c, slurm, path, TIMEOUT_SECONDS, call_sink(call));
 }
 
-static bool read_steps(struct ctx *c, struct call *call)
+bool verb_usage_steps(struct ctx *c, struct call *call)
 {
     int64_t from = j_int(call->arguments, "from"), to = j_int(call->arguments, "to");
 
     return ((from > 0 && to > from && to - from <= DAY) || refuse(c, "steps are read at most a day at a time."))
         && as_operator(c, call, stream_steps);
 }
-
-static const struct verb verbs[] = {
-    {"usage.steps", read_steps, .is_frequent = true},
-    {0},
-};
-
-const struct module usage_module = {verbs};

@@ -11,23 +11,19 @@ struct call {
     int client;
 };
 
+typedef bool verb_handler(struct ctx *c, struct call *call);
+
+/* Who may call a verb. Each is refused the other's. */
+enum caller { PORTAL = 1, ROOT };
+
+/* verbs.c has the one table of them. */
 struct verb {
     const char *name;
-    bool (*run)(struct ctx *c, struct call *call);
+    enum caller caller;
+    verb_handler *run;
     const char *lock; /* calls that name the same lock run one at a time; NULL: none */
     bool is_frequent; /* logged only when refused */
-    bool is_for_root; /* refused to the portal; root is refused every other verb */
 };
-
-/* A file of verbs defines one of these, and has a line in main.c. Each table ends with {0}, and is optional. */
-struct module {
-    const struct verb *verbs;
-    const struct setting *settings;
-    bool (*start)(struct ctx *c);
-};
-
-extern const struct module accounts_module, keys_module, files_module, slurm_module, storage_module, models_module,
-    shares_module, usage_module, stay_module, apps_module, health_module, directory_module, restore_module;
 
 #define refuse(c, ...) fail(c, E_FORBIDDEN, "The agent refuses: " __VA_ARGS__)
 

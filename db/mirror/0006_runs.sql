@@ -15,7 +15,8 @@ ALTER TABLE slurm_limit ADD COLUMN partition TEXT NOT NULL DEFAULT '';
 DROP INDEX job_by_user;
 CREATE INDEX job_by_user ON job (
     username, position, is_array, array_row, is_replaced, account, state, label, base_id, name, reason, exit_code, signal,
-    node_count, cpus, gpus, limit_seconds, submitted_at, started_at, ended_at, part, suspended_seconds, shards
+    node_count, cpus, gpus, limit_seconds, submitted_at, started_at, ended_at, part, suspended_seconds, shards,
+    is_over, paused_at
 ) WHERE NOT is_array OR array_row = id;
 
 -- The logs that another job can write over.
@@ -42,7 +43,7 @@ CREATE TRIGGER job_joined_array AFTER INSERT ON job WHEN new.is_array BEGIN
     ), id) WHERE id = new.id;
 END;
 
--- What Slurm cannot give again is copied to gatehouse.db, from which a new mirror is filled: see server/usage/archive.c.
+-- What Slurm cannot give again is copied to gatehouse.db, from which a new mirror is filled: see the mirror's archive.c.
 -- A mirror and the mirrors that were filled from its copy have one lineage.
 ALTER TABLE usage_state ADD COLUMN lineage TEXT;
 UPDATE usage_state SET lineage = lower(hex(randomblob(16)));

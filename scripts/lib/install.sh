@@ -23,7 +23,8 @@ install_packages() {
 install_build_tools() {
     install_packages gcc libc6-dev cmake ninja-build pkgconf python3 curl libh2o-evloop-dev libssl-dev zlib1g-dev \
         libsqlite3-dev libargon2-dev libcurl4-openssl-dev libjansson-dev libsodium-dev libinih-dev libssh-dev libacl1-dev \
-        libldap-dev libyaml-dev libcjose-dev liboath-dev libqrencode-dev
+        libldap-dev libyaml-dev libcjose-dev liboath-dev libqrencode-dev libutf8proc-dev libmagic-dev libcsv-dev \
+        libcmark-gfm-dev libcmark-gfm-extensions-dev
 }
 
 install_sandbox_tools() {
@@ -37,7 +38,7 @@ install_fuzz_tools() {
 # Puts pytest, Playwright and ruff on PATH, from a virtual environment in the cache.
 install_test_tools() {
     install_packages libcmocka-dev clang-format clang-tidy shellcheck eslint chromium fonts-dejavu-core python3-venv \
-        putty-tools oathtool zbar-tools
+        putty-tools oathtool zbar-tools cmake ninja-build gcc
     local wanted venv=$cache/venv
     wanted=$(cat "$project"/tests/requirements*.txt)
     if [[ ! -f $venv/installed ]] || grep -qvxFf "$venv/installed" <<<"$wanted"; then

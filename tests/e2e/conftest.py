@@ -31,7 +31,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def running_sandbox():
-    script("up", "--build", "check", "--slurm", os.environ.get("GATEHOUSE_SLURM", "24.11"))
+    build, slurm = os.environ.get("GATEHOUSE_BUILD", "check"), os.environ.get("GATEHOUSE_SLURM", "24.11")
+    script("up", "--build", build, "--slurm", slurm)
     try:
         sandbox = Sandbox()
         yield sandbox

@@ -45,7 +45,7 @@ def test_a_renewal_of_someone_who_is_suspended_says_that_they_still_are(sandbox,
 
 def test_an_app_does_not_start_in_a_folder_that_is_not_there(person):
     app = person.api.await_state(start(person, "service", command="sleep 600", folder="mistyped", time="5:00"), "ended")
-    assert "folder that it was to start in" in app["explanation"]
+    assert "working directory" in app["explanation"]
     again = re.search(r'href="(/apps/new\?kind=service&amp;from=\d+)"', person.visitor().get("/apps").text)[1]
     form = person.visitor().get(again.replace("&amp;", "&")).text
     assert 'value="mistyped"' in form and 'value="5:00"' in form

@@ -3,7 +3,6 @@ import re
 
 import pytest
 from harness.clients import error_of
-from harness.reference import reference
 from harness.sandbox import unique
 from harness.waiting import wait_for
 
@@ -134,14 +133,47 @@ def test_an_uploaded_task_shows_its_script_and_asks_for_its_values(person, open_
     assert saved["script"] == ASKS
 
 
-def test_the_task_of_the_reference_article_is_refused_only_for_its_gpus(bob):
-    task = re.search(r"^type: task$.*?shm_size: \w+$", reference("000"), re.S | re.M)[0]
+FINE_TUNING = """\
+type: task
+
+nodes: 2
+python: "3.12"
+nvcc: true
+
+env:
+  - HF_TOKEN
+  - TRACKER_KEY
+  - LOG_LEVEL=debug
+
+commands:
+  - pip install -r requirements.txt
+
+  - accelerate launch
+    --config_file two-nodes.yaml
+    --machine_rank=$DSTACK_NODE_RANK
+    tune.py
+    small.yaml
+
+ports:
+  - 6006
+
+resources:
+  gpu:
+    name: rtx6000ada
+    memory: 48GB
+    count: 3
+  shm_size: 16GB
+"""
+
+
+def test_a_task_written_for_a_cloud_is_refused_only_for_its_gpus(bob):
+    task = FINE_TUNING
     message = bob.api.post("/jobs/preview", 422, dstack=task)["error"]["message"]
     assert message.endswith("resources.gpu asks for rtx6000ada, but the GPUs here are: a100.")
 
     preview = bob.api.post("/jobs/preview", dstack=task.replace("rtx6000ada", "A100"))
     assert (preview["node_count"], preview["gpus"]) == (2, 6)
-    assert preview["open_values"] == ["HUGGING_FACE_HUB_TOKEN", "WANDB_API_KEY"]
+    assert preview["open_values"] == ["HF_TOKEN", "TRACKER_KEY"]
     warned_of = [warning.split()[2] for warning in preview["warnings"]]
     assert warned_of == ["python", "nvcc", "ports", "commands", "resources.gpu"]
-    assert re.search(r"^accelerate launch --config_file .* recipes/custom.yaml$", preview["generated_script"], re.M)
+    assert re.search(r"^accelerate launch --config_file .* small.yaml$", preview["generated_script"], re.M)

@@ -91,6 +91,7 @@ def await_agreement(sandbox, tree):
     return {group["name"]: group for group in sandbox.admin.api.get("/fairshare")["groups"]}, sshare(sandbox)
 
 
+@pytest.mark.every_slurm
 def test_under_fair_tree_every_figure_is_sshares(sandbox, tree, alice):
     recalculate(sandbox)
     groups, slurms = await_agreement(sandbox, tree)

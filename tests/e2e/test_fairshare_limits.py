@@ -73,6 +73,7 @@ def check_edits_leave_the_rest(sandbox, lead, limits):
     assert edit(lead, gpu_limit=0)["gpu_limit"] == 0
 
 
+@pytest.mark.every_slurm
 def test_an_edit_changes_what_it_names_and_no_other_limit(sandbox, lead):
     check_edits_leave_the_rest(sandbox, lead, lambda: limits_of(sandbox, lead.group, "WOPLimits"))
 

@@ -207,9 +207,9 @@ def test_no_name_makes_the_agent_touch_anything_else(sandbox, admin, people):
     taken = [existing, link, "sudo", "vision"]
     for name in ["../x", "-rf", ".", "a/b", "A b", "x" * 33, *taken]:
         assert ask_for_folder(owner, 409 if name in taken else 422, name=name)["error"]["field"] == "name"
-        roll = {"name": name, "group": owner.group, "owner": owner.name, "writers": [owner.name]}
+        members = {"name": name, "group": owner.group, "owner": owner.name, "writers": [owner.name]}
         for verb in ["folder.ensure", "folder.spread", "storage.limit", "storage.adopt"]:
-            refusal(sandbox, verb, kind="folder", bytes=1, files=0, **roll)
+            refusal(sandbox, verb, kind="folder", bytes=1, files=0, **members)
     for name in ["../x", existing, link]:
         refusal(sandbox, "folder.delete", name=name)
     admin.api.post(f"{waiting}/approve")
@@ -221,11 +221,11 @@ def test_no_name_makes_the_agent_touch_anything_else(sandbox, admin, people):
 def test_the_agent_admits_only_users_and_groups_of_its_own(sandbox, people):
     owner = people[0]
     folder = make_folder(owner)
-    roll = {"name": folder["name"], "group": owner.group, "owner": owner.name, "writers": [owner.name, "gatehouse"]}
-    assert call_agent(sandbox, "folder.ensure", **roll)["path"] == folder["path"]
+    members = {"name": folder["name"], "group": owner.group, "owner": owner.name, "writers": [owner.name, "gatehouse"]}
+    assert call_agent(sandbox, "folder.ensure", **members)["path"] == folder["path"]
     assert "gatehouse" not in sandbox.run("getfacl", folder["path"])
-    refusal(sandbox, "folder.ensure", **roll | {"group": "root"})
-    refusal(sandbox, "folder.spread", **roll | {"owner": "root"})
+    refusal(sandbox, "folder.ensure", **members | {"group": "root"})
+    refusal(sandbox, "folder.spread", **members | {"owner": "root"})
     refusal(sandbox, "storage.scan", kind="folder", name=folder["name"], user="root")
     assert call_agent(sandbox, "storage.scan", kind="folder", name=folder["name"], user=people[1].name)["largest"] == []
 

@@ -124,6 +124,7 @@ def test_a_mix_of_jobs_has_the_states_run_times_accounts_and_gpu_hours_of_sacct(
     assert {"RESIZING", "REQUEUED", "PREEMPTED", "COMPLETED"} <= {each["State"] for each in sacct(sandbox, person)}
 
 
+@pytest.mark.every_slurm
 def test_gpus_whose_shards_are_in_use_are_not_free(sandbox, varied_cluster, person):
     def used():
         return next(node for node in person.api.get("/cluster")["nodes"] if node["name"] == "gpu2")["gpus"][0]["used"]
@@ -135,6 +136,7 @@ def test_gpus_whose_shards_are_in_use_are_not_free(sandbox, varied_cluster, pers
     wait_for(lambda: used() == 0)
 
 
+@pytest.mark.every_slurm
 def test_a_heterogeneous_job_is_one_job_with_parts_and_one_mail(sandbox, varied_cluster, person):
     job = sbatch(person, "echo once; exit 3", "--gres=gpu:1 : --gres=gpu:2")
     wait_for(lambda: {part["state"] for part in person.api.get(f"/jobs/{job}")["parts"]} == {"FAILED"})
@@ -150,6 +152,7 @@ def test_a_heterogeneous_job_is_one_job_with_parts_and_one_mail(sandbox, varied_
     assert len(sandbox.mail.to(person.email, "failed")) == 2
 
 
+@pytest.mark.every_slurm
 def test_a_job_without_an_account_is_charged_to_the_users_default(sandbox, admin, person):
     later = sandbox.add_person().group
     admin.api.post(f"/groups/{later}/members", 201, username=person.name)

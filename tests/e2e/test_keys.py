@@ -64,9 +64,9 @@ def owner(running_sandbox):
         PUTTY,
         PUTTY.replace("demo laptop", "demo \\\r\nlaptop"),
         *(
-            text.encode(encoding)
+            f"\ufeff{text}".encode(encoding)
             for text in (LINE, PUTTY)
-            for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+            for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le")
         ),
     ],
     ids=range(18),
@@ -74,6 +74,11 @@ def owner(running_sandbox):
 def test_a_key_is_read_as_people_bring_it(sandbox, owner, data):
     key = accepted(owner, data)
     assert (key["fingerprint"], key["comment"], key["type"]) == (FINGERPRINT, "demo laptop", "ssh-ed25519")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_its_mark_is_refused_with_the_cause(sandbox, owner, encoding):
+    assert "byte-order mark" in upload(owner, LINE.encode(encoding)).json()["error"]["message"]
 
 
 def test_a_comment_in_a_windows_code_page_keeps_its_accents(sandbox, owner):

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from harness.mailbox import link_in, text_of
 from harness.sandbox import PASSWORD, unique
 from harness.ssh import fingerprint_of, ssh
@@ -16,6 +17,7 @@ until [ -e finish ]; do sleep 0.1; done
 """
 
 
+@pytest.mark.every_slurm
 def test_apply_be_approved_log_in_run_a_job_and_hear_that_it_ended(sandbox, admin, open_page, key, tmp_path):
     expect.set_options(timeout=30_000)
     name, group = unique("user"), unique("lab")

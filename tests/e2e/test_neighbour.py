@@ -1,5 +1,6 @@
 """The portal changes only what is its own."""
 
+import pytest
 from harness.directory import drift_of
 from harness.jobs import cancelling
 from harness.neighbour import neighbour
@@ -13,6 +14,7 @@ def here(sandbox, user, columns="account"):
     return sandbox.run("sacctmgr", "-nP", "show", "assoc", f"cluster={cluster}", f"user={user}", f"format={columns}")
 
 
+@pytest.mark.every_slurm
 def test_another_cluster_in_slurmdbd_is_neither_changed_nor_read(sandbox, admin, person, key):
     member, foreign = sandbox.add_person(person.group), unique("lab")
     admin.api.post("/groups/vision/members", 201, username=member.name)

@@ -3,7 +3,6 @@
 import pytest
 from harness import node_programs
 from harness.clients import error_of, field_in_error
-from harness.reference import reference
 
 NODES = ["gpu1", "gpu2", "gpu3", "gpu4"]
 
@@ -107,10 +106,24 @@ def test_pasted_output_is_charted_or_refused(admin):
     assert field_in_error(reply) == "output" and "no table" in error_of(reply) and "some other words" in reply.text
 
 
-def test_the_three_tables_of_the_reference_guide_are_read(admin):
-    tables = admin.api.post("/node-checks/nccl", output=reference("001"))["tables"]
+def pasted_table(kind, wrong, peak, average):
+    """Made-up figures, as they look once copied from a web page: with no `#` and no alignment, between other text."""
+    rows = [
+        f"{8 << 20 << step} {2 << 20 << step} float {kind} -1 {100 << step} {bus / 2:.2f} {bus:.2f} {wrong} "
+        f"{101 << step} {bus / 2 - 1:.2f} {bus - 2:.2f} {wrong}"
+        for step in range(11)
+        for bus in [peak * (step + 1) / 11]
+    ]
+    header = "size count type redop root time algbw busbw #wrong time algbw busbw #wrong"
+    footer = ["Out of bounds values : 0 OK", f"Avg bus bandwidth : {average}", "Then run it on 2 nodes:"]
+    return "\n".join(["$ ./run-sample", "out-of-place in-place", header, *rows, *footer, ""])
+
+
+def test_several_tables_in_pasted_prose_are_read(admin):
+    runs = [("sum", 0, 660.0, 360.125), ("none", "N/A", 187.0, 102.5), ("sum", 0, 55.0, 30.0625)]
+    tables = admin.api.post("/node-checks/nccl", output="".join(pasted_table(*run) for run in runs))["tables"]
     assert [(table["average_gbps"], table["peak_gbps"], len(table["sizes"])) for table in tables] == [
-        (165.789, 683.52, 11),
-        (146.948, 188.59, 11),
-        (40.6043, 51.05, 11),
+        (360.125, 660.0, 11),
+        (102.5, 187.0, 11),
+        (30.0625, 55.0, 11),
     ]

@@ -69,7 +69,7 @@ def test_editing_a_groups_template_changes_it_and_keeps_its_folder(sandbox, pers
     page = open_page(person)
     page.goto(path)
     page.get_by_role("link", name="Use it").click()
-    expect(page.get_by_label("Start in")).to_have_value("work")
+    expect(page.get_by_label("Working directory")).to_have_value("work")
     page.get_by_label("Batch script").fill("#!/bin/sh\nfalse\n")
     page.get_by_text("Save as a template").click()
     page.get_by_label("Template name").press("Enter")

@@ -1,4 +1,4 @@
-"""The second factor, the list of sign-ins, and what suspension does to both ways in. Codes come from oathtool."""
+"""The second factor, the list of sessions, and what suspension does to both ways in. Codes come from oathtool."""
 
 import re
 import subprocess

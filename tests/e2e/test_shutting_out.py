@@ -29,6 +29,7 @@ def qos_for(sandbox, person, *limits):
         yield name
 
 
+@pytest.mark.every_slurm
 def test_a_qos_with_job_limits_of_its_own_does_not_lift_a_suspension(sandbox, admin, person):
     with qos_for(sandbox, person, *JOB_LIMITS) as qos:
         admin.api.post(f"/users/{person.name}/suspend")
@@ -189,6 +190,7 @@ def test_the_sessions_of_someone_outside_the_managed_group_are_left_alone(sandbo
     sandbox.run("gpasswd", "--add", person.name, "gatehouse-users")
 
 
+@pytest.mark.every_slurm
 def test_a_hidden_partition_and_its_node_show_only_to_its_group(sandbox, admin, bob, carol):
     def seen_by(person):
         cluster = person.api.get("/cluster")

@@ -128,7 +128,7 @@ def test_a_missing_folder_gives_a_warning_that_comes_true(sandbox, person):
     finished(person, "true", "-o logs/%j.out", state="FAILED" if "will fail" in warning else "COMPLETED")
     person.run("mkdir", "-p", "logs")
     assert person.api.post("/jobs/preview", script=batch("-o logs/%j.out"))["warnings"] == []
-    assert "to start in" in person.api.post("/jobs/preview", script=batch(), folder="absent")["warnings"][0]
+    assert "working directory" in person.api.post("/jobs/preview", script=batch(), folder="absent")["warnings"][0]
 
 
 def test_a_slow_profile_is_waited_for_and_runs_only_on_the_node(person):

@@ -136,6 +136,7 @@ def test_every_way_of_writing_a_header(bench):
     bench.compare(scripts, refusals, {row[0] for row in recorded if row[1] == "no"} - mended - too_long)
 
 
+@pytest.mark.every_slurm
 def test_every_option(bench):
     earlier = bench.person.api.submit("true", "--hold")
     scripts, refusals = {}, {}

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "server/http/exchange.h"
-#include "server/http/site.h"
+#include "server/core/http/exchange.h"
+#include "server/core/http/site.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

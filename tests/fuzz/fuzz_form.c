@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "server/http/fields.h"
+#include "server/core/http/fields.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

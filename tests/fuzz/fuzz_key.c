@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "server/keys/key_parse.h"
+#include "server/features/keys/keys.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "server/node_checks/readers.h"
+#include "server/features/node_checks/readers.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

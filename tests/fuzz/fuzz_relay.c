@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
-#include "server/apps/headers.h"
+#include "server/core/proxy/head.h"
+#include "server/features/apps/headers.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "server/directory/roster.h"
+#include "server/features/import/roster.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
-#include "server/http/template.h"
+#include "server/core/http/template.h"
+#include "server/core/http/template_tree.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

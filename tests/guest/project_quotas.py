@@ -14,7 +14,7 @@ MB = 1_000_000
 IDS = {"gatehouse": 900, "gatehouse-operator": 901, "nobody": 65534, "ann": 70001, "ben": 70002, "cat": 70003}
 ROOT, STATE = "/run/data/shared", Path("/run/state")
 TOP = f"{ROOT}/team"
-ROLL = {"name": "team", "group": "lab", "owner": "ann", "writers": ["ann", "ben"], "readers": ["cat"]}
+MEMBERS = {"name": "team", "group": "lab", "owner": "ann", "writers": ["ann", "ben"], "readers": ["cat"]}
 FULL = {"xfs": "No space left on device", "ext4": "Disk quota exceeded"}[KIND]
 
 
@@ -112,7 +112,7 @@ def check_members():
 
     subprocess.run(["chattr", "+i", f"{TOP}/3"], check=True)
     before = rights_outside()
-    assert call("folder.spread", **ROLL | {"writers": ["ann"]})["skipped"] == 2
+    assert call("folder.spread", **MEMBERS | {"writers": ["ann"]})["skipped"] == 2
     assert rights_outside() == before
     subprocess.run(["chattr", "-i", f"{TOP}/3"], check=True)
     assert "Permission denied" in complaint("ben", f"cat {TOP}/1")
@@ -139,18 +139,18 @@ def check_drift_and_adoption():
 
 def check_the_end():
     assert not complaint("ann", f"mkdir {TOP}/d && head -c 2M /dev/zero >{TOP}/d/f")
-    call("folder.ensure", **ROLL, is_closed=True)
+    call("folder.ensure", **MEMBERS, is_closed=True)
     set_limit(20)
-    call("folder.spread", **ROLL, is_closed=True)
+    call("folder.spread", **MEMBERS, is_closed=True)
     assert "Permission denied" in complaint("ben", "rm -f f", f"{TOP}/d")
     assert FULL in complaint("ann", "touch g", f"{TOP}/d")
     assert FULL in complaint("ann", "head -c 1M /dev/zero >>f", f"{TOP}/d")
 
-    call("folder.ensure", **ROLL)
+    call("folder.ensure", **MEMBERS)
     set_limit(20)
-    call("folder.spread", **ROLL)
+    call("folder.spread", **MEMBERS)
     assert not complaint("ben", f"echo more >>{TOP}/d/f")
-    call("folder.ensure", **ROLL, is_closed=True)
+    call("folder.ensure", **MEMBERS, is_closed=True)
     assert "Permission denied" in complaint("ann", f"ls {TOP}") and Path(TOP, "1").read_text() == "edit\n"
     call("folder.delete", name="team")
     assert not os.listdir(ROOT)
@@ -160,7 +160,7 @@ os.mkdir("/run/data")
 subprocess.run(["mount", "-t", KIND, "-o", "prjquota", "/dev/vda", "/run/data"], check=True)
 os.mkdir(ROOT)
 start_agent()
-call("folder.ensure", **ROLL)
+call("folder.ensure", **MEMBERS)
 for check in [check_limits, check_members, check_drift_and_adoption, check_the_end]:
     check()
     print("passed:", check.__name__, flush=True)

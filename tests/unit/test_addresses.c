@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "server/groups/addresses.h"
+#include "server/features/groups/addresses.h"
 
 static void test_addresses_are_read_as_people_paste_them(void **state)
 {

@@ -1,10 +1,13 @@
 /* From the mirror's rows and Slurm's mails to messages, in cases that take days or an outage to bring about. */
 #include "unit.h"
 
-#include "server/http/site.h"
-#include "server/notifications/routing.h"
-#include "server/notifications/settings.h"
-#include "server/notifications/workers.h"
+#include "server/core/http/site.h"
+#include "server/core/messages/recipient.h"
+#include "server/core/portal/portal.h"
+#include "server/features/notifications/events.h"
+#include "server/features/notifications/routing.h"
+#include "server/features/notifications/settings.h"
+#include "server/features/notifications/workers.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,6 +33,7 @@ static void open_portal(void)
     assert_true(db_open(c, ":memory:", true) && db_migrate(c, ":memory:", db_migrations, false));
     run(text_format(c, "ATTACH '%s' AS mirror; PRAGMA mirror.journal_mode = MEMORY", path));
     unlink(path);
+    assert_true(portal_add_views(c));
     run("UPDATE mirror_cursor SET began_at = 1;"
         "INSERT INTO person (id, username, full_name, email, state, uid, created_at)"
         " VALUES (1, 'kim', 'Kim', 'kim@example.org', 'active', 1000, 0);"
@@ -39,15 +43,14 @@ static void open_portal(void)
 /* A run as accounting without a restart count has it. It starts at once, and if it is over it took 10 seconds. */
 static void import(const char *label, const char *state, int64_t age)
 {
-    assert_true(db_run(
-        c,
-        "INSERT INTO mirror.job (cluster, job_id, base_id, label, is_array, state, is_over, submitted_at, started_at,"
-        " ended_at, name, username, account, partition, reason, nodes, node_count, cpus, gpus, memory_bytes,"
-        " limit_seconds, folder, output_path, error_path, seen_round)"
-        " VALUES ('sample', CAST(:label AS INTEGER), CAST(:label AS INTEGER), :label, instr(:label, '_') > 0, :state,"
-        " :state <> 'RUNNING', :at, :at, iif(:state = 'RUNNING', NULL, :at + 10), 'train', 'kim', 'lab', 'main', '',"
-        " 'gpu1', 1, 1, 0, 1, 1000, '/', '', '', 0)",
-        IN(label, state, clock_now() - age)));
+    assert_true(db_run(c,
+                       "INSERT INTO mirror.job (cluster, job_id, base_id, label, is_array, state, is_over,"
+                       " submitted_at, started_at, ended_at, name, username, account, partition, reason, nodes,"
+                       " node_count, cpus, gpus, memory_bytes, limit_seconds, folder, output_path, error_path,"
+                       " seen_round) VALUES ('sample', CAST(:label AS INTEGER), CAST(:label AS INTEGER), :label,"
+                       " instr(:label, '_') > 0, :state, :state <> 'RUNNING', :at, :at, iif(:state = 'RUNNING', NULL,"
+                       " :at + 10), 'train', 'kim', 'lab', 'main', '', 'gpu1', 1, 1, 0, 1, 1000, '/', '', '', 0)",
+                       IN(label, state, NAMED(at, clock_now() - age))));
 }
 
 /* A job, or with `task` of 0 or more a task in an array of one. */

@@ -1,9 +1,10 @@
 #include "unit.h"
 
-#include "server/apps/headers.h"
-#include "server/apps/kinds.h"
-#include "server/apps/report.h"
-#include "server/apps/settings.h"
+#include "server/core/proxy/head.h"
+#include "server/features/apps/headers.h"
+#include "server/features/apps/kinds.h"
+#include "server/features/apps/report.h"
+#include "server/features/apps/settings.h"
 
 static bool read_request(const char *text, struct head *head)
 {

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "server/charts/charts.h"
-#include "server/http/template.h"
+#include "server/core/http/charts.h"
+#include "server/core/http/template.h"
 
 static json_t *draw(struct chart chart, const char *rows_text)
 {

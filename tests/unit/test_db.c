@@ -35,8 +35,11 @@ static void a_columns_name_gives_its_type(void **state)
 
     open_notes();
     c->actor.id = 7;
-    assert_true(db_row(c, "SELECT ? AS made_at, :me AS me, :n AS is_on, :n AS n, ? AS tags_json, ? AS gone",
-                       IN(86400, 2, "[1]", (char *)NULL), &row));
+    assert_true(db_row(c,
+                       "SELECT :made_at AS made_at, :me AS me, :n AS is_on, :n AS n, :tags_json AS tags_json,"
+                       " :gone AS gone",
+                       IN(NAMED(made_at, 86400), NAMED(n, 2), NAMED(tags_json, "[1]"), NAMED(gone, (char *)NULL)),
+                       &row));
     assert_string_equal(
         j_dump(c, row),
         "{\"made_at\":\"1970-01-02T00:00:00Z\",\"me\":7,\"is_on\":true,\"n\":2,\"tags\":[1],\"gone\":null}");
@@ -44,12 +47,71 @@ static void a_columns_name_gives_its_type(void **state)
     assert_refused(db_run(c, "SELECT ?", IN(1, 2)), "do not match");
 }
 
+static void values_are_bound_by_name_in_any_order(void **state)
+{
+    struct {
+        int64_t id;
+    } team = {1}, *person = &(__typeof__(team)){2};
+    json_t *row = OBJECT(c, {"name", J("kim")});
+    const char *found = NULL;
+
+    open_notes();
+    assert_true(db_one(c, "SELECT :name || :limit || :person_id || :team_id",
+                       IN(team.id, person->id, NAMED(limit, 3 * 3), j_text(row, "name")), OUT(&found)));
+    assert_string_equal(found, "kim921");
+    assert_refused(db_run(c, "SELECT :am_id", IN(team.id)), "do not match");
+}
+
+static void a_view_knows_the_actor_and_the_values_of_each_statement(void **state)
+{
+    const char *found = NULL;
+
+    open_notes();
+    assert_true(
+        db_script(c, "CREATE TEMP VIEW asked AS SELECT actor_id() || actor_is_admin() || argument('word') AS text"));
+    for (int64_t id = 1; id <= 2; id++) {
+        const char *word = id == 1 ? "one" : "two";
+
+        c->actor = (struct actor){id, .is_admin = id == 1};
+        assert_true(db_one(c, "SELECT text FROM asked", IN(word), OUT(&found)));
+        assert_string_equal(found, id == 1 ? "11one" : "20two");
+    }
+    assert_refused(db_run(c, "SELECT text FROM asked", IN()), "has no value");
+}
+
+static void rows_become_structs_by_name_and_a_stray_column_is_an_error(void **state)
+{
+    struct item {
+        int64_t size;
+        bool is_odd;
+        const char *name;
+    };
+    static const struct db_field fields[] = {
+        FIELD(struct item, size), FIELD(struct item, is_odd), FIELD(struct item, name), {0}};
+    struct {
+        ITEMS(struct item);
+    } list = {0};
+
+    open_notes();
+    assert_true(db_structs(c,
+                           "WITH n (i) AS (VALUES (1) UNION SELECT i + 1 FROM n WHERE i < 100)"
+                           " SELECT 'n' || i AS name, i % 2 AS is_odd, i AS size FROM n",
+                           IN(), fields, &list));
+    assert_int_equal(list.count, 100);
+    EACH (item, list) {
+        assert_int_equal(item->size, item - list.items + 1);
+        assert_int_equal(item->is_odd, item->size % 2);
+        assert_string_equal(item->name, text_format(c, "n%" PRId64, item->size));
+    }
+    assert_refused(db_structs(c, "SELECT 1 AS szie", IN(), fields, &list), "szie has no field");
+}
+
 static void a_table_holds_what_json_rows_would(void **state)
 {
 #define ROWS                                                                                                           \
     "WITH n (i) AS (VALUES (1) UNION SELECT i + 1 FROM n WHERE i < 300) SELECT i, i / 4.0 AS part,"                    \
-    " i AS made_at, i % 2 AS is_odd, '[' || i || ']' AS tags_json, NULL AS gone, CAST(x'61ff' AS TEXT) || i AS name FROM n WHERE i <= ?"
-    struct table table = {0};
+    " i AS made_at, i % 2 AS is_odd, '[' || i || ']' AS tags_json, NULL AS gone, CAST(x'61ff' AS TEXT)"
+    " || i AS name FROM n WHERE i <= ?" struct table table = {0};
     json_t *rows = NULL;
 
     open_notes();
@@ -60,11 +122,11 @@ static void a_table_holds_what_json_rows_would(void **state)
         for (size_t column = 0; column < table.column_count; column++)
             assert_true(json_equal(j_own(c, cell_new_json(table.rows[i][column])),
                                    j_get(json_array_get(rows, i), table.names[column])));
-    assert_string_equal(table.rows[299][table_column(&table, "name")].text, "a\uFFFD300");
+    assert_string_equal(table_cell(&table, 299, "name")->text, "a\uFFFD300");
 
     assert_true(db_table(c, ROWS, IN(0), &table));
     assert_int_equal(table.row_count, 0);
-    assert_int_equal(table_column(&table, "tags"), 4);
+    assert_string_equal(table.names[4], "tags");
 }
 
 static void a_snapshot_does_not_see_later_changes(void **state)
@@ -130,5 +192,7 @@ static void an_upgrade_saves_a_copy_and_a_broken_one_changes_nothing(void **stat
 }
 
 RUN_TESTS(TEST(a_columns_name_gives_its_type), TEST(a_table_holds_what_json_rows_would),
-          TEST(a_snapshot_does_not_see_later_changes), TEST(a_failed_transaction_undoes_only_its_own_work),
-          TEST(a_read_only_connection_refuses_to_write), TEST(an_upgrade_saves_a_copy_and_a_broken_one_changes_nothing))
+          TEST(values_are_bound_by_name_in_any_order), TEST(a_view_knows_the_actor_and_the_values_of_each_statement),
+          TEST(rows_become_structs_by_name_and_a_stray_column_is_an_error), TEST(a_snapshot_does_not_see_later_changes),
+          TEST(a_failed_transaction_undoes_only_its_own_work), TEST(a_read_only_connection_refuses_to_write),
+          TEST(an_upgrade_saves_a_copy_and_a_broken_one_changes_nothing))

@@ -1,7 +1,8 @@
 #include "unit.h"
 
-#include "server/submit/dstack/dstack.h"
-#include "server/submit/dstack/tree.h"
+#include "server/core/mirror/nodes.h"
+#include "server/features/submit/dstack/dstack.h"
+#include "server/features/submit/dstack/tree.h"
 #include "slurm/sbatch.h"
 
 #define TASK "type: task\ncommands: [date]\n"
@@ -21,9 +22,12 @@ static bool translate_with(const char *containers, const char *yaml)
     static const char nodes[] = "[" BIG "," BIG "," SLICES "," A100 "," ADA "]";
     struct dstack_site site = {.gpu_memory = OBJECT(c, {"a100", J(40 << 10)}), .containers = containers};
 
-    assert_true(j_parse(c, bytes_of(nodes), &site.nodes));
-    assert_true(
-        j_parse(c, bytes_of("[{\"name\": \"big\"}, {\"name\": \"main\", \"is_default\": true}]"), &site.partitions));
+    json_t *items;
+
+    assert_true(j_parse(c, bytes_of(nodes), &items));
+    site.nodes = cluster_nodes_of(c, items);
+    assert_true(j_parse(c, bytes_of("[{\"name\": \"big\"}, {\"name\": \"main\", \"is_default\": true}]"), &items));
+    site.partitions = cluster_partitions_of(c, items);
     return dstack_read(c, yaml, &task) && dstack_script(c, &task, &site, &script);
 }
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "server/fairshare/decay.h"
+#include "server/features/fairshare/decay.h"
 #include "slurm/priority.h"
 #include "slurm/shares.h"
 

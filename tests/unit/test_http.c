@@ -1,7 +1,8 @@
 #include "unit.h"
 
-#include "server/http/router.h"
-#include "server/http/template.h"
+#include "server/core/http/router.h"
+#include "server/core/http/template.h"
+#include "server/core/http/template_tree.h"
 
 #include <stdlib.h>
 
@@ -43,19 +44,18 @@ static void values_are_escaped_and_filtered(void **state)
     assert_string_equal(
         render("{{a}} {{missing.name}}|{{n|count:GPU}} {{n|size}} {{n|memory}} {{s|words}}", value, NULL),
         "&lt;&#39;&amp;&quot;&gt; |1,234,567 GPUs 1.23 MB 1.18 MiB Out of memory");
-    assert_string_equal(
-        render(
-            "{{#zero}}a{{/zero}}{{#zero|set}}b{{/zero}}{{#s|is:X OUT_OF_MEMORY}}c{{/s}}\n{{#list}}\n{{.}}{{zero}}\n{{/list}}\n",
-            value, NULL),
-        "bc\nx0\ny0\n");
+    assert_string_equal(render("{{#zero}}a{{/zero}}{{#zero|set}}b{{/zero}}{{#s|is:X"
+                               " OUT_OF_MEMORY}}c{{/s}}\n{{#list}}\n{{.}}{{zero}}\n{{/list}}\n",
+                               value, NULL),
+                        "bc\nx0\ny0\n");
 }
 
 static void a_table_is_shown_as_the_same_rows_of_json_are(void **state)
 {
     const char *source = "{{#items|any}}{{#items}}{{> row}};{{/items}}{{/items}}{{^items}}none{{/items}}";
     json_t *partials = OBJECT(c, {"row", J("{{name}} {{na}} {{n|count:GPU}} {{#n}}{{name}}{{/n}} {{more.list|join}}")});
-    json_t *value = json(
-        "{\"name\": \"out\", \"na\": 0.5, \"items\": [{\"name\": \"<a>\", \"n\": 1000, \"more\": {\"list\": [\"x\", \"y\"]}}, {\"name\": null, \"n\": 0}, {\"n\": 1}]}");
+    json_t *value = json("{\"name\": \"out\", \"na\": 0.5, \"items\": [{\"name\": \"<a>\", \"n\": 1000, \"more\":"
+                         " {\"list\": [\"x\", \"y\"]}}, {\"name\": null, \"n\": 0}, {\"n\": 1}]}");
     const char *expected = "&lt;a&gt; 0.5 1,000 GPUs &lt;a&gt; x, y; 0.5 0 GPUs  ;out 0.5 1 GPU out ;";
     struct table table = {3, .names = (const char *[]){"name", "n", "more"}};
     struct buffer out = buffer_new(c);
@@ -66,8 +66,7 @@ static void a_table_is_shown_as_the_same_rows_of_json_are(void **state)
     templates_render(set, "page", (struct template_input){&table, value}, &out);
     assert_string_equal(out.data, "none");
 
-    for (size_t i = 0; i < 3; i++)
-        table_fill_row(&table, table_add_row(c, &table), json_array_get(j_get(value, "items"), i));
+    table = table_of_objects(c, j_get(value, "items"));
     buffer_clear(&out);
     templates_render(set, "page", (struct template_input){&table, value}, &out);
     assert_string_equal(out.data, expected);

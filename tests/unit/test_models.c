@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "server/models/hub.h"
+#include "server/features/models/hub.h"
 
 #define ENDPOINT "https://hub.example.org"
 
@@ -71,11 +71,10 @@ static void only_weights_that_repeat_the_safetensors_are_skipped(void **state)
     assert_string_equal(skipped_of("value_head.safetensors pytorch_model.bin tf_model.h5 onnx/model.onnx", false), "");
     assert_string_equal(skipped_of("model.fp16.safetensors pytorch_model.bin pytorch_model.fp16.bin", false),
                         "pytorch_model.fp16.bin");
-    assert_string_equal(
-        skipped_of(
-            "model-00001-of-00001.safetensors pytorch_model-00001-of-00002.bin pytorch_model.bin.index.json pytorch_model.bin.index.fp16.json",
-            false),
-        "pytorch_model-00001-of-00002.bin pytorch_model.bin.index.json");
+    assert_string_equal(skipped_of("model-00001-of-00001.safetensors pytorch_model-00001-of-00002.bin"
+                                   " pytorch_model.bin.index.json pytorch_model.bin.index.fp16.json",
+                                   false),
+                        "pytorch_model-00001-of-00002.bin pytorch_model.bin.index.json");
     assert_string_equal(skipped_of("vae/diffusion_pytorch_model.safetensors vae/diffusion_pytorch_model.bin", false),
                         "vae/diffusion_pytorch_model.bin");
 }

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "server/node_checks/readers.h"
-#include "server/node_checks/verdicts.h"
+#include "server/features/node_checks/readers.h"
+#include "server/features/node_checks/verdicts.h"
 
 #define HEAD "#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong\n"
 #define PINGS                                                                                                          \

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "server/notifications/wording.h"
+#include "server/features/notifications/wording.h"
 #include "slurm/mail_call.h"
 
 #define GIB (INT64_C(1) << 30)

@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "server/http/password.h"
-#include "server/http/visitor.h"
-#include "server/sign_in/totp.h"
-#include "server/slack/slack.h"
+#include "server/core/accounts/password.h"
+#include "server/features/sign_in/factor.h"
+#include "server/features/sign_in/totp.h"
+#include "server/features/slack/slack.h"
 
 #define SECRET "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ" /* "12345678901234567890" */
 #define PORTAL_PASSWORD "a sample pass phrase"
@@ -119,7 +119,7 @@ static void an_admin_who_owes_a_second_factor_is_no_admin_in_slack(void **state)
     open_site();
     assert_true(db_script(c, "UPDATE person SET is_admin = 1;"
                              "INSERT INTO slack_link (person_id, member_id, created_at) VALUES (1, 'U0SAMPLE', 0)"));
-    sign_in_rules.admins_need_second_factor = true;
+    admins_need_second_factor = true;
     assert_true(slack_act_as(c, "U0SAMPLE") && !c->actor.is_admin);
     assert_true(db_script(c, "INSERT INTO second_factor VALUES (1, '" SECRET "', 0, 0)"));
     assert_true(slack_act_as(c, "U0SAMPLE") && c->actor.is_admin);

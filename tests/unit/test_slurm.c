@@ -1,8 +1,9 @@
 #include "unit.h"
 
 #include "base/process.h"
-#include "server/jobs/job_log.h"
-#include "server/jobs/mirror.h"
+#include "server/core/mirror/jobs.h"
+#include "server/core/mirror/store.h"
+#include "server/features/jobs/jobs.h"
 #include "slurm/cluster.h"
 #include "slurm/hostlist.h"
 #include "slurm/job.h"
@@ -178,7 +179,8 @@ static void an_earlier_read_never_overwrites_a_later_one(void **state)
 
 static void running_out_of_memory_is_explained_with_the_amount(void **state)
 {
-    const char *sentence = jobs_explain(c, json("{'state':'OUT_OF_MEMORY','memory_bytes':4294967296}"));
+    struct job job = {.state = "OUT_OF_MEMORY", .details = &(struct job_details){.memory_bytes = 4294967296}};
+    const char *sentence = job_explain_outcome(c, &job);
 
     assert_string_equal(sentence, "Out of memory: it used more than the 4 GiB that it asked for. Raise --mem.");
 }

@@ -1,11 +1,11 @@
 #include "unit.h"
 
 #include "base/clock.h"
-#include "server/jobs/mirror.h"
-#include "server/usage/idle.h"
-#include "server/usage/load.h"
-#include "server/usage/measures.h"
-#include "server/usage/settings.h"
+#include "server/core/mirror/measures.h"
+#include "server/core/mirror/samples.h"
+#include "server/core/mirror/settings.h"
+#include "server/core/mirror/store.h"
+#include "server/features/usage/idle.h"
 
 /* JSON, written with ' for ". */
 static json_t *json(const char *text)
@@ -28,7 +28,8 @@ static json_t *json(const char *text)
 
 static void open_mirror(void)
 {
-    usage_config = (struct usage_config){.keep_seconds = 100 * DAY, .idle_seconds = 120, .interval_seconds = 60};
+    usage_config.idle_seconds = 120;
+    mirror_config = (struct mirror_config){.sums_kept_seconds = 100 * DAY, .prometheus.interval_seconds = 60};
     assert_true(db_open(c, ":memory:", true) && db_migrate(c, ":memory:", db_mirror_migrations, false));
 }
 
@@ -78,7 +79,7 @@ static void slurms_0_counts_only_where_it_has_been_seen_to_measure_gpus(void **s
 
 static void read_gpus(int64_t now, const char *devices)
 {
-    assert_true(idle_record(c, json(text_format(c, "{'devices':{%s}}", devices)), json("{}"), now));
+    assert_true(gpu_readings_record(c, json(text_format(c, "{'devices':{%s}}", devices)), json("{}"), now));
 }
 
 static void a_gpu_is_idle_only_for_as_long_as_it_was_seen_to_be(void **state)
@@ -105,10 +106,11 @@ static void a_gpu_is_idle_only_for_as_long_as_it_was_seen_to_be(void **state)
 static void samples_are_summed_and_stop_while_slurm_is_away(void **state)
 {
     open_mirror();
-    assert_true(
-        db_run(c, "INSERT INTO node VALUES ('a', ?), ('b', ?)",
-               IN(j_dump(c, json("{'is_available':true,'cpus':8,'cpus_used':2,'gpus':[{'total':8,'used':3}]}")),
-                  j_dump(c, json("{'is_available':false,'cpus':8,'cpus_used':0,'gpus':[{'total':4,'used':1}]}")))));
+    assert_true(db_run(
+        c, "INSERT INTO node VALUES ('a', :json), ('b', :value2)",
+        IN(NAMED(json, j_dump(c, json("{'is_available':true,'cpus':8,'cpus_used':2,'gpus':[{'total':8,'used':3}]}"))),
+           NAMED(value2,
+                 j_dump(c, json("{'is_available':false,'cpus':8,'cpus_used':0,'gpus':[{'total':4,'used':1}]}"))))));
     assert_true(load_sample(c) && db_run(c, "UPDATE contact SET error = NULL", IN()) && load_sample(c)
                 && load_sample(c));
     assert_query("SELECT json_array(sum(samples), sum(gpus), sum(gpus_used), sum(gpus_unavailable), sum(cpus_used))"

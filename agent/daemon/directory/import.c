@@ -4,12 +4,12 @@
 #include "agent/daemon/directory/listing.h"
 #include "agent/daemon/directory/lookup.h"
 #include "agent/daemon/directory/present_keys.h"
-#include "agent/daemon/directory/verbs.h"
 #include "agent/daemon/home.h"
 #include "agent/daemon/keys.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "base/names.h"
 
 #include <grp.h>
@@ -25,7 +25,7 @@ static bool stream_slurm(struct ctx *c, struct call *call, const struct slurm *s
                         READ_SECONDS, call_sink(call));
 }
 
-bool import_read_slurm(struct ctx *c, struct call *call)
+bool verb_import_slurm(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, stream_slurm);
 }
@@ -35,7 +35,7 @@ static bool describe_nothing(struct ctx *c, const char *name, json_t *item, void
     return true;
 }
 
-bool import_list_members(struct ctx *c, struct call *call)
+bool verb_import_members(struct ctx *c, struct call *call)
 {
     json_t *names = lookup_members(c, config.managed_group);
     const struct group *managed = getgrnam(config.managed_group);
@@ -106,7 +106,7 @@ static bool describe_group(struct ctx *c, const char *name, json_t *item, void *
     return true;
 }
 
-bool import_survey(struct ctx *c, struct call *call)
+bool verb_import_survey(struct ctx *c, struct call *call)
 {
     json_t *users = j_get(call->arguments, "users");
 
@@ -131,7 +131,7 @@ static bool adopt_each(struct ctx *c, const json_t *names, bool (*adopt)(struct 
     return true;
 }
 
-bool import_adopt(struct ctx *c, struct call *call)
+bool verb_import_adopt(struct ctx *c, struct call *call)
 {
     return adopt_each(c, j_get(call->arguments, "users"), adopt_user)
         && adopt_each(c, j_get(call->arguments, "groups"), adopt_group)

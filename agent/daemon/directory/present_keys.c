@@ -9,11 +9,11 @@
 
 enum { MAX_FILE_BYTES = 64 * 1024 };
 
-struct owner {
+struct recipient {
     const char *name, *home, *patterns;
 };
 
-static const char *expand(struct ctx *c, const char *pattern, const struct owner *owner)
+static const char *expand(struct ctx *c, const char *pattern, const struct recipient *owner)
 {
     struct buffer path = buffer_new(c);
 
@@ -27,7 +27,7 @@ static const char *expand(struct ctx *c, const char *pattern, const struct owner
 }
 
 /* Debian's sshd lets a user's own group write. */
-static bool is_safe(const struct stat *status, const struct owner *owner)
+static bool is_safe(const struct stat *status, const struct recipient *owner)
 {
     const struct group *group = status->st_mode & S_IWGRP ? getgrgid(status->st_gid) : NULL;
     bool is_own_group = group && text_equal(group->gr_name, owner->name) && !group->gr_mem[0];
@@ -37,7 +37,7 @@ static bool is_safe(const struct stat *status, const struct owner *owner)
 }
 
 /* A key that sshd ignores today must not come into force by being adopted. */
-static bool check_modes(struct ctx *c, const char *path, const struct owner *owner)
+static bool check_modes(struct ctx *c, const char *path, const struct recipient *owner)
 {
     struct stat status;
 
@@ -50,7 +50,7 @@ static bool check_modes(struct ctx *c, const char *path, const struct owner *own
     return true;
 }
 
-static bool read_file(struct ctx *c, const char *path, const struct owner *owner, struct bytes *content)
+static bool read_file(struct ctx *c, const char *path, const struct recipient *owner, struct bytes *content)
 {
     int fd = file_own(c, open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     struct stat status;
@@ -67,7 +67,7 @@ static bool read_file(struct ctx *c, const char *path, const struct owner *owner
 
 static bool read_files(struct ctx *c, struct call *call, void *state)
 {
-    const struct owner *owner = state;
+    const struct recipient *owner = state;
     json_t *files = j_array(c), *pattern, *patterns = j_split(c, owner->patterns, ' ');
     size_t i;
 
@@ -92,7 +92,7 @@ bool present_keys_read(struct ctx *c, const char *name, const char *patterns, js
     if (!entry)
         return fail(c, E_UNAVAILABLE, "The user %s has gone from the name service.", name);
 
-    struct owner owner = {name, text_copy(c, entry->pw_dir), patterns};
+    struct recipient owner = {name, text_copy(c, entry->pw_dir), patterns};
     /* One person's odd file must not stop the import of everyone. */
     if (run_as(c, name, &call, read_files, &owner)) {
         *files = j_get(call.result, "files");

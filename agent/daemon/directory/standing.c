@@ -2,9 +2,9 @@
 #include "agent/daemon/directory/backend.h"
 #include "agent/daemon/directory/listing.h"
 #include "agent/daemon/directory/session.h"
-#include "agent/daemon/directory/verbs.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "base/clock.h"
 
 #include <grp.h>
@@ -89,7 +89,7 @@ static bool check_name_service(struct ctx *c)
         && (getgrnam(config.managed_group) || backend_fail_unresolved(c, "group", config.managed_group));
 }
 
-bool report_standing(struct ctx *c, struct call *call)
+bool verb_directory_standing(struct ctx *c, struct call *call)
 {
     json_t *users = record_names(c, "users");
 

@@ -2,11 +2,11 @@
 #include "agent/daemon/directory/backend.h"
 #include "agent/daemon/directory/listing.h"
 #include "agent/daemon/directory/lookup.h"
-#include "agent/daemon/directory/verbs.h"
 #include "agent/daemon/keys.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "agent/logins.h"
 
 #include <grp.h>
@@ -114,7 +114,7 @@ static bool check_name_service(struct ctx *c, struct survey *survey)
     return true;
 }
 
-bool survey_managed(struct ctx *c, struct call *call)
+bool verb_directory_survey(struct ctx *c, struct call *call)
 {
     struct survey survey = {j_object(c)};
     json_t *users = record_names(c, "users");

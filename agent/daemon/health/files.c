@@ -4,6 +4,7 @@
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/storage/volume.h"
+#include "agent/daemon/verbs.h"
 #include "base/file.h"
 #include "base/secret_file.h"
 
@@ -44,7 +45,7 @@ static bool try_volume(struct ctx *c, struct call *call, void *volume)
     return try_root_rights(c, ((const struct volume *)volume)->quota.root);
 }
 
-bool check_root_rights(struct ctx *c, struct call *call)
+bool verb_health_root_rights(struct ctx *c, struct call *call)
 {
     return on_each_volume(c, call, try_volume);
 }
@@ -72,7 +73,7 @@ static bool try_key_folder(struct ctx *c, struct call *call, void *unused)
     return try_root_rights(c, path);
 }
 
-bool check_key_folder(struct ctx *c, struct call *call)
+bool verb_health_key_folder(struct ctx *c, struct call *call)
 {
     return volume_run(c, call, &homes, "probe", try_key_folder, NULL);
 }
@@ -124,7 +125,7 @@ static bool try_quota(struct ctx *c, struct call *call, void *state)
                   volume->records, volume->quota.backend->name, volume->quota.root);
 }
 
-bool check_quotas(struct ctx *c, struct call *call)
+bool verb_health_quotas(struct ctx *c, struct call *call)
 {
     return on_each_volume(c, call, try_quota);
 }
@@ -148,8 +149,7 @@ static bool check_secrets_of(struct ctx *c, struct call *call, const struct sett
     return true;
 }
 
-bool check_agent_secrets(struct ctx *c, struct call *call)
+bool verb_health_secrets(struct ctx *c, struct call *call)
 {
-    return check_secrets_of(c, call, agent_settings) && check_secrets_of(c, call, models_module.settings)
-        && check_secrets_of(c, call, directory_module.settings);
+    return check_secrets_of(c, call, agent_settings) && check_secrets_of(c, call, model_settings);
 }

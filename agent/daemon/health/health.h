@@ -3,10 +3,5 @@
 
 #include "agent/daemon/verb.h"
 
-typedef bool health_check(struct ctx *c, struct call *call);
-
-health_check check_slurmrestd, check_token, check_clock, check_accounting, check_private_data;
-health_check check_root_rights, check_key_folder, check_quotas, check_agent_secrets;
-
 /* Adds advice to the present error. False. */
 #define advise(c, format, ...) reword(c, "%s\n" format, (c)->error.message, ##__VA_ARGS__)

@@ -3,6 +3,7 @@
 
 #include "agent/daemon/operator.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
 #include "base/clock.h"
 #include "slurm/site_config.h"
 
@@ -36,7 +37,7 @@ static bool negotiate(struct ctx *c, struct call *call, void *state)
                 slurm->version, SLURM_NEWEST_VERSION);
 }
 
-bool check_slurmrestd(struct ctx *c, struct call *call)
+bool verb_health_slurmrestd(struct ctx *c, struct call *call)
 {
     struct slurm slurm = {.url = config.slurm_url, .user = config.slurm_operator};
 
@@ -49,7 +50,7 @@ static bool use_token(struct ctx *c, struct call *call, const struct slurm *slur
     return slurm_call(c, slurm, "GET", "slurm/partitions", NULL, NULL);
 }
 
-bool check_token(struct ctx *c, struct call *call)
+bool verb_health_token(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, use_token) || advise(c, KEY_ADVICE);
 }
@@ -66,7 +67,7 @@ static bool compare_clocks(struct ctx *c, struct call *call, const struct slurm 
                 skew > 0 ? "ahead of" : "behind");
 }
 
-bool check_clock(struct ctx *c, struct call *call)
+bool verb_health_clock(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, compare_clocks)
         || advise(c, "Tokens last two minutes, so run NTP on both machines: timedatectl set-ntp true");
@@ -112,7 +113,7 @@ static bool look_at_accounting(struct ctx *c, struct call *call, const struct sl
                 "slurmctld.");
 }
 
-bool check_accounting(struct ctx *c, struct call *call)
+bool verb_health_accounting(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, look_at_accounting);
 }
@@ -135,7 +136,7 @@ static bool look_at_private_data(struct ctx *c, struct call *call, const struct 
     return keeps_private(c, slurm, SLURM_CONTROLLER) && keeps_private(c, slurm, SLURM_DATABASE);
 }
 
-bool check_private_data(struct ctx *c, struct call *call)
+bool verb_health_private_data(struct ctx *c, struct call *call)
 {
     return as_operator(c, call, look_at_private_data);
 }

@@ -1,9 +1,9 @@
 /* Making, closing and deleting shared folders. */
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
-#include "agent/daemon/storage/roll.h"
+#include "agent/daemon/storage/acl_members.h"
 #include "agent/daemon/storage/room.h"
-#include "agent/daemon/storage/verbs.h"
+#include "agent/daemon/storage/work.h"
 #include "base/file.h"
 
 #include <grp.h>
@@ -21,14 +21,14 @@ struct top {
     bool is_closed;
 };
 
-static bool describe_top(struct ctx *c, const struct roll *roll, bool is_closed, struct top *top)
+static bool describe_top(struct ctx *c, const struct acl_members *members, bool is_closed, struct top *top)
 {
     /* Where nothing can stop a member from writing to their own files, closing keeps everyone out. */
     const char *readers_rights = !is_closed || folders.quota.backend->set_read_only ? "r-x" : NULL;
 
-    *top = (struct top){roll->group, .is_closed = is_closed};
-    return build_acl(c, roll, 0770, is_closed ? readers_rights : "rwx", readers_rights, &top->access)
-        && build_acl(c, roll, 0770, "rwx", "r-x", &top->inherited);
+    *top = (struct top){members->group, .is_closed = is_closed};
+    return build_acl(c, members, 0770, is_closed ? readers_rights : "rwx", readers_rights, &top->access)
+        && build_acl(c, members, 0770, "rwx", "r-x", &top->inherited);
 }
 
 static bool has_top(const char *path, const struct top *top)
@@ -91,10 +91,11 @@ bool folder_ensure(struct ctx *c, struct call *call, void *state)
     bool is_closed = j_bool(call->arguments, "is_closed");
     struct space *space = state;
     struct stat status;
-    struct roll roll;
+    struct acl_members members;
     struct top top;
 
-    if (!read_roll(c, call, &roll) || !describe_top(c, &roll, is_closed, &top) || !space_look(c, space, &status)
+    if (!read_acl_members(c, call, &members) || !describe_top(c, &members, is_closed, &top)
+        || !space_look(c, space, &status)
         || !(space->dir.project
              || (folder_check(c, call, space) && space_take_project(c, space) && space_record(c, space))))
         return false;

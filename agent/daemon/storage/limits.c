@@ -1,7 +1,7 @@
 /* Setting and reading limits, and taking on directories that root has listed. */
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
-#include "agent/daemon/storage/verbs.h"
+#include "agent/daemon/storage/work.h"
 #include "base/file.h"
 #include "base/names.h"
 

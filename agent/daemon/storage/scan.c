@@ -1,6 +1,6 @@
 /* Finds what takes up a home or a folder, with the rights of the user who asks. */
 #include "agent/daemon/managed.h"
-#include "agent/daemon/storage/verbs.h"
+#include "agent/daemon/storage/work.h"
 #include "base/clock.h"
 
 #include <fts.h>

@@ -10,7 +10,7 @@ from harness.clients import Visitor
 from harness.waiting import wait_for
 
 SPOOL = "/var/spool/gatehouse-mail"
-MIRROR_WAIT_SECONDS = 2  # as in server/notifications/events.c
+MIRROR_WAIT_SECONDS = 2  # as in server/features/notifications/events.c
 _job_ids = itertools.count(900001)
 
 

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "server/feature.h"
-
-extern const struct check app_checks[];

@@ -1,0 +1,120 @@
+#include "server/core/http/filters.h"
+
+#include "base/clock.h"
+#include "base/size.h"
+
+/* {{#state|is:pending failed}}: whether the value is one of the words. */
+static struct cell is(struct ctx *c, struct cell value, const char *words)
+{
+    return cell_flag(text_has_word(words, cell_written(c, value)));
+}
+
+/* {{#exit_code|set}}: whether there is a value, even 0. */
+static struct cell set(struct ctx *c, struct cell value, const char *argument)
+{
+    return cell_flag(value.type != CELL_ABSENT && value.type != CELL_NULL);
+}
+
+/* {{#items|any}}: whether a list has items, without going through them. */
+static struct cell any(struct ctx *c, struct cell value, const char *argument)
+{
+    return cell_flag(value.type == CELL_TABLE ? value.table->row_count : json_array_size(cell_as_json(value)));
+}
+
+static struct cell join(struct ctx *c, struct cell value, const char *argument)
+{
+    return cell_text(j_join(c, cell_as_json(value), ", "));
+}
+
+static struct cell url(struct ctx *c, struct cell value, const char *argument)
+{
+    return cell_text(url_encode(c, cell_written(c, value)));
+}
+
+/* "OUT_OF_MEMORY" reads "Out of memory". */
+static struct cell words(struct ctx *c, struct cell value, const char *argument)
+{
+    char *text = text_lower(c, cell_written(c, value));
+
+    for (char *at = text; (at = strchr(at, '_'));)
+        *at = ' ';
+    if (*text >= 'a' && *text <= 'z')
+        *text -= 'a' - 'A';
+    return cell_text(text);
+}
+
+/* {{gpus|count:GPU}} reads "1 GPU" or "1,024 GPUs". */
+static struct cell count(struct ctx *c, struct cell value, const char *noun)
+{
+    const char *digits = cell_written(c, value);
+    size_t left = strlen(digits);
+    char *text = NEW(c, char, left + left / 3 + 1), *end = text;
+
+    for (; left--; digits++) {
+        *end++ = *digits;
+        if (*digits != '-' && left && left % 3 == 0)
+            *end++ = ',';
+    }
+    return cell_text(*noun ? CONCAT(c, text, " ", noun, cell_as_int(value) == 1 ? "" : "s") : text);
+}
+
+/* Files and storage, in powers of 1,000. */
+static struct cell size(struct ctx *c, struct cell value, const char *argument)
+{
+    return cell_text(size_format(c, cell_as_int(value)));
+}
+
+/* Memory, in powers of 1,024, as Slurm counts it. */
+static struct cell memory(struct ctx *c, struct cell value, const char *argument)
+{
+    return cell_text(size_format_binary(c, cell_as_int(value)));
+}
+
+static struct cell duration(struct ctx *c, struct cell value, const char *argument)
+{
+    return cell_text(value.type == CELL_INTEGER ? clock_duration(c, value.integer) : NULL);
+}
+
+/* In UTC. The page's script turns it into the reader's zone. */
+static struct cell time_of(struct ctx *c, struct cell value, const char *argument)
+{
+    static const char *const months[] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
+                                         "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
+    const char *given = cell_written(c, value);
+    int64_t time, month;
+
+    if (strlen(given) != strlen("YYYY-MM-DDTHH:MM:SSZ") || !text_ends(given, "Z")) {
+        if (!clock_parse(given, &time))
+            return cell_text(NULL);
+        given = clock_rfc3339(c, time);
+    }
+    char *text = text_copy(c, given);
+    text[4] = text[7] = text[10] = text[16] = '\0';
+    if (!text_to_int(text + 5, &month) || month < 1 || month > 12)
+        return cell_text(NULL);
+    return cell_text(
+        CONCAT(c, text + 8 + (text[8] == '0'), " ", months[month - 1], " ", text, ", ", text + 11, " UTC"));
+}
+
+/* An end that was given as a date is the last second of that day in UTC. It reads as that date, wherever the reader
+ * is; any other time gives nothing. */
+static struct cell last_day(struct ctx *c, struct cell value, const char *argument)
+{
+    const char *text = text_ends(cell_written(c, value), "T23:59:59Z") ? time_of(c, value, "").text : NULL;
+
+    return cell_text(text ? text_from(c, text, strcspn(text, ",")) : NULL);
+}
+
+const struct filter *filter_named(const char *name)
+{
+    static const struct filter filters[] = {
+        {"any", any},   {"count", count},       {"duration", duration}, {"is", is},
+        {"join", join}, {"last_day", last_day}, {"memory", memory},     {"set", set},
+        {"size", size}, {"time", time_of},      {"url", url},           {"words", words},
+    };
+
+    for (size_t i = 0; i < COUNT(filters); i++)
+        if (text_equal(filters[i].name, name))
+            return &filters[i];
+    return NULL;
+}

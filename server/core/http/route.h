@@ -1,0 +1,151 @@
+/* What a feature needs to serve pages and the API: route tables, input and replies.
+ *
+ * One handler serves both. It builds a JSON value, which /api/v1/PATH returns and /PATH renders through a template. */
+#pragma once
+
+#include "base/table.h"
+
+enum method { GET = 1, POST, DELETE };
+
+/* Who may reach a handler. What they may do with a given object is the feature's rule. */
+enum permission {
+    PUBLIC = 1,
+    APPLICANT, /* anyone who is signed in, approved or not */
+    SIGNED_IN, /* an active person */
+    ADMIN,
+};
+
+/* What an API token needs. A feature brings its own. GET needs read_scope, and any ADMIN route admin_scope too. */
+struct scope {
+    const char *name, *meaning;
+    bool is_admins_right; /* admin_scope includes it */
+};
+extern const struct scope read_scope, admin_scope;
+
+/* The threads that run a handler. */
+enum pool {
+    QUICK,   /* touches only the database */
+    WAITS,   /* calls Slurm or the agent */
+    HASHES,  /* hashes a password */
+    OUTSIDE, /* calls the sign-in provider or GitHub */
+    POOL_COUNT,
+};
+
+struct exchange;
+struct field;
+struct request;
+struct visitor;
+typedef bool route_handler(struct ctx *c, struct request *r);
+
+struct route {
+    enum method method;
+    const char *pattern; /* "/jobs/:id". The first that matches wins. */
+    enum permission permission;
+    route_handler *handler;
+    const char *page; /* the template for reply_value; a GET without one is in the API only */
+
+    const char *form; /* the pattern of the page that is shown again, with the error and the input, on failure */
+    const struct scope *scope; /* every route in the API but a GET must name one */
+    enum pool pool;
+    bool is_page_only;
+    bool needs_recent_sign_in; /* in a browser: or else the form's current_password; needs the HASHES pool */
+    bool is_webhook;           /* a PUBLIC POST from a program: no cookie is read, and the handler checks who sent it */
+    bool writes;               /* a GET that may write */
+    bool changes_nothing;      /* a POST that only shows something, so a repeat of it is run again */
+
+    const char *menu; /* its label in the sidebar */
+    bool is_menu_first;
+    const char *menu_also;                            /* another path whose pages belong under that label */
+    bool (*badge)(struct ctx *c, int64_t *count);     /* a number beside that label */
+    bool (*banner)(struct ctx *c, const char **text); /* shown on every other page to whoever may open this one */
+};
+
+struct request {
+    struct ctx *c;
+    json_t *view; /* an object for what only the page needs; templates see it as `view` */
+    bool is_api;
+
+    /* The rest is private to http. */
+    struct exchange *x;
+    struct field *fields;
+    struct visitor *visitor;
+    json_t *value;
+    const struct table *items;
+    const char *location, *notice;
+    const char *sending; /* once.c's name for it */
+    int status;
+};
+
+/* A value from the path. One that is not a number is E_NOT_FOUND. */
+const char *path_text(struct request *r, const char *name);
+MUST_USE bool path_int(struct request *r, const char *name, int64_t *value);
+
+/* Input comes alike from the query, a form or a JSON body. An error names its field. Text is trimmed, is UTF-8 and
+ * has no control characters; an optional field that is absent is "". A form that is shown again keeps what was
+ * typed, except passwords, files and private keys. */
+enum presence { OPTIONAL, REQUIRED };
+MUST_USE bool input_line(struct request *r, const char *name, enum presence presence, size_t max_characters,
+                         const char **value);
+MUST_USE bool input_lines(struct request *r, const char *name, enum presence presence, size_t max_characters,
+                          const char **value);
+/* Required UTF-8, exactly as it came: a password, a script. */
+MUST_USE bool input_verbatim(struct request *r, const char *name, size_t max_bytes, const char **value);
+/* Optional: `*value` stays as it is when the field is absent. */
+MUST_USE bool input_int(struct request *r, const char *name, int64_t *value);
+/* An optional date or RFC 3339 time that has not passed; 0 when absent. */
+MUST_USE bool input_future(struct request *r, const char *name, int64_t *time);
+/* A required size of more than 0, as base/size.h reads it. */
+MUST_USE bool input_size(struct request *r, const char *name, int64_t *bytes);
+/* A repeated field or an array of strings. */
+MUST_USE bool input_list(struct request *r, const char *name, json_t **values);
+/* A ticked box, or JSON's true. */
+bool input_flag(struct request *r, const char *name);
+/* Unchecked bytes, possibly none. A body of type application/octet-stream is the field "file". */
+struct bytes input_bytes(struct request *r, const char *name);
+/* A field that no handler reads is reported to the sender as ignored. This says that one is known without reading it.
+ */
+void input_accept(struct request *r, const char *name);
+/* The body as it came, for checking a signature. */
+struct bytes input_body(struct request *r);
+/* NULL if absent. */
+const char *input_header(struct request *r, const char *name);
+
+/* True in a browser, and for a token with this scope. */
+bool request_has_scope(const struct request *r, const struct scope *scope);
+/* Names the session or token that the request came with, and gives no access: the start of its row's `hash`. */
+enum { CREDENTIAL_NAME_BYTES = 16 };
+const char *request_credential_name(struct request *r);
+
+/* Each of these is true. A browser is sent on to `location` and shown the notice there. */
+bool reply_value(struct request *r, json_t *value);
+bool reply_done(struct request *r, const char *location, const char *notice);
+bool reply_created(struct request *r, json_t *value, const char *location, const char *notice);
+
+/* Offers a link beside the error that the handler is about to fail with. False. */
+bool reply_suggest(struct request *r, const char *href, const char *label);
+/* Shows an object's members in the form's fields of the same names, unless the form has been sent. */
+void form_fill(struct request *r, json_t *values);
+/* The handler of a page that needs no data. */
+route_handler show_page;
+
+/* Sends bytes that are not a page, to be saved under `filename`, or with NULL as they are. */
+bool reply_bytes(struct request *r, const char *content_type, const char *filename, struct bytes body);
+
+/* The same for a body too large to hold. `next` gives the part at an offset, and at the end an empty one. It is called
+ * as the same actor, in the route's pool, each time that the client has taken the last part. */
+typedef bool stream_reader(struct ctx *c, const json_t *state, int64_t offset, struct bytes *part);
+MUST_USE bool reply_stream(struct request *r, const char *content_type, const char *filename, stream_reader *next,
+                           json_t *state);
+
+/* A list, newest first. Read the cursor, select `... AS cursor ... WHERE cursor < ?` LIST_ORDER, and reply. */
+#define LIST_ORDER " ORDER BY cursor DESC LIMIT 51"
+MUST_USE bool input_cursor(struct request *r, int64_t *before);
+bool reply_list(struct request *r, struct table rows);
+/* The address of this list, with the same filters, from a cursor on. */
+const char *list_link(struct request *r, const char *cursor);
+/* The list at `path`, with the filters that its form carried in its query. */
+const char *list_address(struct request *r, const char *path);
+/* For a list that is always short. */
+bool reply_whole_list(struct request *r, struct table rows);
+/* The same, as the `items` of this object. */
+bool reply_rows(struct request *r, struct table rows, json_t *value);

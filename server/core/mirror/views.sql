@@ -1,0 +1,39 @@
+-- The one rule for who sees a job, and who may cancel it.
+CREATE TEMP VIEW visible_job AS
+SELECT *, username IS (SELECT username FROM my_cluster_name) AS is_mine,
+    actor_is_admin() OR username IS (SELECT username FROM my_cluster_name) OR account IN led_account AS may_cancel
+FROM mirror.job
+WHERE actor_is_admin() OR username IS (SELECT username FROM my_cluster_name) OR +account IN my_account;
+
+-- The fields of struct job. The index job_by_user has all that they need.
+CREATE TEMP VIEW job_summary AS
+SELECT id AS row_id, position, label, name, username AS user, account, state, reason, base_id, part, is_array, array_row,
+    is_replaced, is_over, coalesce(exit_code, -1) AS exit_code, coalesce(signal, -1) AS signal, node_count, cpus, gpus,
+    shards, limit_seconds, submitted_at,
+    coalesce(max(iif(is_over, ended_at, coalesce(paused_at, now())) - started_at - suspended_seconds, 0), -1) AS run_seconds
+FROM visible_job;
+
+-- The states in which a job ended badly.
+CREATE TEMP VIEW failure_state AS
+VALUES ('FAILED'), ('TIMEOUT'), ('OUT_OF_MEMORY'), ('NODE_FAIL'), ('BOOT_FAIL'), ('PREEMPTED'), ('DEADLINE');
+
+-- As in sinfo: those that are neither hidden nor closed to the actor. Whoever is in AllowGroups sees a hidden one.
+CREATE TEMP VIEW visible_partition AS
+SELECT name FROM mirror.partition
+WHERE actor_is_admin() OR actor_id() = 0 OR iif(
+    json_array_length(partition_json, '$.allowed_groups'),
+    (SELECT username FROM person WHERE id = actor_id()) IN (SELECT value FROM json_each(partition_json, '$.allowed_users'))
+    OR EXISTS (
+        SELECT 1 FROM team WHERE id IN my_team AND team.name IN (SELECT value FROM json_each(partition_json, '$.allowed_groups'))
+    ),
+    partition_json ->> 'is_hidden' IS NOT TRUE
+);
+
+-- Those, and any that the actor has named, in a list with commas.
+CREATE TEMP VIEW seen_partition AS
+SELECT name FROM mirror.partition WHERE name IN visible_partition OR instr(',' || argument('named') || ',', ',' || name || ',');
+
+CREATE TEMP VIEW seen_node AS
+SELECT rowid AS position, name, node_json FROM mirror.node
+WHERE actor_is_admin() OR NOT json_array_length(node_json, '$.partitions')
+OR EXISTS (SELECT 1 FROM json_each(node_json, '$.partitions') WHERE value IN seen_partition);

@@ -1,8 +1,0 @@
-/* What the pages of standing show besides the API's fields: words and charts. */
-#pragma once
-
-#include "server/http/route.h"
-
-/* Each fills r->view. */
-MUST_USE bool page_show_groups(struct ctx *c, struct request *r, json_t *groups);
-MUST_USE bool page_show_group(struct ctx *c, struct request *r, json_t *group);

@@ -1,0 +1,22 @@
+/* Apps: jobs that serve HTTP, as the actor may see them. */
+#pragma once
+
+#include "db/task.h"
+#include "server/core/http/route.h"
+
+/* The cards of the live apps, then those of the actor's last few ended ones. */
+MUST_USE bool apps_list(struct ctx *c, json_t **cards);
+MUST_USE bool apps_find(struct ctx *c, int64_t id, json_t **card);
+/* Adds `tunnel` to the card of one of the actor's own apps that is ready. It holds the secret. */
+MUST_USE bool apps_add_tunnel(struct ctx *c, json_t *card);
+
+/* Sends a job for the app that the request describes. Needs the WAITS pool. */
+MUST_USE bool apps_launch(struct ctx *c, struct request *r, int64_t *id);
+
+/* Access ends at once, and a task cancels the job. Without a cause, the job has ended by itself. */
+MUST_USE bool apps_end(struct ctx *c, int64_t id, const char *cause);
+extern const struct task_kind stop_app_task;
+
+#define STOPPED_BY_OWNER "You stopped it." /* an app's end_cause */
+
+extern const struct scope services_scope;

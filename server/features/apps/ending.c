@@ -1,0 +1,47 @@
+#include "server/features/apps/apps.h"
+
+#include "agent/client.h"
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/core/accounts/groups.h"
+#include "server/core/mirror/mirror.h"
+#include "server/features/apps/watcher.h"
+
+static bool cancel_job(struct ctx *c, int64_t id)
+{
+    bool is_seen, is_over, may_yet_show;
+    const char *job_id;
+
+    if (!watcher_find_unanswered(c, id)
+        || !db_one(c,
+                   "SELECT CAST(job_id AS TEXT), has_job, is_over, created_at > :now - :unseen_job_seconds"
+                   " FROM app_status WHERE id = :id",
+                   IN(NAMED(unseen_job_seconds, UNSEEN_JOB_SECONDS), id),
+                   OUT(&job_id, &is_seen, &is_over, &may_yet_show)))
+        return recover_from(c, E_NOT_FOUND);
+    if (!is_seen)
+        return !may_yet_show || fail(c, E_UNAVAILABLE, "The app's job has not been seen in Slurm's queue yet.");
+    if (!is_over && !agent_call(c, "slurm.cancel", OBJECT(c, {"job", J(job_id)}), NULL))
+        return recover_from(c, E_NOT_FOUND) || recover_from(c, E_CONFLICT);
+    mirror_wake();
+    return true;
+}
+
+const struct task_kind stop_app_task = {"stop_app", "Stop an app's job", &cluster_lane, cancel_job};
+
+static bool end_row(struct ctx *c, int64_t id, const char *cause)
+{
+    if (!db_one(c,
+                "UPDATE app SET ended_at = :now, end_cause = :cause, problem = NULL, secret = '', port = NULL"
+                " WHERE id = :id AND ended_at IS NULL RETURNING id",
+                IN(cause, id), OUT(&id)))
+        return recover_from(c, E_NOT_FOUND);
+    return db_run(c, "DELETE FROM app_pass WHERE app_id = ?", IN(id))
+        && (!cause
+            || (task_add(c, &stop_app_task, id) && audit(c, "app.stopped", text_format(c, "app %" PRId64, id), cause)));
+}
+
+bool apps_end(struct ctx *c, int64_t id, const char *cause)
+{
+    return tx_begin(c) && tx_end(c, end_row(c, id, cause));
+}

@@ -1,0 +1,261 @@
+#include "server/features/apps/apps.h"
+
+#include "base/crypto.h"
+#include "db/audit.h"
+#include "db/db.h"
+#include "server/core/accounts/people.h"
+#include "server/core/mirror/jobs.h"
+#include "server/core/mirror/mirror.h"
+#include "server/core/portal/feature.h"
+#include "server/features/apps/doctor.h"
+#include "server/features/apps/gate.h"
+#include "server/features/apps/kinds.h"
+#include "server/features/apps/passes.h"
+#include "server/features/apps/settings.h"
+#include "server/features/apps/watcher.h"
+#include "server/features/jobs/jobs.h"
+#include "server/features/submit/submit.h"
+
+enum { LOG_TAIL_BYTES = 16 * 1024, MAX_NEXT_BYTES = 2000 };
+
+static json_t *describe_kinds(struct ctx *c)
+{
+    json_t *kinds = j_array(c);
+
+    for (const struct app_kind *kind = app_kinds(); kind; kind = kind->next)
+        j_push(kinds, app_kind_describe(c, kind));
+    return kinds;
+}
+
+static bool list_kinds(struct ctx *c, struct request *r)
+{
+    return reply_whole_list(r, table_of_objects(c, describe_kinds(c)));
+}
+
+static bool show_site(struct ctx *c, struct request *r)
+{
+    j_set(r->view, "is_proxied", apps_are_proxied());
+    j_set(r->view, "idle_seconds", app_config.idle_seconds);
+    return mirror_show_contact(c, r);
+}
+
+/* Whoever has an app's secret or link runs code as its owner, which a token that only reads must not give. */
+static bool add_tunnel(struct ctx *c, struct request *r, json_t *card)
+{
+    return !request_has_scope(r, &jobs_scope) || apps_add_tunnel(c, card);
+}
+
+static bool list_apps(struct ctx *c, struct request *r)
+{
+    json_t *cards, *card;
+    bool has_account;
+    size_t i;
+
+    if (!show_site(c, r) || !apps_list(c, &cards)
+        || !db_one(c, "SELECT home IS NOT NULL FROM person WHERE id = :me", IN(), OUT(&has_account)))
+        return false;
+    json_array_foreach (cards, i, card)
+        if (!add_tunnel(c, r, card))
+            return false;
+    j_set(r->view, "has_account", has_account);
+    j_set(r->view, "kinds", describe_kinds(c));
+    return reply_whole_list(r, table_of_objects(c, cards));
+}
+
+/* Start again. */
+static bool fill_from_earlier_app(struct ctx *c, struct request *r)
+{
+    int64_t id = 0;
+    json_t *earlier;
+
+    if (!input_int(r, "from", &id)
+        || (id
+            && !(db_row(c, "SELECT form AS form_json FROM app WHERE id = ? AND person_id = :me", IN(id), &earlier)
+                 || not_found(c, "You have no such app."))))
+        return false;
+    if (id)
+        form_fill(r, j_get(earlier, "form"));
+    form_fill(r, OBJECT(c, {"nodes", J("2")}, {"gpus", J("1")}, {"time", J("2:00:00")}, {"cpus", J("4")}));
+    return true;
+}
+
+static bool show_form(struct ctx *c, struct request *r)
+{
+    if (!fill_from_earlier_app(c, r))
+        return false;
+    const struct app_kind *kind = app_kind_named(input_bytes(r, "kind").data);
+    const char *once = input_bytes(r, "once").data, *partition = input_bytes(r, "partition").data;
+    struct person me;
+    json_t *groups;
+
+    if (!people_me_on_cluster(c, &me) || !(kind || fail(c, E_NOT_FOUND, "There is no such kind of app here."))
+        || !show_site(c, r)
+        || !plan_offer(c, *partition ? partition : app_config.partition, input_bytes(r, "gpu_type").data, r->view)
+        || !db_rows(c,
+                    "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id"
+                    " WHERE person_id = :me ORDER BY member.id",
+                    IN(input_bytes(r, "group").data), &groups))
+        return false;
+    j_set(r->view, "groups", json_array_size(groups) > 1 ? groups : NULL);
+    j_set(r->view, "once", *once ? once : secret_new(c));
+    return reply_value(r, app_kind_describe(c, kind));
+}
+
+static const char *page_of(struct ctx *c, const json_t *card)
+{
+    return text_format(c, "/apps/%" PRId64, j_int(card, "id"));
+}
+
+static bool start_app(struct ctx *c, struct request *r)
+{
+    json_t *card;
+    int64_t id;
+
+    return apps_launch(c, r, &id) && apps_find(c, id, &card) && reply_created(r, card, page_of(c, card), NULL);
+}
+
+static bool find(struct ctx *c, struct request *r, json_t **card)
+{
+    int64_t id;
+
+    return path_int(r, "id", &id) && apps_find(c, id, card);
+}
+
+static void show_log(struct ctx *c, struct request *r, const json_t *card)
+{
+    struct job job;
+    json_t *chunk;
+
+    if (!job_find(c, or_empty(j_text(card, "job_id")), &job))
+        recover(c);
+    else if (job_log_read(c, &job, false, -LOG_TAIL_BYTES, &chunk))
+        j_set(r->view, "log", job_log_for_display(c, j_text(chunk, "text")));
+    else
+        j_set(r->view, "log_problem", recover(c).message);
+}
+
+static bool show_app(struct ctx *c, struct request *r)
+{
+    const char *url = NULL;
+    json_t *card;
+
+    if (!find(c, r, &card) || !show_site(c, r) || !add_tunnel(c, r, card))
+        return false;
+    if (!r->is_api && j_bool(card, "is_mine"))
+        show_log(c, r, card);
+
+    bool may_open =
+        request_has_scope(r, &jobs_scope) || (j_bool(card, "is_service") && request_has_scope(r, &services_scope));
+    if (r->is_api && may_open && j_bool(card, "can_open")
+        && !pass_link(c, j_int(card, "id"), request_credential_name(r), "", &url))
+        return false;
+    j_set(card, "open_url", url);
+    return reply_value(r, card);
+}
+
+static bool open_app(struct ctx *c, struct request *r)
+{
+    const char *next = input_bytes(r, "next").data, *url;
+    json_t *card;
+
+    if (!find(c, r, &card))
+        return false;
+    if (!j_bool(card, "can_open"))
+        return reply_done(r, page_of(c, card), NULL);
+    if (*next != '/' || !text_only(next, LOWER UPPER DIGITS "-._~:/?[]@!$&'()*+,;=%", MAX_NEXT_BYTES))
+        next = "";
+    return pass_link(c, j_int(card, "id"), request_credential_name(r), next, &url) && reply_done(r, url, NULL);
+}
+
+static bool find_own_live(struct ctx *c, struct request *r, json_t **card)
+{
+    return find(c, r, card)
+        && (j_bool(*card, "is_mine") || fail(c, E_FORBIDDEN, "Only %s can change this app.", j_text(*card, "user")))
+        && (!text_equal(j_text(*card, "state"), "ended") || fail(c, E_CONFLICT, "This app has ended."));
+}
+
+static bool reply_card(struct ctx *c, struct request *r, const char *location, const char *notice)
+{
+    json_t *card;
+
+    return find(c, r, &card) && reply_value(r, card) && reply_done(r, location ? location : page_of(c, card), notice);
+}
+
+static bool stop_app(struct ctx *c, struct request *r)
+{
+    json_t *card;
+
+    return (find_own_live(c, r, &card) ? apps_end(c, j_int(card, "id"), STOPPED_BY_OWNER) : recover_from(c, E_CONFLICT))
+        && reply_card(c, r, "/apps", "The app is being stopped.");
+}
+
+static bool keep_app(struct ctx *c, struct request *r)
+{
+    json_t *card;
+
+    return find_own_live(c, r, &card)
+        && db_run(c, "UPDATE app SET used_at = :now, warned_at = NULL WHERE id = ?", IN(j_int(card, "id")))
+        && reply_card(c, r, NULL, "It keeps running.");
+}
+
+static bool share_app(struct ctx *c, struct request *r)
+{
+    bool is_shared = input_flag(r, "shared");
+    json_t *card;
+
+    return find_own_live(c, r, &card)
+        && (!is_shared || j_bool(card, "is_service")
+            || fail_field(c, "shared", "This app runs any code as you, so it cannot be opened to others."))
+        && tx_begin(c)
+        && tx_end(c, db_run(c, "UPDATE app SET is_shared = :is_shared WHERE id = :id", IN(is_shared, j_int(card, "id")))
+                         && audit(c, is_shared ? "app.shared" : "app.unshared",
+                                  text_format(c, "app %" PRId64, j_int(card, "id")), j_text(card, "group")))
+        && reply_card(c, r, NULL, is_shared ? "Your group can now use it." : "Only you can use it now.");
+}
+
+static bool start(struct ctx *c)
+{
+    return app_settings_check(c) && app_kinds_load(c, app_config.definitions) && gate_open(c);
+}
+
+static const struct route routes[] = {
+    {GET, "/apps", SIGNED_IN, list_apps, "apps/index", .menu = "Apps"},
+    {GET, "/apps/new", SIGNED_IN, show_form, "apps/new", .is_page_only = true},
+    {GET, "/apps/kinds", SIGNED_IN, list_kinds},
+    {POST, "/apps", SIGNED_IN, start_app, .form = "/apps/new", .scope = &jobs_scope, .pool = WAITS},
+    {GET, "/apps/:id", SIGNED_IN, show_app, "apps/show", .pool = WAITS},
+    {GET, "/apps/:id/open", SIGNED_IN, open_app, .is_page_only = true},
+    {POST, "/apps/:id/keep", SIGNED_IN, keep_app, .scope = &jobs_scope},
+    {POST, "/apps/:id/share", SIGNED_IN, share_app, .scope = &jobs_scope},
+    {DELETE, "/apps/:id", SIGNED_IN, stop_app, .scope = &jobs_scope},
+    {0},
+};
+
+const struct scope services_scope = {"services", "Call your own services, and those opened to your groups"};
+
+/* An app's job is named by its label. */
+static bool name_jobs(struct ctx *c, const char *search, json_t *names)
+{
+    json_t *labels;
+
+    return db_column(c, "SELECT label FROM app WHERE (:admin OR person_id = :me) AND has_text(name, ?)", IN(search),
+                     &labels)
+        && json_array_extend(names, labels) == 0;
+}
+
+static void follow_jobs(void)
+{
+    worker_wake(&app_watcher);
+}
+
+const struct feature apps_feature = {
+    .settings = app_settings,
+    .routes = routes,
+    .checks = app_checks,
+    .tasks = TASKS(&stop_app_task),
+    .workers = WORKERS(&app_watcher, &app_relay),
+    .scopes = SCOPES(&services_scope),
+    .start = start,
+    .jobs_changed = follow_jobs,
+    .name_jobs = name_jobs,
+};

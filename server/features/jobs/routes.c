@@ -1,0 +1,316 @@
+#include "server/features/jobs/jobs.h"
+
+#include "db/db.h"
+#include "server/core/accounts/people.h"
+#include "server/core/mirror/mirror.h"
+#include "server/core/portal/events.h"
+#include "server/core/portal/feature.h"
+#include "server/features/jobs/actions.h"
+#include "server/features/jobs/explain.h"
+#include "server/features/storage/storage.h"
+
+#include <sys/param.h>
+
+enum { TAIL_BYTES = 32 * 1024, SEARCH_DAYS = 30 };
+
+const struct scope jobs_scope = {"jobs", "Submit and cancel jobs, which runs code as you"};
+
+static bool read_filter(struct request *r, struct job_filter *filter)
+{
+    input_accept(r, "all");
+    return input_line(r, "user", OPTIONAL, 100, &filter->user) && input_line(r, "group", OPTIONAL, 100, &filter->group)
+        && input_line(r, "state", OPTIONAL, 30, &filter->state) && input_line(r, "q", OPTIONAL, 200, &filter->search)
+        && input_line(r, "array", OPTIONAL, 20, &filter->array) && input_cursor(r, &filter->before);
+}
+
+static void show_selection(struct request *r, const struct jobs *jobs)
+{
+    EACH (job, *jobs)
+        if (!job->is_over && job->details->may_cancel)
+            j_set(r->view, "can_select", YES);
+}
+
+/* A task or a part is listed as the job that it belongs to. A search for the id of an older job goes back far enough
+ * to find it. */
+static int64_t widen_search(struct ctx *c, struct job_filter *filter)
+{
+    struct job job;
+
+    if (*filter->search && !*filter->array && job_find(c, filter->search, &job)) {
+        filter->search = text_of_int(c, job.base_id);
+        return MAX(SEARCH_DAYS, (clock_now() - job.submitted_at) / DAY + 1);
+    }
+    recover(c);
+    return SEARCH_DAYS;
+}
+
+static bool list_jobs(struct ctx *c, struct request *r)
+{
+    struct job_filter filter = {0};
+    struct person me;
+    struct table rows;
+    struct jobs jobs;
+
+    if (!read_filter(r, &filter) || !people_get(c, c->actor.id, &me) || !mirror_show_contact(c, r))
+        return false;
+
+    /* The page opens on one's own jobs. The API filters only as it is told. */
+    bool is_mine = !r->is_api && me.home && !input_flag(r, "all") && !*filter.user && !*filter.group && !*filter.array;
+    if (is_mine)
+        filter.user = me.username;
+    j_set(r->view, "is_mine", is_mine);
+    j_set(r->view, "has_account", (bool)me.home);
+    bool is_filtered = *filter.state || *filter.search;
+    bool is_search = is_filtered && (*filter.search || !text_has_word("RUNNING PENDING", filter.state));
+    j_set(r->view, "is_filtered", is_filtered);
+    j_set(r->view, "is_live", (bool)!is_search);
+
+    /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. */
+    int64_t days = widen_search(c, &filter);
+    if (is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array
+        && !jobs_position_of_past(c, days * DAY, &filter.after))
+        return false;
+    if (!jobs_list(c, &filter, &jobs) || !jobs_to_table(c, jobs, r->is_api, &rows))
+        return false;
+    if (filter.after)
+        j_set(r->view, "earlier",
+              OBJECT(c, {"days", J(days)}, {"link", J(list_link(r, text_of_int(c, filter.after)))}));
+    show_selection(r, &jobs);
+    return reply_list(r, rows);
+}
+
+/* A log that cannot be read should not hide the job. */
+static const char *show_log_tail(struct ctx *c, struct request *r, const struct job *job, bool standard_error,
+                                 json_t *value)
+{
+    json_t *chunk;
+
+    if (!job_log_read(c, job, standard_error, -TAIL_BYTES, &chunk)) {
+        j_set(r->view, "log_problem", recover(c).message);
+        return "";
+    }
+    j_set(chunk, "text", job_log_for_display(c, j_text(chunk, "text")));
+    j_set(r->view, standard_error ? "error_log" : "log", chunk);
+    j_set(value, standard_error ? "error_path" : "output_path", j_text(chunk, "path"));
+    return j_text(chunk, "text");
+}
+
+/* A reading of the quota says nothing of a job that ended long before it. */
+static const char *explain_empty_log(struct ctx *c, const struct job *job, const char *path)
+{
+    const char *finding = NULL;
+
+    if (job->details->ended_at > clock_now() - DAY && !storage_explain_full(c, path, &finding))
+        recover(c);
+    return finding;
+}
+
+static void show_logs(struct ctx *c, struct request *r, const struct job *job, const struct job_logs *logs,
+                      json_t *value)
+{
+    bool has_failed = text_equal(job->state, "FAILED");
+
+    if (r->is_api && !has_failed)
+        return;
+
+    const char *output = show_log_tail(c, r, job, false, value);
+    const char *error = text_equal(logs->output_path, logs->error_path) ? "" : show_log_tail(c, r, job, true, value);
+    if (!has_failed)
+        return;
+
+    const char *finding = explain_log(text_format(c, "%s\n%s", output, error)), *outcome = job_explain_outcome(c, job);
+    if (!finding && !*output && !j_text(r->view, "log_problem"))
+        finding = explain_empty_log(c, job, logs->output_path);
+    if (text_starts(outcome, "Failed to start"))
+        outcome = "Failed, most likely because its log could not be written.";
+    if (finding)
+        j_set(value, "explanation", text_format(c, "%s %s", outcome, finding));
+}
+
+static bool show_to_owner(struct ctx *c, struct request *r, const struct job *job, json_t *value)
+{
+    int64_t row_id = job->is_part ? 0 : job->row_id, array_row = job->is_whole_array ? job->array_row : 0;
+    struct job_logs logs;
+    json_t *pending;
+
+    if (!job_find_logs(c, job, &logs)
+        || !db_row(c,
+                   "SELECT sum(reason = 'JobHeldUser') AS can_release, sum(reason NOT IN ('JobHeldUser',"
+                   " 'JobHeldAdmin')) AS can_hold FROM mirror.job WHERE state = 'PENDING' AND NOT is_lost"
+                   " AND (id = :row_id OR array_row = :array_row)",
+                   IN(row_id, array_row), &pending))
+        return false;
+    j_set(value, "output_path", logs.output_path);
+    j_set(value, "error_path", logs.error_path);
+    j_set(r->view, "is_mine", YES);
+    j_set(r->view, "has_script", (bool)(job->details->is_batch && !job->is_part));
+    json_object_update(r->view, pending);
+    if (!job->is_whole_array)
+        show_logs(c, r, job, &logs, value);
+    return true;
+}
+
+static bool show_tasks(struct ctx *c, struct request *r, const struct job *job, json_t *value)
+{
+    const char *failed;
+    struct table rows;
+    struct jobs tasks;
+
+    if (!job_failed_tasks(c, job, &failed))
+        return false;
+    j_set(j_get(value, "tasks"), "failed_indexes", failed);
+    if (r->is_api)
+        return true;
+    if (!jobs_list(c, &(struct job_filter){.before = INT64_MAX, .array = job->label}, &tasks)
+        || !jobs_to_table(c, tasks, false, &rows))
+        return false;
+    j_set(r->view, "task_list", OBJECT(c, {"items", J(table_to_json(c, &rows))}));
+    return true;
+}
+
+static bool show_job(struct ctx *c, struct request *r)
+{
+    json_t *value, *runs;
+    struct job job;
+
+    if (!job_find(c, path_text(r, "id"), &job) || !job_to_json(c, &job, &value) || !mirror_show_contact(c, r)
+        || !job_earlier_runs(c, &job, &runs))
+        return false;
+    j_set(value, "earlier_runs", runs);
+    if (text_equal(job.state, "PENDING"))
+        mirror_watch_job(job.base_id);
+    if (job.details->is_mine && !show_to_owner(c, r, &job, value))
+        return false;
+    if (job.is_whole_array && !show_tasks(c, r, &job, value))
+        return false;
+    return events_job_panel(c, r, &job, value) && reply_value(r, value);
+}
+
+/* For the heading of a page about it. */
+static void name_job(struct request *r, const struct job *job)
+{
+    j_set(r->view, "job", OBJECT(r->c, {"id", J(job->label)}, {"name", J(job->name)}));
+}
+
+static bool find_log(struct ctx *c, struct request *r, struct job *job, bool *standard_error)
+{
+    const char *stream;
+
+    if (!job_find(c, path_text(r, "id"), job) || !input_line(r, "stream", OPTIONAL, 20, &stream))
+        return false;
+    *standard_error = text_equal(stream, "error");
+    return !*stream || text_has_word("output error", stream)
+        || fail_field(c, "stream", "Stream must be output or error.");
+}
+
+static bool show_log(struct ctx *c, struct request *r)
+{
+    int64_t offset = 0;
+    bool standard_error;
+    struct job job;
+    json_t *chunk;
+
+    if (!find_log(c, r, &job, &standard_error) || !input_int(r, "offset", &offset)
+        || !job_log_read(c, &job, standard_error, offset, &chunk))
+        return false;
+    if (!r->is_api)
+        j_set(r->view, "text", job_log_for_display(c, j_text(chunk, "text")));
+    name_job(r, &job);
+    j_set(r->view, "has_more", (bool)(j_int(chunk, "next_offset") < j_int(chunk, "size_bytes")));
+    j_set(r->view, "earlier_offset", MAX(j_int(chunk, "offset") - LOG_CHUNK_BYTES, 0));
+    j_set(r->view, "last_offset", MAX(j_int(chunk, "size_bytes") - LOG_CHUNK_BYTES, 0));
+    return reply_value(r, chunk);
+}
+
+static bool download_log(struct ctx *c, struct request *r)
+{
+    bool standard_error;
+    struct job job;
+    json_t *file;
+
+    if (!find_log(c, r, &job, &standard_error) || !job_log_file(c, &job, standard_error, &file))
+        return false;
+    if (!j_get(file, "since"))
+        return fail(c, E_NOT_FOUND, "This job has not started, so it has no log.");
+    return reply_stream(r, "application/octet-stream", strrchr(j_text(file, "path"), '/') + 1, job_log_bytes, file);
+}
+
+static bool show_script(struct ctx *c, struct request *r)
+{
+    const char *script;
+    struct job job;
+
+    if (!job_find(c, path_text(r, "id"), &job) || !jobs_script(c, &job, &script))
+        return false;
+    name_job(r, &job);
+    return reply_value(r, OBJECT(c, {"script", J(script)}));
+}
+
+/* A task that is cancelled before it starts has no page afterwards. */
+static bool back_to_job(struct request *r, const struct job *job, const char *notice)
+{
+    struct job after;
+    bool is_there = job_find(r->c, job->label, &after);
+
+    recover(r->c);
+    return reply_done(r, CONCAT(r->c, "/jobs/", is_there ? job->label : text_of_int(r->c, job->base_id)), notice);
+}
+
+static bool cancel_job(struct ctx *c, struct request *r)
+{
+    struct job job;
+
+    return job_find(c, path_text(r, "id"), &job) && jobs_cancel(c, &job)
+        && back_to_job(r, &job, "The job is cancelled.");
+}
+
+static bool hold_job(struct ctx *c, struct request *r)
+{
+    struct job job;
+
+    return job_find(c, path_text(r, "id"), &job) && jobs_hold(c, &job, true)
+        && back_to_job(r, &job, "The job is held.");
+}
+
+static bool release_job(struct ctx *c, struct request *r)
+{
+    struct job job;
+
+    return job_find(c, path_text(r, "id"), &job) && jobs_hold(c, &job, false)
+        && back_to_job(r, &job, "The job is released.");
+}
+
+static bool requeue_job(struct ctx *c, struct request *r)
+{
+    struct job job;
+
+    return job_find(c, path_text(r, "id"), &job) && jobs_requeue(c, &job)
+        && back_to_job(r, &job, "The job is back in the queue.");
+}
+
+static bool cancel_jobs(struct ctx *c, struct request *r)
+{
+    json_t *labels;
+    int64_t count;
+
+    return (input_flag(r, "mine") ? jobs_cancel_all_mine(c, &count)
+                                  : input_list(r, "ids", &labels) && jobs_cancel_several(c, labels, &count))
+        && reply_value(r, OBJECT(c, {"cancelled", J(count)}))
+        && reply_done(r, list_address(r, "/jobs"), text_format(c, "Cancelled %s.", text_count(c, count, "job")));
+}
+
+static const struct route routes[] = {
+    {GET, "/jobs", SIGNED_IN, list_jobs, "jobs/index", .menu = "Jobs"},
+    {POST, "/jobs/cancel", SIGNED_IN, cancel_jobs, .form = "/jobs", .scope = &jobs_scope, .pool = WAITS},
+    {GET, "/jobs/:id", SIGNED_IN, show_job, "jobs/show", .pool = WAITS},
+    {GET, "/jobs/:id/log", SIGNED_IN, show_log, "jobs/log", .pool = WAITS},
+    {GET, "/jobs/:id/log/download", SIGNED_IN, download_log, "jobs/log", .pool = WAITS},
+    {GET, "/jobs/:id/script", SIGNED_IN, show_script, "jobs/script", .pool = WAITS},
+    {POST, "/jobs/:id/cancel", SIGNED_IN, cancel_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
+    {POST, "/jobs/:id/hold", SIGNED_IN, hold_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
+    {POST, "/jobs/:id/release", SIGNED_IN, release_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
+    {POST, "/jobs/:id/requeue", SIGNED_IN, requeue_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
+    {0},
+};
+
+const struct feature jobs_feature = {.routes = routes, .scopes = SCOPES(&jobs_scope)};

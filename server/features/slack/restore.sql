@@ -1,0 +1,1 @@
+DELETE FROM slack_proof;

@@ -1,0 +1,27 @@
+/* A dstack task in place of a script, and the values that either may leave open. */
+#pragma once
+
+#include "server/core/http/route.h"
+#include "server/features/submit/dstack/dstack.h"
+#include "server/features/submit/submit.h"
+
+bool setting_containers(struct ctx *c, const char *value, void *target);
+bool setting_gpu_memory(struct ctx *c, const char *value, void *target);
+extern struct dstack_site task_site;
+
+/* What was sent to be run. */
+struct source {
+    const char *text, *field;
+    struct dstack_task *task; /* NULL: it is a script */
+};
+
+/* Reads the field "dstack", or else a script or a task as input_script does. Sets the submission's script and notes.
+ * With `source->text` already set, it takes that. */
+MUST_USE bool input_source(struct request *r, struct source *source, struct submission *submission);
+/* Says the present error, if it is about the script, in terms of the source. False. */
+bool source_blame(struct ctx *c, const struct source *source);
+
+/* The names whose values must come with this script or task. None if it cannot be read. */
+json_t *open_names(struct ctx *c, const char *text);
+/* Those values, all of them and no others, as a submission's `environment`. */
+MUST_USE bool input_open_values(struct request *r, const json_t *names, json_t **environment);

@@ -1,0 +1,64 @@
+#include "server/features/usage/hours.h"
+
+#include "base/clock.h"
+#include "db/db.h"
+
+/* Part of a day can only be counted from the rows of its jobs. */
+static bool check_cut(struct ctx *c, const char *field, int64_t time, int64_t needed_from)
+{
+    int64_t pruned_until;
+
+    return !(time % DAY)
+        || (db_one(c, "SELECT pruned_until FROM mirror.usage_state", IN(), OUT(&pruned_until))
+            && (!pruned_until || pruned_until < needed_from
+                || fail_field(c, field, "Until %s only the sums of whole days are kept. Give a date without a time.",
+                              clock_format(c, pruned_until, "%F"))));
+}
+
+static bool check_cuts(struct ctx *c, const struct selection *selection)
+{
+    int64_t last_day_begins = selection->to / DAY * DAY;
+
+    return check_cut(c, "from", selection->from, selection->from)
+        && check_cut(c, "to", selection->to, last_day_begins > selection->from ? last_day_begins : selection->from);
+}
+
+bool hours_summary(struct ctx *c, const struct selection *selection, json_t **summary)
+{
+    return check_cuts(c, selection)
+        && db_row(c, "SELECT * FROM usage_summary",
+                  IN(selection->scopes, selection->is_cluster, selection->from, selection->to), summary);
+}
+
+bool hours_by_step(struct ctx *c, const struct selection *selection, int64_t step_days, const json_t *names,
+                   json_t **rows)
+{
+    return db_rows(
+        c,
+        "SELECT (day - :from / 86400) / :step_days AS step, coalesce(named.key, -1) AS part,"
+        " round(total(gpu_seconds) / 3600, 6) AS gpu_hours, round(total(cpu_seconds) / 3600,"
+        " 6) AS cpu_hours FROM used LEFT JOIN (SELECT key, value FROM json_each(:names)"
+        " LIMIT 100) AS named ON named.value = used.part GROUP BY 1, 2",
+        IN(selection->scopes, selection->is_cluster, selection->from, selection->to, step_days, j_dump(c, names)),
+        rows);
+}
+
+bool hours_in_detail(struct ctx *c, const struct selection *selection, json_t **rows)
+{
+    return db_rows(c,
+                   "SELECT date(day * 86400, 'unixepoch') AS date, account AS 'group', part AS member, partition,"
+                   " gpu_type, round(total(gpu_seconds) / 3600, 6) AS gpu_hours, round(total(cpu_seconds) / 3600,"
+                   " 6) AS cpu_hours, sum(starts) AS jobs_started, sum(wait_seconds) / nullif(sum(starts),"
+                   " 0) AS mean_wait_seconds FROM used GROUP BY day, part, partition, gpu_type ORDER BY day, part,"
+                   " partition, gpu_type",
+                   IN(selection->scopes, selection->is_cluster, selection->from, selection->to), rows);
+}
+
+bool hours_groups(struct ctx *c, const struct selection *selection, json_t **groups)
+{
+    return check_cuts(c, selection)
+        && db_rows(c,
+                   "SELECT account AS name, min(day) AS first_day, max(day) AS last_day FROM used"
+                   " GROUP BY account ORDER BY account",
+                   IN(selection->scopes, selection->is_cluster, selection->from, selection->to), groups);
+}

@@ -1,6 +1,0 @@
-/* An admin's correction of someone's name or email address. */
-#pragma once
-
-#include "server/http/route.h"
-
-route_handler show_details_form, correct_details;
