@@ -61,6 +61,9 @@ target_link_libraries(gatehouse-agent agent acl)
 add_executable(gatehouse-logins agent/login_node/main.c)
 target_link_libraries(gatehouse-logins agent)
 
+add_executable(gatehouse-quota quota/file_server/main.c)
+target_link_libraries(gatehouse-quota quota)
+
 file(GLOB mail_sources CONFIGURE_DEPENDS notify/mailprog/*.c)
 if(mail_sources)
     add_executable(gatehouse-mail ${mail_sources})

@@ -118,7 +118,9 @@ bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm)
 
     if (!agent_call(c, "slurm.token", OBJECT(c, {"user", J(username)}), &result))
         return false;
-    *slurm = (struct slurm){j_text(result, "url"), j_text(result, "token"), (int)j_int(result, "version"), username,
-                            j_text(result, "cluster")};
+    *slurm = (struct slurm){j_text(result, "url"),         j_text(result, "token"),
+                            (int)j_int(result, "version"), username,
+                            j_text(result, "cluster"),     j_bool(result, "is_early"),
+                            j_text(result, "programs"),    j_text(result, "conf_file")};
     return true;
 }

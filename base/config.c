@@ -141,7 +141,7 @@ static bool apply_fallbacks(const struct reading *reading)
     return true;
 }
 
-bool config_read(struct ctx *c, const char *path, const struct setting *const *tables)
+static bool read_lines(struct ctx *c, const char *path, char ***lines)
 {
     struct bytes file;
     const char *text;
@@ -150,8 +150,37 @@ bool config_read(struct ctx *c, const char *path, const struct setting *const *t
         return false;
     if (!text_decode_file(c, file, &text))
         return reword(c, "%s: %s", path, c->error.message);
+    *lines = text_split(c, text_unix_lines(c, text), '\n');
+    return true;
+}
 
-    struct reading reading = {c, tables, text_split(c, text_unix_lines(c, text), '\n'), 0, j_object(c)};
+bool config_section_names(struct ctx *c, const char *path, const char *kind, json_t **names)
+{
+    const char *start = CONCAT(c, "[", kind, " ");
+    char **lines;
+
+    *names = j_array(c);
+    if (!read_lines(c, path, &lines))
+        return false;
+    for (; *lines; lines++) {
+        const char *line = text_trim(c, *lines);
+        if (!text_starts(line, start))
+            continue;
+
+        const char *name = text_from(c, line + strlen(start), strcspn(line + strlen(start), "]"));
+        if (!j_includes(*names, name))
+            j_push(*names, name);
+    }
+    return true;
+}
+
+bool config_read(struct ctx *c, const char *path, const struct setting *const *tables)
+{
+    struct reading reading = {c, tables, NULL, 0, j_object(c)};
+
+    if (!read_lines(c, path, &reading.lines))
+        return false;
+
     int bad_line = ini_parse_stream(next_line, &reading, take_value, &reading);
     if (bad_line && (bad_line < reading.line || !c->error.code)) {
         recover(c);

@@ -1,7 +1,7 @@
 /* INI files, read into variables that their modules declare. Settings do not change after start-up. */
 #pragma once
 
-#include "base/ctx.h"
+#include "base/json.h"
 
 struct setting {
     const char *section, *key;
@@ -23,3 +23,6 @@ bool setting_switch(struct ctx *c, const char *value, void *target);
 
 /* `tables` ends with NULL and each table with {0}. An error names the file and the line. The values live in `c`. */
 MUST_USE bool config_read(struct ctx *c, const char *path, const struct setting *const *tables);
+
+/* Each NAME for which the file has a section [KIND NAME], so that the caller can make a table for it. */
+MUST_USE bool config_section_names(struct ctx *c, const char *path, const char *kind, json_t **names);

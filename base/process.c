@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pwd.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -12,7 +13,7 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-enum { MAX_OUTPUT_BYTES = 16 << 20, MAX_VARIABLES = 64 };
+enum { MAX_OUTPUT_BYTES = 16 << 20, MAX_VARIABLES = 64, COMPLAINT_BYTES = 500, LOOKS_PER_SECOND = 20 };
 
 static const char *find_program(struct ctx *c, const char *name)
 {
@@ -25,10 +26,18 @@ static const char *find_program(struct ctx *c, const char *name)
     return *name == '/' ? name : NULL;
 }
 
+/* Vendors' tools keep root's login below root's home. Nobody else's home may configure what runs here. */
+static const char *home_variable(struct ctx *c)
+{
+    const struct passwd *entry = geteuid() == 0 ? getpwuid(0) : NULL;
+
+    return CONCAT(c, "HOME=", entry ? entry->pw_dir : "/nonexistent");
+}
+
 static bool spawn(struct ctx *c, const char *const *argv, const char *const *variables, int input, int output,
                   int errors, pid_t *pid)
 {
-    const char *environment[MAX_VARIABLES + 1] = {"PATH=" SYSTEM_PATH, "LC_ALL=C"};
+    const char *environment[MAX_VARIABLES + 1] = {"PATH=" SYSTEM_PATH, "LC_ALL=C", home_variable(c)};
     const char *program = find_program(c, argv[0]);
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
@@ -36,7 +45,7 @@ static bool spawn(struct ctx *c, const char *const *argv, const char *const *var
 
     if (!program)
         return fail(c, E_UNAVAILABLE, "The program %s is not installed.", argv[0]);
-    for (size_t i = 2; variables && *variables; i++) {
+    for (size_t i = 3; variables && *variables; i++) {
         if (i == MAX_VARIABLES)
             return fail(c, E_INTERNAL, "Too many variables for %s.", argv[0]);
         environment[i] = *variables++;
@@ -141,4 +150,25 @@ bool process_converse(struct ctx *c, const char *const *argv, const char *const 
     *said = CONCAT(c, text_mend(c, parts[0].data, parts[0].size), text_mend(c, parts[1].data, parts[1].size));
     *has_succeeded = status == 0;
     return true;
+}
+
+bool process_run_to_end(struct ctx *c, const char *const *argv, bool (*show_life)(struct ctx *c))
+{
+    int output = file_own(c, memfd_create("output", MFD_CLOEXEC)), status = 0;
+    char said[COMPLAINT_BYTES + 1] = "";
+    pid_t pid = 0, ended;
+
+    if (output < 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot hold the output of %s", argv[0]);
+    if (!spawn(c, argv, NULL, -1, output, output, &pid))
+        return false;
+    for (int look = 0; !(ended = waitpid(pid, &status, WNOHANG)); look++) {
+        if (look % LOOKS_PER_SECOND == 0 && !show_life(c))
+            return false;
+        usleep(1000000 / LOOKS_PER_SECOND);
+    }
+    if (ended < 0 || pread(output, said, COMPLAINT_BYTES, 0) < 0)
+        return fail_errno(c, E_INTERNAL, "Cannot wait for %s", argv[0]);
+    return status == 0
+        || fail(c, E_UNAVAILABLE, "%s failed: %s", argv[0], text_trim(c, text_mend(c, said, strlen(said))));
 }

@@ -15,3 +15,7 @@ MUST_USE bool process_run_with(struct ctx *c, const char *const *argv, const cha
 /* The same with an input. It succeeds whatever the exit status, and gives all that the program wrote, errors too. */
 MUST_USE bool process_converse(struct ctx *c, const char *const *argv, const char *const *variables, struct bytes input,
                                int timeout_seconds, const char **said, bool *has_succeeded);
+
+/* For a program that must not be interrupted. It has no time limit, and goes on even if `show_life`, which is called
+ * each second, fails. */
+MUST_USE bool process_run_to_end(struct ctx *c, const char *const *argv, bool (*show_life)(struct ctx *c));

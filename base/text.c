@@ -228,6 +228,18 @@ char *url_encode(struct ctx *c, const char *text)
     return encoded.data;
 }
 
+char *url_from_iri(struct ctx *c, const char *text)
+{
+    struct buffer encoded = buffer_new(c);
+
+    for (; *text; text++)
+        if (*text & 0x80)
+            buffer_format(&encoded, "%%%02X", (unsigned char)*text);
+        else
+            buffer_add_char(&encoded, *text);
+    return encoded.data;
+}
+
 struct bytes url_decode(struct ctx *c, const char *data, size_t size)
 {
     char *decoded = NEW(c, char, size + 1), *out = decoded;

@@ -93,4 +93,6 @@ MUST_USE bool text_decode_file(struct ctx *c, struct bytes file, const char **te
 
 /* Percent-encoding, as in a query string. */
 char *url_encode(struct ctx *c, const char *text);
+/* For a whole address: encodes only what is not ASCII. */
+char *url_from_iri(struct ctx *c, const char *text);
 struct bytes url_decode(struct ctx *c, const char *data, size_t size);

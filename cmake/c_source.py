@@ -82,4 +82,7 @@ def views(root: Path) -> dict[str, tuple[Path, str]]:
 
 
 def tables_read(sql: str) -> set[str]:
+    table = r"[a-z_][\w.]*(?:\([^()]*\))?(?:\s+(?:AS\s+)?[a-z_]\w*)?"
+    lists = re.findall(rf"\bFROM\s+({table}(?:\s*,\s*{table})+)", sql)
+    sql += "".join(" JOIN " + each for names in lists for each in re.sub(r"\(.*?\)", "", names).split(","))
     return set(re.findall(r"\b(?:FROM|JOIN|IN)\s+(?:main\.|old\.)?([a-z_][\w.]*)", sql))

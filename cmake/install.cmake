@@ -10,7 +10,7 @@ set(h2o_name libh2o-evloop.so.0.13)
 configure_file(${h2o_file} ${CMAKE_BINARY_DIR}/${private_folder}/${h2o_name} COPYONLY)
 set_target_properties(gatehouse PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../${private_folder}")
 
-install(TARGETS gatehouse gatehouse-agent gatehouse-logins gatehouse-mail DESTINATION bin)
+install(TARGETS gatehouse gatehouse-agent gatehouse-logins gatehouse-mail gatehouse-quota DESTINATION bin)
 install(FILES ${h2o_file} DESTINATION ${private_folder} RENAME ${h2o_name})
 install(PROGRAMS packaging/set-up scripts/install-hf-client DESTINATION ${private_folder})
 install(DIRECTORY packaging/config packaging/examples DESTINATION ${share_folder})

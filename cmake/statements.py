@@ -45,6 +45,8 @@ def faults_of(statement: c_source.Statement, views: dict[str, tuple[Path, str]],
     for value, each in zip(statement.values, names, strict=True):
         if not wanted.intersection(each):
             yield f"{value} has no parameter"
+        elif len(wanted.intersection(each)) > 1:
+            yield f"{value} would be the value of several parameters"
 
 
 def macros_in(sources: list[Path]) -> set[str]:

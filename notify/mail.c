@@ -20,12 +20,25 @@ static bool setting_smtp_url(struct ctx *c, const char *value, void *target)
         && setting_text(c, value, target);
 }
 
+static bool setting_token_url(struct ctx *c, const char *value, void *target)
+{
+    bool is_loopback = text_starts(value, "http://127.0.0.1:") && !strchr(value, '@');
+
+    return (!*value || is_loopback || text_starts(value, "https://") || fail(c, E_INVALID, "must start with https://"))
+        && setting_text(c, value, target);
+}
+
 const struct setting mail_settings[] = {
     {"mail", "server", setting_smtp_url, &server.url, "smtp://127.0.0.1:25"},
     {"mail", "from", setting_address, &sender, NULL},
     {"mail", "from_name", setting_text, &sender_name, "Gatehouse"},
     {"mail", "username", setting_text, &server.username, ""},
     {"mail", "password_file", setting_path, &server.password_file, ""},
+    {"mail", "oauth_token_url", setting_token_url, &server.oauth.token_url, ""},
+    {"mail", "oauth_client_id", setting_text, &server.oauth.client_id, ""},
+    {"mail", "oauth_secret_file", setting_path, &server.oauth.secret_file, ""},
+    {"mail", "oauth_scope", setting_text, &server.oauth.scope, ""},
+    {"mail", "oauth_refresh_token_file", setting_path, &server.oauth.refresh_token_file, ""},
     {"mail", "ca_file", setting_path, &server.ca_file, ""},
     {"mail", "allow_plain_text", setting_switch, &server.allow_plain_text, "no"},
     {0},

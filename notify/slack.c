@@ -3,7 +3,7 @@
 #include "base/fetch.h"
 #include "base/file.h"
 
-enum { TIMEOUT_SECONDS = 10, MAX_FIELDS = 10 };
+enum { TIMEOUT_SECONDS = 10, MAX_FIELDS = 10, SECTION_BYTES = 3000 };
 
 #define PASSING_ERRORS "ratelimited rate_limited service_unavailable request_timeout team_added_to_org"
 #define UNCERTAIN_ERRORS "internal_error fatal_error"
@@ -137,7 +137,12 @@ json_t *slack_header(struct ctx *c, const char *text)
 
 json_t *slack_section(struct ctx *c, const char *text)
 {
-    return OBJECT(c, {"type", J("section")}, {"text", J(plain(c, text, 3000))});
+    return OBJECT(c, {"type", J("section")}, {"text", J(plain(c, text, SECTION_BYTES))});
+}
+
+bool slack_section_holds(struct ctx *c, const char *text)
+{
+    return strlen(slack_escape(c, text)) <= SECTION_BYTES;
 }
 
 json_t *slack_fields(struct ctx *c, json_t *texts)

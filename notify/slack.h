@@ -23,7 +23,8 @@ char *slack_escape(struct ctx *c, const char *text);
 /* Blocks. Their text is shown as it is, never as markup, and is cut to Slack's limits. */
 json_t *slack_header(struct ctx *c, const char *text);
 json_t *slack_section(struct ctx *c, const char *text);
-json_t *slack_fields(struct ctx *c, json_t *texts); /* an array of up to 10 strings, set in two columns */
+bool slack_section_holds(struct ctx *c, const char *text); /* all of it */
+json_t *slack_fields(struct ctx *c, json_t *texts);        /* an array of up to 10 strings, set in two columns */
 json_t *slack_context(struct ctx *c, const char *text);
 json_t *slack_actions(struct ctx *c, json_t *buttons);
 json_t *slack_link_button(struct ctx *c, const char *label, const char *url);

@@ -6,7 +6,7 @@
 #include <curl/curl.h>
 #include <sys/param.h>
 
-enum { TIMEOUT_SECONDS = 30, SMTP_AUTHENTICATION_REQUIRED = 530 };
+enum { TIMEOUT_SECONDS = 30, SMTP_AUTHENTICATION_REQUIRED = 530, SMTP_PASSWORDS_ARE_OFF = 550 };
 
 static bool is_loopback(struct ctx *c, const char *url)
 {
@@ -18,13 +18,21 @@ static bool is_loopback(struct ctx *c, const char *url)
 static bool sign_in(struct ctx *c, CURL *curl, const struct smtp_server *server)
 {
     struct bytes password;
+    const char *token;
 
+    curl_easy_setopt(curl, CURLOPT_USERNAME, server->username);
+    if (!text_is_empty(server->oauth.token_url)) {
+        if (!oauth_token(c, &server->oauth, &token))
+            return false;
+        curl_easy_setopt(curl, CURLOPT_LOGIN_OPTIONS, "AUTH=XOAUTH2");
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token);
+        return true;
+    }
     if (!file_read(c, AT_FDCWD, server->password_file, 4096, &password)) {
         const char *cause = recover(c).message;
 
         return fail(c, E_UNAVAILABLE, "The mail password cannot be read. %s", cause);
     }
-    curl_easy_setopt(curl, CURLOPT_USERNAME, server->username);
     curl_easy_setopt(curl, CURLOPT_PASSWORD, text_trim(c, password.data));
     return true;
 }
@@ -42,6 +50,24 @@ static bool aim(struct ctx *c, CURL *curl, const struct smtp_server *server)
     return !*server->username || sign_in(c, curl, server);
 }
 
+static const char *explain(struct ctx *c, const struct smtp_server *server, CURL *curl, CURLcode result,
+                           const char *cause)
+{
+    long reply = 0;
+
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply);
+    cause = *cause ? cause : curl_easy_strerror(result);
+    if (result != CURLE_LOGIN_DENIED)
+        return cause;
+    if (!text_is_empty(server->oauth.token_url)) {
+        oauth_forget_token();
+        return text_format(c, "%s. The server does not take the OAuth token for %s.", cause, server->username);
+    }
+    return reply == SMTP_PASSWORDS_ARE_OFF
+             ? CONCAT(c, cause, ". The server may take no passwords: see [mail] oauth_token_url.")
+             : cause;
+}
+
 bool smtp_check(struct ctx *c, const struct smtp_server *server)
 {
     CURL *curl = fetch_handle(c);
@@ -55,8 +81,7 @@ bool smtp_check(struct ctx *c, const struct smtp_server *server)
 
     CURLcode result = curl_easy_perform(curl);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
-    return result == CURLE_OK
-        || fail(c, E_UNAVAILABLE, "%s: %s", server->url, *cause ? cause : curl_easy_strerror(result));
+    return result == CURLE_OK || fail(c, E_UNAVAILABLE, "%s: %s", server->url, explain(c, server, curl, result, cause));
 }
 
 bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct email *email)
@@ -86,5 +111,5 @@ bool smtp_send(struct ctx *c, const struct smtp_server *server, const struct ema
                    && result != CURLE_USE_SSL_FAILED;
     return result == CURLE_OK
         || fail(c, is_refused ? E_INVALID : E_UNAVAILABLE, "The mail to %s was not sent: %s", email->recipient,
-                *cause ? cause : curl_easy_strerror(result));
+                explain(c, server, curl, result, cause));
 }

@@ -8,13 +8,21 @@ static bool tag(struct ctx *c, const struct quota_volume *volume, struct quota_d
         NULL);
 }
 
-/* The line is: project, P if it is inherited, path. */
+/* The line is: project, P if it is inherited, path. Without the P new files are not counted, so it is as good as none.
+ */
 static bool identify(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir)
 {
     const char *output;
 
-    return tool_run(c, volume, ARGV("lfs", "project", "-d", quota_path(c, volume, dir->name)), &output)
-        && (text_to_int(word_at(tool_words(c, output), 0), &dir->project) || tool_misread(c, "lfs", output));
+    if (!tool_run(c, volume, ARGV("lfs", "project", "-d", quota_path(c, volume, dir->name)), &output))
+        return false;
+
+    const json_t *words = tool_words(c, output);
+    if (!text_to_int(word_at(words, 0), &dir->project))
+        return tool_misread(c, "lfs", output);
+    if (!text_equal(word_at(words, 1), "P"))
+        dir->project = 0;
+    return true;
 }
 
 static bool set(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir, struct quota_amount limit)

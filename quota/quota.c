@@ -84,6 +84,23 @@ bool quota_read(struct ctx *c, const struct quota_volume *volume, struct quota_d
     return true;
 }
 
+bool quota_read_as_found(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dirs, size_t count)
+{
+    quota_action *identify = volume->backend->identify;
+
+    for (struct quota_dir *dir = dirs; identify && dir < dirs + count; dir++) {
+        struct ctx step = ctx_child(c);
+
+        if (!ctx_return(c, &step, identify(&step, volume, dir)))
+            return false;
+    }
+    if (!quota_read(c, volume, dirs, count))
+        return false;
+    for (struct quota_dir *dir = dirs; identify && dir < dirs + count; dir++)
+        dir->is_read = dir->is_read && dir->project; /* project 0 is all that is in no other */
+    return true;
+}
+
 bool quota_adopt(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir)
 {
     const struct quota_backend *backend = volume->backend;

@@ -8,10 +8,11 @@
 struct quota_volume {
     const struct quota_backend *backend;
     const char *root;
-    const char *target; /* GPFS's device, ZFS's parent dataset, or the program of `command` */
+    const char *target; /* GPFS's device, ZFS's parent dataset, or for `command` a program or an ssh:// address */
     int timeout_seconds;
-    /* Runs a vendor's tool: process_run, or something that wraps it. */
+    /* Runs a vendor's tool: process_run, or something that wraps it. With 0 seconds it is never interrupted. */
     bool (*run)(struct ctx *c, const char *const *argv, int timeout_seconds, struct bytes *output);
+    const char *ssh_key_file, *ssh_known_hosts;
 };
 
 struct quota_amount {
@@ -57,6 +58,9 @@ char *quota_path(struct ctx *c, const struct quota_volume *volume, const char *n
 MUST_USE quota_action quota_make, quota_remove;
 MUST_USE bool quota_set(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir,
                         struct quota_amount limit);
+/* Like quota_read, but each directory is counted in the project that it is in. */
+MUST_USE bool quota_read_as_found(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dirs,
+                                  size_t count);
 /* Leaves `is_read` false for a directory that the file system says nothing about. */
 MUST_USE bool quota_read(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dirs, size_t count);
 /* Reads a directory that someone else made, and learns its project. Fails if it cannot have a limit as it is. */

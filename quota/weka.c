@@ -1,12 +1,21 @@
 /* WekaFS: directory quotas, through the weka command. Root must be logged in to the cluster. */
 #include "quota/backend.h"
 
+/* Weka first counts a directory that is not empty, and must not be interrupted in that. It enforces a soft limit too,
+ * after its grace period, so one that is left from before is cleared. */
 static bool set(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir, struct quota_amount limit)
 {
     const char *hard = limit.bytes ? text_format(c, "%" PRId64 "B", limit.bytes) : "0";
 
-    return tool_run(c, volume, ARGV("weka", "fs", "quota", "set", quota_path(c, volume, dir->name), "--hard", hard),
-                    NULL);
+    return volume->run(
+        c, ARGV("weka", "fs", "quota", "set", quota_path(c, volume, dir->name), "--hard", hard, "--soft", "0"), 0,
+        NULL);
+}
+
+/* Weka's own CSI driver writes the largest number for no limit. */
+static int64_t limit_in(const json_t *row, const char *key)
+{
+    return j_int(row, key) == INT64_MAX ? 0 : j_int(row, key);
 }
 
 /* Paths are listed from the top of the file system, not from where it is mounted, so only their ends can be matched.
@@ -46,7 +55,8 @@ static bool read_all(struct ctx *c, const struct quota_volume *volume, struct qu
             return tool_misread(c, "weka", j_dump(c, row));
         dir->is_read = true;
         dir->used.bytes = j_int(row, "total_bytes");
-        dir->limit.bytes = j_int(row, "hard_limit_bytes");
+        int64_t hard = limit_in(row, "hard_limit_bytes"), soft = limit_in(row, "soft_limit_bytes");
+        dir->limit.bytes = soft && (!hard || soft < hard) ? soft : hard;
     }
     return true;
 }

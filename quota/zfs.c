@@ -18,6 +18,9 @@ static bool set(struct ctx *c, const struct quota_volume *volume, struct quota_d
     const char *name = dataset(c, volume, dir), *output;
     int64_t used;
 
+    if (strchr(dir->name, '@'))
+        return fail(c, E_CONFLICT, "ZFS would take %s for a snapshot, so it can have no limit.", name);
+
     if (!tool_run(c, volume, ARGV("zfs", "list", "-H", "-p", "-o", "referenced", name), &output))
         return false;
     if (!text_to_int(text_trim(c, output), &used))
@@ -57,9 +60,10 @@ static bool set_read_only(struct ctx *c, const struct quota_volume *volume, stru
                     ARGV("zfs", "set", is_read_only ? "readonly=on" : "readonly=off", dataset(c, volume, dir)), NULL);
 }
 
+/* Without -r, ZFS refuses a dataset that has a snapshot. */
 static bool destroy(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir)
 {
-    return tool_run(c, volume, ARGV("zfs", "destroy", dataset(c, volume, dir)), NULL)
+    return tool_run(c, volume, ARGV("zfs", "destroy", "-r", dataset(c, volume, dir)), NULL)
         || (strstr(c->error.message, "does not exist") && recover(c).code);
 }
 

@@ -39,3 +39,6 @@ MUST_USE bool slurm_keep_user_if_resolved(struct ctx *c, const struct slurm *slu
 const char *slurm_users_path(const struct slurm *slurm);
 /* One item of that list: name, is_privileged and coordinates[]. */
 json_t *slurm_read_user(struct ctx *c, const json_t *item);
+
+/* The user of an association or of a job in accounting, as the name service spells them; or "". */
+const char *slurm_user_in(struct ctx *c, const json_t *item);

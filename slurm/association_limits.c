@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "slurm/accounts.h"
+#include "slurm/commands.h"
 #include "slurm/control.h"
 #include "slurm/priority.h"
 #include "slurm/v38.h"

@@ -1,7 +1,9 @@
 #include "slurm/blocks.h"
 
 #include "base/process.h"
+#include "slurm/accounts.h"
 #include "slurm/association_limits.h"
+#include "slurm/commands.h"
 #include "slurm/control.h"
 
 #define COLUMNS                                                                                                        \
@@ -92,7 +94,7 @@ bool slurm_job_limits_from_text(struct ctx *c, const char *output, const char *u
             continue;
         if (!read_row(c, *line, &association))
             return false;
-        if (text_equal(j_text(association, "user"), or_empty(user))
+        if (text_equal(slurm_user_in(c, association), or_empty(user))
             && text_equal(j_text(association, "cluster"), cluster))
             j_push(*associations, association);
     }

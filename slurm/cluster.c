@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "slurm/accounts.h"
+#include "slurm/commands.h"
 #include "slurm/control.h"
 #include "slurm/tres.h"
 #include "slurm/v38.h"
@@ -90,7 +92,9 @@ json_t *slurm_read_partition(struct ctx *c, const json_t *item)
         {"is_default", J(j_includes(flags, "DEFAULT"))}, {"nodes", J(or_empty(j_text(item, "nodes.configured")))},
         {"allowed_accounts", J(unless_all(c, allowed))}, {"is_hidden", J(j_includes(flags, "HIDDEN"))},
         {"allowed_groups", J(unless_all(c, words_at(c, item, "groups.allowed")))},
-        {"denied_accounts", J(words_at(c, item, "accounts.deny"))}, {"qos", J(or_empty(j_text(item, "qos.assigned")))});
+        {"allowed_qos", J(unless_all(c, words_at(c, item, "qos.allowed")))},
+        {"denied_qos", J(words_at(c, item, "qos.deny"))}, {"denied_accounts", J(words_at(c, item, "accounts.deny"))},
+        {"qos", J(or_empty(j_text(item, "qos.assigned")))});
 
     for (size_t i = 0; i < COUNT(partition_numbers); i++) {
         int64_t number = slurm_number(item, partition_numbers[i].path);
@@ -106,10 +110,20 @@ json_t *slurm_read_reservation(struct ctx *c, const json_t *item)
     json_t *flags = words_at(c, item, "flags");
 
     return OBJECT(c, {"name", J(or_empty(j_text(item, "name")))}, {"nodes", J(or_empty(j_text(item, "node_list")))},
-                  {"node_count", J(slurm_number(item, "node_count"))},
+                  {"node_count", J(slurm_number(item, "node_count"))}, {"users", J(words_at(c, item, "users"))},
+                  {"accounts", J(words_at(c, item, "accounts"))}, {"groups", J(words_at(c, item, "groups"))},
                   {"is_maintenance", J(j_includes(flags, "MAINT"))},
                   {"has_all_nodes", J(j_includes(flags, "ALL_NODES"))},
                   {"starts_at", J(slurm_number(item, "start_time"))}, {"ends_at", J(slurm_number(item, "end_time"))});
+}
+
+json_t *slurm_read_association(struct ctx *c, const json_t *item)
+{
+    return OBJECT(c, {"account", J(or_empty(j_text(item, "account")))}, {"username", J(slurm_user_in(c, item))},
+                  {"partition", J(or_empty(j_text(item, "partition")))},
+                  {"parent", J(or_empty(j_text(item, "parent_account")))}, {"qos", J(words_at(c, item, "qos"))},
+                  {"default_qos", J(or_empty(j_text(item, "default.qos")))},
+                  {"is_default", J((bool)(j_bool(item, "is_default") || j_int(item, "is_default")))});
 }
 
 static const char *setting_in(struct ctx *c, const char *line, const char *name)

@@ -18,3 +18,6 @@ json_t *slurm_read_reservation(struct ctx *c, const json_t *item);
 /* REST does not say which partition is the default or is hidden, so this asks scontrol. Gives, by name, is_default,
  * is_hidden and allowed_groups[] (empty: all). */
 MUST_USE bool slurm_partition_access(struct ctx *c, const struct slurm *slurm, json_t **partitions);
+
+/* account, username, partition, parent, qos[], default_qos and is_default. What it lacks is "". */
+json_t *slurm_read_association(struct ctx *c, const json_t *item);

@@ -1,24 +1,16 @@
 #include "slurm/control.h"
 
 #include "base/process.h"
+#include "slurm/accounts.h"
+#include "slurm/commands.h"
 #include "slurm/job.h"
 #include "slurm/v38.h"
 
-enum { COMMAND_SECONDS = 15, FIRST_WITH_STATUS = 42, FIRST_WITH_REQUEUE = 45 };
+enum { FIRST_WITH_STATUS = 42, FIRST_WITH_REQUEUE = 45 };
 
 static const char *job_path(struct ctx *c, const char *label)
 {
     return text_format(c, "slurm/job/%s", label);
-}
-
-bool slurm_run(struct ctx *c, const struct slurm *slurm, const char *const *argv, const char **output)
-{
-    struct bytes printed;
-
-    if (!process_run_with(c, argv, ARGV(text_format(c, "SLURM_JWT=%s", slurm->token)), COMMAND_SECONDS, &printed))
-        return false;
-    *output = text_mend(c, printed.data, printed.size);
-    return true;
 }
 
 static bool check_status(struct ctx *c, const json_t *status)
@@ -122,6 +114,9 @@ bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, boo
 {
     json_t *reply;
 
+    if (slurm->is_early)
+        return slurm_run(c, slurm, ARGV("scontrol", is_held ? "hold" : "release", label), NULL)
+            || (waits_as_asked(slurm, label, is_held) && recover(c).code);
     if (slurm_call(c, slurm, "POST", job_path(c, label), OBJECT(c, {"hold", J(is_held)}), &reply))
         return true;
     /* An array some of whose tasks have ended gives an error, though the others were changed. */
@@ -157,7 +152,7 @@ static const char *script_from_rest(struct ctx *c, const struct slurm *slurm, co
     if (!slurm_call(c, slurm, "GET", path, NULL, &reply))
         return NULL;
     json_t *jobs = j_get(reply, "jobs"), *latest = json_array_get(jobs, json_array_size(jobs) - 1);
-    return text_equal(j_text(latest, "user"), slurm->user) ? j_text(latest, "script") : NULL;
+    return text_equal(slurm_user_in(c, latest), slurm->user) ? j_text(latest, "script") : NULL;
 }
 
 static const char *script_from_controller(struct ctx *c, const struct slurm *slurm, const char *label)
@@ -187,15 +182,15 @@ bool slurm_script(struct ctx *c, const struct slurm *slurm, const char *label, c
 bool slurm_long_task_lists(struct ctx *c, const struct slurm *slurm, const char *label, json_t **lists)
 {
     enum { NEVER_CUT_BYTES = 48 };
-    struct bytes printed;
+    const char *printed;
 
-    if (!process_run_with(c,
-                          ARGV("squeue", "--all", "--noheader", "--states=all", "--format=%A %K",
-                               label ? CONCAT(c, "--jobs=", label) : NULL),
-                          ARGV(CONCAT(c, "SLURM_JWT=", slurm->token), "SLURM_BITSTR_LEN=0"), COMMAND_SECONDS, &printed))
+    if (!slurm_run(c, slurm,
+                   ARGV("squeue", "--all", "--noheader", "--states=all", "--format=%A %K",
+                        label ? CONCAT(c, "--jobs=", label) : NULL),
+                   &printed))
         return false;
     *lists = j_object(c);
-    for (char **line = text_split(c, printed.data, '\n'); *line; line++) {
+    for (char **line = text_split(c, printed, '\n'); *line; line++) {
         char *tasks = *line;
         const char *id = strsep(&tasks, " ");
         if (tasks && strlen(tasks) > NEVER_CUT_BYTES)

@@ -15,6 +15,3 @@ MUST_USE bool slurm_script(struct ctx *c, const struct slurm *slurm, const char 
 /* slurmrestd cuts a long list of waiting tasks short. This gives each such list whole, by the id of its record: of one
  * array, or with NULL of all. It needs squeue. */
 MUST_USE bool slurm_long_task_lists(struct ctx *c, const struct slurm *slurm, const char *label, json_t **lists);
-
-/* Runs one of Slurm's commands with the token, for what REST lacks. */
-MUST_USE bool slurm_run(struct ctx *c, const struct slurm *slurm, const char *const *argv, const char **output);

@@ -1,6 +1,7 @@
 #include "slurm/job.h"
 
 #include "base/clock.h"
+#include "slurm/accounts.h"
 #include "slurm/hostlist.h"
 #include "slurm/log_path.h"
 #include "slurm/v38.h"
@@ -131,7 +132,7 @@ struct slurm_job slurm_job_from_accounting(struct ctx *c, const json_t *item)
         .id = j_int(item, "job_id"),
         .cluster = text_at(item, "cluster"),
         .name = text_at(item, "name"),
-        .user = text_at(item, "user"),
+        .user = slurm_user_in(c, item),
         .account = text_at(item, "account"),
         .partition = text_at(item, "partition"),
         .nodes = text_equal(j_text(item, "nodes"), "None assigned") ? "" : text_at(item, "nodes"),
@@ -224,12 +225,14 @@ bool slurm_has_task(const char *tasks, int64_t index)
 
 static char *runs_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to, const char *options)
 {
+    const char *states =
+        j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), is_v38(slurm) ? "%2C" : "&state=");
 
-    return text_format(
-        c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s&state=%s",
-        url_encode(c, slurm->cluster), from, to, options,
-        is_v38(slurm) ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
-        j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), is_v38(slurm) ? "%2C" : "&state="));
+    /* An early 23.11 keeps only the last of a repeated parameter, so it is asked for runs in any state. */
+    return text_format(c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s%s",
+                       url_encode(c, slurm->cluster), from, to, options,
+                       is_v38(slurm) ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
+                       slurm->is_early ? "" : CONCAT(c, "&state=", states));
 }
 
 char *slurm_history_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to)

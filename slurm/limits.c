@@ -1,6 +1,7 @@
 #include "slurm/limits.h"
 
 #include "base/clock.h"
+#include "slurm/accounts.h"
 
 static const struct limit_kind kinds[] = {
     {"AssocGrpGRES", LIMIT_GPUS, PER_ACCOUNT, "max.tres.total"},
@@ -86,7 +87,7 @@ json_t *slurm_read_limits(struct ctx *c, const json_t *item)
 
         if (json_is_integer(found) && amount >= 0 && amount < INT32_MAX)
             j_push(limits, OBJECT(c, {"reason", J(kind->reason)}, {"holder", J(holder)},
-                                  {"username", J(or_empty(j_text(item, "user")))},
+                                  {"username", J(slurm_user_in(c, item))},
                                   {"partition", J(or_empty(j_text(item, "partition")))},
                                   {"amount", J(amount * units[kind->unit].scale)}));
     }

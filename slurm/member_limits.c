@@ -1,6 +1,8 @@
 #include "slurm/member_limits.h"
 
+#include "base/names.h"
 #include "base/process.h"
+#include "slurm/commands.h"
 #include "slurm/control.h"
 
 #define SETTINGS                                                                                                       \
@@ -24,7 +26,7 @@ static bool show(struct ctx *c, const struct slurm *slurm, const char *account, 
         json_t *cells = j_array(c);
 
         for (char **cell = text_split(c, *line, '|'); *cell; cell++)
-            j_push(cells, *cell);
+            j_push(cells, json_array_size(cells) ? *cell : name_as_resolved(c, *cell));
         if (**line)
             j_push(*rows, cells);
     }

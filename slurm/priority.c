@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "slurm/commands.h"
 #include "slurm/control.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "slurm/rest.h"
 
+#include "base/config.h"
 #include "base/crypto.h"
 #include "base/log.h"
 #include "slurm/site_config.h"
@@ -22,6 +23,16 @@ enum slurm_error {
     SLURM_DATABASE_UNREACHABLE = 7000,
     SLURM_NO_ROWS = 9003,
 };
+
+#define ON_SOCKET "unix:"
+
+bool setting_slurm_url(struct ctx *c, const char *value, void *target)
+{
+    if (text_starts(value, ON_SOCKET "/"))
+        return setting_text(c, value, target);
+    return setting_url(c, value, target)
+        || reword(c, "%s, or with " ON_SOCKET " and a socket's path", c->error.message);
+}
 
 char *slurm_sign_token(struct ctx *c, struct bytes key, const char *user, int64_t lifetime_seconds)
 {
@@ -134,7 +145,9 @@ static bool send_request(struct ctx *c, const struct slurm *slurm, const char *p
                              text_format(c, "X-SLURM-USER-NAME: %s", slurm->user), /* for 22.05 */
                              request.body ? "Content-Type: application/json" : NULL, NULL};
 
-    request.url = text_format(c, "%s/%.*s/v0.0.%d%s", slurm->url, (int)area, path, slurm->version, path + area);
+    request.unix_socket = text_starts(slurm->url, ON_SOCKET) ? slurm->url + strlen(ON_SOCKET) : NULL;
+    request.url = text_format(c, "%s/%.*s/v0.0.%d%s", request.unix_socket ? "http://localhost" : slurm->url, (int)area,
+                              path, slurm->version, path + area);
     request.headers = headers;
     request.direct = true;
     return fetch(c, &request, status) || reword(c, "No answer from slurmrestd: %s", c->error.message);
@@ -215,6 +228,11 @@ bool slurm_negotiate(struct ctx *c, struct slurm *slurm)
         || fail(c, E_UNAVAILABLE, "slurmrestd at %s speaks no version of its API that Gatehouse knows.", slurm->url);
 }
 
+static bool is_early(const char *release)
+{
+    return text_starts(release, "23.11.") && strtol(release + strlen("23.11."), NULL, 10) < 5;
+}
+
 /* v0.0.38 does not say, so there the controller is asked. */
 bool slurm_find_cluster(struct ctx *c, struct slurm *slurm)
 {
@@ -224,6 +242,7 @@ bool slurm_find_cluster(struct ctx *c, struct slurm *slurm)
         if (!slurm_call(c, slurm, "GET", "slurm/ping", NULL, &reply) && !reply)
             return false;
         recover(c);
+        slurm->is_early = is_early(or_empty(j_text(reply, "meta.slurm.release")));
         if (!text_is_empty(slurm->cluster = j_text(reply, "meta.slurm.cluster")))
             return true;
     }

@@ -9,11 +9,13 @@
 enum { SLURM_LEGACY_VERSION = 38, SLURM_OLDEST_VERSION = 40, SLURM_NEWEST_VERSION = 45 };
 
 struct slurm {
-    const char *url;
+    const char *url; /* or "unix:" and the path of a socket */
     const char *token;
     int version;
-    const char *user;    /* whose token it is */
-    const char *cluster; /* slurmdbd may serve several, so every call to it names this one */
+    const char *user;                 /* whose token it is */
+    const char *cluster;              /* slurmdbd may serve several, so every call to it names this one */
+    bool is_early;                    /* Slurm 23.11.0 to 23.11.4, whose v0.0.40 is not yet whole */
+    const char *programs, *conf_file; /* the folder of Slurm's commands, and its slurm.conf; each may be left empty */
 };
 
 /* A token that lets its holder act as `user`. */
@@ -23,7 +25,7 @@ char *slurm_sign_token(struct ctx *c, struct bytes key, const char *user, int64_
  */
 MUST_USE bool slurm_negotiate(struct ctx *c, struct slurm *slurm);
 
-/* Sets slurm->cluster to the name of the cluster that slurmrestd serves. */
+/* Sets slurm->cluster to the name of the cluster that slurmrestd serves, and slurm->is_early. */
 MUST_USE bool slurm_find_cluster(struct ctx *c, struct slurm *slurm);
 
 /* `path` leaves out the version: "slurm/job/5", "slurmdb/accounts". `body` and `reply` are optional.
@@ -39,3 +41,6 @@ MUST_USE bool slurm_stream(struct ctx *c, const struct slurm *slurm, const char 
 bool slurm_fail(struct ctx *c, int64_t number, const char *words);
 /* Reads a number, plain or as {"set", "infinite", "number"}. Unset and infinite are 0. */
 int64_t slurm_number(const json_t *object, const char *path);
+
+/* For a config table: such a `url`. */
+bool setting_slurm_url(struct ctx *c, const char *value, void *target);

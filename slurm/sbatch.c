@@ -3,12 +3,13 @@
 
 #include "slurm/directives.h"
 #include "slurm/sbatch_options.h"
+#include "slurm/spank.h"
 
 #include <regex.h>
 
 #define NO_BREAK_SPACE "\u00A0"
 
-enum { MAX_WARNINGS = 40, MAX_MATCHED_BYTES = 8000 };
+enum { MAX_WARNINGS = 40, MAX_MATCHED_BYTES = 8000, MAX_COMPONENTS = 128 };
 
 const char *sbatch_cite(struct ctx *c, const struct sbatch_job *job, const char *option)
 {
@@ -88,7 +89,12 @@ bool sbatch_add_option(struct ctx *c, struct sbatch_job *job, const char *name, 
 {
     const struct sbatch_option *option;
 
-    return sbatch_find_option(c, name, &option) && apply(c, option, value, job);
+    if (!sbatch_find_option(c, name, &option))
+        return false;
+    for (; job; job = job->next)
+        if (!apply(c, option, value, job))
+            return false;
+    return true;
 }
 
 /* Takes the next word as the value if the option needs one, and leaves *word at the last word used. */
@@ -101,13 +107,27 @@ static bool apply_at(struct ctx *c, const struct sbatch_option *option, const ch
     return apply(c, option, value, job);
 }
 
+static bool starts_own_option(const char *name)
+{
+    for (const struct sbatch_option *option = sbatch_options; option->name; option++)
+        if (text_starts(option->name, name))
+            return true;
+    return false;
+}
+
 static bool apply_long(struct ctx *c, const struct directive_word **word, struct sbatch_job *job)
 {
-    const char *text = (*word)->text + 2, *equals = strchr(text, '=');
+    const char *text = (*word)->text + 2, *name = text_from(c, text, strcspn(text, "="));
+    const char *value = strchr(text, '=') ? strchr(text, '=') + 1 : NULL;
+    const struct spank_option *of_plugin = spank_find(name, !starts_own_option(name));
     const struct sbatch_option *option;
 
-    return sbatch_find_option(c, text_from(c, text, strcspn(text, "=")), &option)
-        && apply_at(c, option, equals ? equals + 1 : NULL, word, job);
+    if (!of_plugin)
+        return sbatch_find_option(c, name, &option) && apply_at(c, option, value, word, job);
+    j_set(job->lines, of_plugin->name, (*word)->line);
+    if (!value && of_plugin->argument == SPANK_NEEDS_VALUE && (*word)->next)
+        value = (*word = (*word)->next)->text;
+    return spank_apply(c, of_plugin, value, job);
 }
 
 /* Letters that take no value may share a dash: -HN2. */
@@ -150,10 +170,15 @@ static const char *after_false_dashes(const char *text)
     return at;
 }
 
+static bool is_separator(struct ctx *c, const char *text)
+{
+    return text_has_word("hetjob packjob", text_lower(c, text));
+}
+
 static bool refuse_stray_word(struct ctx *c, const char *text)
 {
-    if (text_has_word("hetjob packjob", text_lower(c, text)))
-        return fail(c, E_INVALID, "%s is not supported here. Send this script with sbatch.", text);
+    if (is_separator(c, text))
+        return fail(c, E_INVALID, "%s must be the first word of its line.", text);
     if (is_long_name(text))
         return fail(c, E_INVALID, "\"%.60s\" is not an option. Did you mean --%.60s?", text, text);
     return fail(c, E_INVALID,
@@ -183,27 +208,72 @@ static bool apply_word(struct ctx *c, const struct directive_word **word, struct
     return true;
 }
 
+/* What sbatch forgets between the components of a heterogeneous job, with what is worked out from it here. The rest,
+ * such as the account and the time limit, carries on. */
+#define OF_ONE_COMPONENT                                                                                                \
+    "bb constraint contiguous core-spec cores-per-socket cpu-freq cpus-per-gpu cpus-per-task distribution exclusive "   \
+    "extra-node-info gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint licenses " \
+    "mail-type mail-user mem-bind mem-per-cpu mem-per-gpu mincpus network nodelist nodes ntasks ntasks-per-core "       \
+    "ntasks-per-gpu ntasks-per-node ntasks-per-socket overcommit oversubscribe partition resv-ports segment "           \
+    "sockets-per-node spread-job switches thread-spec threads-per-core tmp tres-bind tres-per-task use-min-nodes "      \
+    "most-nodes node-sizes switch-seconds task-cpus task-gpus"
+
+static struct sbatch_job *add_component(struct ctx *c, struct sbatch_job *last)
+{
+    struct sbatch_job *next = last->next = NEW(c, struct sbatch_job, 1);
+    json_t *value;
+    const char *name;
+
+    *next = (struct sbatch_job){last->script, j_object(c), j_object(c), last->warnings, last->spank};
+    json_object_foreach (last->options, name, value) {
+        if (!text_has_word(OF_ONE_COMPONENT, name)) {
+            j_set(next->options, name, value);
+            j_set(next->lines, name, j_int(last->lines, name));
+        }
+    }
+    return next;
+}
+
+static bool apply_words(struct ctx *c, const struct directive_word *word, struct sbatch_job *first)
+{
+    struct sbatch_job *job = first;
+
+    for (int last_line = 0, count = 1; word; last_line = word->line, word = word->next) {
+        int line = word->line;
+
+        if (line != last_line && is_separator(c, word->text)) {
+            if (++count > MAX_COMPONENTS)
+                return fail(c, E_INVALID, "Line %d: a job can have at most %d components.", line, MAX_COMPONENTS);
+            job = add_component(c, job);
+        } else if (!apply_word(c, &word, job)) {
+            return reword(c, "Line %d: %s", line, text_mend(c, c->error.message, strlen(c->error.message)));
+        }
+        first->unconfirmed = job->unconfirmed ? job->unconfirmed : first->unconfirmed;
+    }
+    return true;
+}
+
 bool sbatch_read(struct ctx *c, const char *script, struct sbatch_job *job)
 {
     struct directives header;
 
     script = directives_mend(c, script);
-    *job = (struct sbatch_job){script, j_object(c), j_object(c), j_array(c)};
+    *job = (struct sbatch_job){script, j_object(c), j_object(c), j_array(c), j_object(c)};
     if (!*text_trim(c, script))
         return fail(c, E_INVALID, "The script is empty.");
     if (!text_starts(script, "#!"))
         return fail(c, E_INVALID, "Line 1 must name the interpreter, such as #!/bin/bash.");
-    if (!directives_read(c, script, &header, job->warnings))
+    if (!directives_read(c, script, &header, job->warnings) || !apply_words(c, header.words, job))
         return false;
-    for (const struct directive_word *word = header.words; word; word = word->next) {
-        int line = word->line;
-
-        if (!apply_word(c, &word, job))
-            return reword(c, "Line %d: %s", line, text_mend(c, c->error.message, strlen(c->error.message)));
-    }
     if (header.foreign_line && !j_bool(job->options, "ignore-pbs"))
         return fail(c, E_INVALID,
                     "Line %d: %s lines are not supported here. Write it as an #SBATCH line, or add --ignore-pbs.",
                     header.foreign_line, header.foreign_marker);
-    return sbatch_check_together(c, job);
+    for (struct sbatch_job *component = job; component; component = component->next) {
+        if (job->next && j_get(component->options, "array"))
+            return fail(c, E_INVALID, "%s cannot be used in a heterogeneous job.", sbatch_cite(c, component, "array"));
+        if (!sbatch_check_together(c, component))
+            return false;
+    }
+    return true;
 }

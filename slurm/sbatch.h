@@ -8,6 +8,9 @@ struct sbatch_job {
     json_t *options;    /* long name -> value. Memory is in MiB, and time limits in minutes with 0 for none. */
     json_t *lines;      /* long name -> the line that gave it */
     json_t *warnings;   /* sentences */
+    json_t *spank;      /* the variables that carry plugins' options; null for one without a value */
+    const struct spank_option *unconfirmed; /* one of those, whose plugin the site may not have */
+    struct sbatch_job *next;                /* the next component of a heterogeneous job */
 };
 
 /* What sbatch would take from the shell that runs it. */
@@ -20,11 +23,13 @@ struct sbatch_shell {
 
 /* An option that cannot be honoured is E_INVALID, with its name and line; none is dropped. */
 MUST_USE bool sbatch_read(struct ctx *c, const char *script, struct sbatch_job *job);
-/* Adds an option, as on sbatch's command line. */
+/* Adds an option, as on sbatch's command line, to every component. */
 MUST_USE bool sbatch_add_option(struct ctx *c, struct sbatch_job *job, const char *name, const char *value);
 /* The body for slurm_submit. Fails like sbatch_read on what this version of the API cannot express. */
 MUST_USE bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell, int version,
                              json_t **request);
+/* The request's job, or its first component. */
+json_t *sbatch_request_job(const json_t *request);
 /* Puts a mark in the job's `extra` field, or else in its comment. False if the script uses what this Slurm has. */
 bool sbatch_mark(json_t *request, int version, const char *mark);
 

@@ -55,7 +55,8 @@ static bool refuse_name(struct ctx *c, const char *name, const json_t *candidate
 
     if (json_array_size(candidates))
         return fail(c, E_INVALID, "--%s could mean --%s.%s", name, j_join(c, candidates, " or --"), advice);
-    return fail(c, E_INVALID, "sbatch has no option --%s.%s", text_mend(c, name, MIN(strlen(name), 60)), advice);
+    return fail(c, E_INVALID, "sbatch has no option --%s.%s", text_mend(c, name, MIN(strlen(name), 60)),
+                likely ? advice : " If a plugin of this cluster adds it, ask an admin to tell the portal.");
 }
 
 bool sbatch_find_option(struct ctx *c, const char *name, const struct sbatch_option **found)

@@ -52,6 +52,8 @@ json_t *sbatch_implied_options(struct ctx *c, const struct sbatch_job *job, int 
 json_t *sbatch_variables(struct ctx *c, const json_t *options, const json_t *fields, const struct sbatch_shell *shell,
                          int version);
 
+/* In a heterogeneous job, what describes one component's resources is named with its number, and goes to the first. */
+void sbatch_number_variables(struct ctx *c, json_t *variables, size_t number, json_t *of_first);
 /* Those of --mail-type, in upper case and each once. */
 json_t *sbatch_mail_types(struct ctx *c, const json_t *options);
 bool sbatch_survives_node_failure(const json_t *options);

@@ -1,6 +1,7 @@
 /* Makes the body of a submit request, for each version of the API. */
 #include "slurm/sbatch_options.h"
 
+#include "slurm/spank.h"
 #include "slurm/v38.h"
 
 #include <ctype.h>
@@ -329,34 +330,62 @@ static json_t *assignments(struct ctx *c, json_t *variables)
     return list;
 }
 
-bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell, int version,
-                    json_t **request)
+/* Its "environment" is still an object. */
+static bool describe_component(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell,
+                               int version, json_t *fields)
 {
-    json_t *options = sbatch_implied_options(c, job, version), *fields = OBJECT(c, {"name", J("sbatch")});
+    json_t *options = sbatch_implied_options(c, job, version);
 
     if (!check_forms(c, job, version) || !add_plain_fields(c, job, options, version, fields))
         return false;
     add_paths(c, job, shell, fields);
     if (version == OPTIONS_VERSION) {
         v38_add_job_fields(c, options, fields);
-        j_set(fields, "environment", sbatch_variables(c, options, fields, shell, version));
-        *request = OBJECT(c, {"job", J(fields)}, {"script", J(job->script)});
     } else {
         int64_t gpu_tasks = sbatch_needs(c, job).gpu_tasks;
-
         if (gpu_tasks && !j_get(options, "ntasks"))
             j_set(fields, "tasks", MIN(gpu_tasks, INT32_MAX));
         add_record_fields(c, options, version, fields);
-        j_set(fields, "environment", assignments(c, sbatch_variables(c, options, fields, shell, version)));
-        j_set(fields, "script", job->script);
-        *request = OBJECT(c, {"job", J(fields)});
     }
+
+    json_t *variables = sbatch_variables(c, options, fields, shell, version);
+    json_t *for_prolog = spank_add_variables(c, job, variables);
+    j_set(fields, "environment", variables);
+    if (version != OPTIONS_VERSION && json_array_size(for_prolog))
+        j_set(fields, "spank_environment", for_prolog);
     return true;
+}
+
+bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell, int version,
+                    json_t **request)
+{
+    json_t *components = j_array(c), *fields;
+    size_t i;
+
+    for (const struct sbatch_job *component = job; component; component = component->next) {
+        j_push(components, fields = OBJECT(c, {"name", J("sbatch")}));
+        if (!describe_component(c, component, shell, version, fields))
+            return false;
+    }
+    json_array_foreach (job->next ? components : NULL, i, fields)
+        sbatch_number_variables(c, j_get(fields, "environment"), i,
+                                j_get(json_array_get(components, 0), "environment"));
+    json_array_foreach (version == OPTIONS_VERSION ? NULL : components, i, fields)
+        j_set(fields, "environment", assignments(c, j_get(fields, "environment")));
+    *request = OBJECT(c, {job->next ? "jobs" : "job", J(job->next ? components : json_array_get(components, 0))});
+    /* Until Slurm 23.11.5 the script had to stand beside the job. */
+    j_set(version <= 40 ? *request : json_array_get(components, 0), "script", job->script);
+    return true;
+}
+
+json_t *sbatch_request_job(const json_t *request)
+{
+    return j_get(request, "jobs") ? json_array_get(j_get(request, "jobs"), 0) : j_get(request, "job");
 }
 
 bool sbatch_mark(json_t *request, int version, const char *mark)
 {
-    json_t *job = j_get(request, "job");
+    json_t *job = sbatch_request_job(request);
     const char *field = version != OPTIONS_VERSION && !j_get(job, "extra") ? "extra" : "comment";
 
     if (j_get(job, field))

@@ -97,3 +97,21 @@ json_t *sbatch_variables(struct ctx *c, const json_t *options, const json_t *fie
         add_launchers(variables);
     return variables;
 }
+
+void sbatch_number_variables(struct ctx *c, json_t *variables, size_t number, json_t *of_first)
+{
+    static const char *const starts[] = {"SLURM_CPUS_PER_",   "SLURM_DIST",   "SLURM_GPU",    "SLURM_MEM_BIND",
+                                         "SLURM_MEM_PER_GPU", "SLURM_NPROCS", "SLURM_NTASKS", "SLURM_THREADS_PER_CORE",
+                                         "SLURM_TRES_"};
+    json_t *before = j_own(c, json_copy(variables)), *value;
+    const char *name;
+
+    json_object_foreach (before, name, value) {
+        for (size_t i = 0; i < COUNT(starts); i++) {
+            if (text_starts(name, starts[i])) {
+                j_set(of_first, text_format(c, "%s_HET_GROUP_%zu", name, number), value);
+                json_object_del(variables, name);
+            }
+        }
+    }
+}

@@ -1,6 +1,7 @@
 #include "slurm/shares.h"
 
 #include "base/clock.h"
+#include "base/names.h"
 #include "base/process.h"
 #include "slurm/control.h"
 #include "slurm/splitter.h"
@@ -69,7 +70,7 @@ static bool read_item(struct ctx *c, json_t *item, void *state)
     int64_t shares = isfinite(real_at(item, "shares")) ? slurm_number(item, "shares") : SHARES_NONE;
     struct share share = {
         .account = is_user ? parent : name,
-        .user = is_user ? name : "",
+        .user = is_user ? name_as_resolved(c, name) : "",
         .partition = or_empty(j_text(item, "partition")),
         .parent = is_user ? "" : parent,
         .shares = shares == INT32_MAX ? SHARES_OF_PARENT : shares,

@@ -1,20 +1,18 @@
 #include "slurm/site_config.h"
 
 #include "base/process.h"
-
-enum { COMMAND_SECONDS = 30 };
+#include "slurm/commands.h"
 
 bool slurm_read_config(struct ctx *c, const struct slurm *slurm, enum slurm_daemon daemon, json_t **values)
 {
     const char *program = daemon == SLURM_CONTROLLER ? "scontrol" : "sacctmgr";
-    struct bytes output;
+    const char *output;
 
-    if (!process_run_with(c, ARGV(program, "show", "config"), ARGV(text_format(c, "SLURM_JWT=%s", slurm->token)),
-                          COMMAND_SECONDS, &output))
+    if (!slurm_run(c, slurm, ARGV(program, "show", "config"), &output))
         return false;
 
     /* sacctmgr first repeats a part of slurm.conf. */
-    const char *text = daemon == SLURM_CONTROLLER ? output.data : strstr(output.data, "SlurmDBD configuration");
+    const char *text = daemon == SLURM_CONTROLLER ? output : strstr(output, "SlurmDBD configuration");
     *values = j_object(c);
     for (char **line = text_split(c, or_empty(text), '\n'); *line; line++) {
         const char *sign = strstr(*line, " = ");

@@ -1,5 +1,6 @@
 #include "slurm/submit.h"
 #include "base/process.h"
+#include "slurm/commands.h"
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -33,7 +34,8 @@ static bool is_refusal(const char *said)
     for (size_t i = 0; i < COUNT(outages); i++)
         if (strstr(said, outages[i]))
             return false;
-    return strstr(said, "allocation failure: ") || strstr(said, "sbatch: error: Invalid");
+    return strstr(said, "allocation failure: ") || strstr(said, "sbatch: error: Invalid")
+        || strstr(said, SLURM_UNKNOWN_OPTION);
 }
 
 static const char *without_prefixes(struct ctx *c, const char *said)
@@ -42,7 +44,8 @@ static const char *without_prefixes(struct ctx *c, const char *said)
     json_t *lines = j_array(c);
 
     for (char **line = text_split(c, said, '\n'); *line; line++) {
-        const char *words = *line;
+        const char *words =
+            strstr(*line, "sbatch: ") ? strstr(*line, "sbatch: ") : *line; /* getopt prints its whole path */
         for (size_t i = 0; i < COUNT(prefixes); i++)
             words += text_starts(words, prefixes[i]) ? strlen(prefixes[i]) : 0;
         if (*words)
@@ -57,11 +60,11 @@ bool slurm_test_job(struct ctx *c, const struct slurm *slurm, const char *script
     bool is_taken;
 
     /* Older releases of sbatch send the real ids, which in the agent's children are not the user's. */
-    if (!process_converse(
-            c,
-            ARGV("setpriv", "--ruid", text_of_int(c, geteuid()), "--rgid", text_of_int(c, getegid()), "--keep-groups",
-                 "sbatch", "--test-only", account ? CONCAT(c, "--account=", account) : NULL),
-            ARGV(CONCAT(c, "SLURM_JWT=", slurm->token)), bytes_of(script), TEST_SECONDS, &said, &is_taken))
+    if (!process_converse(c,
+                          ARGV("setpriv", "--ruid", text_of_int(c, geteuid()), "--rgid", text_of_int(c, getegid()),
+                               "--keep-groups", slurm_program(c, slurm, "sbatch"), "--test-only",
+                               account ? CONCAT(c, "--account=", account) : NULL),
+                          slurm_variables(c, slurm), bytes_of(script), TEST_SECONDS, &said, &is_taken))
         return false;
     const char *using = strstr(said, " using ");
     if (!is_taken && !is_refusal(said))

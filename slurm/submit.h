@@ -14,3 +14,6 @@ MUST_USE bool slurm_test_job(struct ctx *c, const struct slurm *slurm, const cha
 
 /* The words in a refusal that only a site's submit filter causes. */
 #define SLURM_FILTER_REFUSAL "Unspecified error"
+
+/* Those for an option that neither sbatch nor a plugin has. */
+#define SLURM_UNKNOWN_OPTION "unrecognized option"

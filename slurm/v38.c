@@ -1,38 +1,35 @@
 #include "slurm/v38.h"
 
 #include "base/process.h"
+#include "slurm/commands.h"
 #include "slurm/control.h"
 #include "slurm/sbatch_options.h"
 
 #include <sys/wait.h>
 
-enum { COMMAND_SECONDS = 30 };
-
-static bool sacctmgr(struct ctx *c, const struct slurm *slurm, const char *const *argv)
-{
-    return process_run_with(c, argv, ARGV(CONCAT(c, "SLURM_JWT=", slurm->token)), COMMAND_SECONDS, NULL);
-}
-
 bool v38_add_account(struct ctx *c, const struct slurm *slurm, const char *name, const char *parent, int64_t shares)
 {
-    return sacctmgr(c, slurm,
-                    ARGV("sacctmgr", "-i", "add", "account", CONCAT(c, "name=", name),
-                         CONCAT(c, "cluster=", slurm->cluster), CONCAT(c, "parent=", parent),
-                         text_format(c, "fairshare=%" PRId64, shares)));
+    return slurm_run(c, slurm,
+                     ARGV("sacctmgr", "-i", "add", "account", CONCAT(c, "name=", name),
+                          CONCAT(c, "cluster=", slurm->cluster), CONCAT(c, "parent=", parent),
+                          text_format(c, "fairshare=%" PRId64, shares)),
+                     NULL);
 }
 
 bool v38_add_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
-    return sacctmgr(c, slurm,
-                    ARGV("sacctmgr", "-i", "add", "user", CONCAT(c, "name=", user),
-                         CONCAT(c, "cluster=", slurm->cluster), CONCAT(c, "account=", account)));
+    return slurm_run(c, slurm,
+                     ARGV("sacctmgr", "-i", "add", "user", CONCAT(c, "name=", user),
+                          CONCAT(c, "cluster=", slurm->cluster), CONCAT(c, "account=", account)),
+                     NULL);
 }
 
 bool v38_delete_association(struct ctx *c, const struct slurm *slurm, const char *user, const char *account)
 {
-    return sacctmgr(c, slurm,
-                    ARGV("sacctmgr", "-i", "delete", "user", "where", CONCAT(c, "name=", user),
-                         CONCAT(c, "cluster=", slurm->cluster), CONCAT(c, "account=", account)));
+    return slurm_run(c, slurm,
+                     ARGV("sacctmgr", "-i", "delete", "user", "where", CONCAT(c, "name=", user),
+                          CONCAT(c, "cluster=", slurm->cluster), CONCAT(c, "account=", account)),
+                     NULL);
 }
 
 /* sacct puts a heading and a rule before each task's script. */

@@ -2,7 +2,9 @@
 #include "slurm/v38.h"
 
 #include "base/clock.h"
+#include "base/names.h"
 #include "base/process.h"
+#include "slurm/commands.h"
 #include "slurm/control.h"
 
 #include <math.h>
@@ -59,7 +61,7 @@ bool v38_read_share(struct ctx *c, struct share_lineage *lineage, const char *li
 
     *share = (struct share){
         .account = cells[ACCOUNT] + indent,
-        .user = cells[USER],
+        .user = name_as_resolved(c, cells[USER]),
         .partition = cells[PARTITION],
         .parent = *cells[USER] || !indent ? "" : or_empty(lineage->accounts[indent - 1]),
         .raw_usage = strtoll(cells[RAW_USAGE], NULL, 10),

@@ -6,7 +6,9 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/storage/volume.h"
 #include "agent/daemon/verbs.h"
+#include "base/names.h"
 #include "slurm/member_limits.h"
 
 #include <grp.h>
@@ -53,13 +55,17 @@ static bool check_free_in_unix(struct ctx *c, const char *name)
  * elsewhere, a name is free until it has been linked. */
 bool verb_name_check(struct ctx *c, struct call *call)
 {
-    int64_t user_id, group_id;
+    int64_t user_id, group_id, account;
     const char *name;
 
     j_set(call->result, "only_links", only_links());
-    return call_name(c, call, "name", &name) && record_read(c, "users", name, &user_id)
-        && record_read(c, "groups", name, &group_id)
-        && (!(user_id || group_id || text_has_word(config.reserved_names, name)) || taken(c, name))
+    if (!call_name(c, call, "name", &name))
+        return false;
+    if (!name_is_valid(name))
+        return refuse(c, "a new name must be " NAME_RULE ".");
+    return record_read(c, "users", name, &user_id) && record_read(c, "groups", name, &group_id)
+        && record_read(c, ADOPTED_ACCOUNTS, name, &account)
+        && (!(user_id || group_id || account || text_has_word(config.reserved_names, name)) || taken(c, name))
         && (only_links() || check_free_in_unix(c, name)) && as_operator(c, call, check_free_in_slurm);
 }
 
@@ -74,7 +80,7 @@ static bool link_user(struct ctx *c, struct call *call, const char *name)
                     name, config.managed_group);
 
     const struct passwd *entry = getpwnam(name);
-    if (entry && !text_equal(entry->pw_dir, home_path(c, name)))
+    if (entry && !volume_of_home(c, entry->pw_dir))
         return refuse(c, "the home of %s is not %s. Root can adopt them with gatehouse import.", name,
                       home_path(c, name));
     return operator_find_user(c, name, &in_slurm)
@@ -84,7 +90,7 @@ static bool link_user(struct ctx *c, struct call *call, const char *name)
 static bool link_group(struct ctx *c, const char *name)
 {
     return getgrnam(name)
-             ? adopt_group(c, name)
+             ? adopt_group(c, name, name)
              : fail(c, E_UNAVAILABLE, "Waiting for the group %s to be made in the site's directory.", name);
 }
 
@@ -131,14 +137,13 @@ static bool claim_group(struct ctx *c, struct call *call, const char *name, int6
 
     if (!record_read(c, "groups", name, gid) || !record_read(c, ADOPTED_ACCOUNTS, name, &is_adopted_account))
         return false;
-    if (*gid)
+    if (*gid || is_adopted_account)
         return true;
-    if (!is_adopted_account && !verb_name_check(c, call))
+    if (!verb_name_check(c, call))
         return false;
     if (only_links())
         return link_group(c, name) && record_read(c, "groups", name, gid);
-    return (!is_adopted_account || (backend_reach(c) && (!getgrnam(name) || taken(c, name))))
-        && claim_new(c, "groups", name, gid);
+    return claim_new(c, "groups", name, gid);
 }
 
 static bool ensure_unix_group(struct ctx *c, const char *name, int64_t gid)
@@ -182,7 +187,7 @@ bool verb_user_ensure(struct ctx *c, struct call *call)
     j_set(call->result, "home", entry->pw_dir);
     if (!is_adopted_uid(c, uid))
         return home_ensure(c, &user);
-    return !only_links() || !text_equal(j_text(call->result, "home"), home_path(c, name)) || home_link(c, &user);
+    return !only_links() || !volume_of_home(c, j_text(call->result, "home")) || home_link(c, &user);
 }
 
 bool verb_user_recorded(struct ctx *c, struct call *call)
@@ -202,12 +207,14 @@ static bool add_account(struct ctx *c, struct call *call, const struct slurm *sl
                                 config.default_shares);
 }
 
+/* The gid is 0 for an account that has no Unix group. */
 bool verb_group_ensure(struct ctx *c, struct call *call)
 {
-    const char *name;
+    const char *name, *unix_group;
     int64_t gid;
 
-    if (!call_name(c, call, "name", &name) || !claim_group(c, call, name, &gid) || !ensure_unix_group(c, name, gid)
+    if (!call_name(c, call, "name", &name) || !claim_group(c, call, name, &gid)
+        || !unix_group_name(c, name, &unix_group) || !(!gid || ensure_unix_group(c, unix_group, gid))
         || !as_operator(c, call, add_account))
         return false;
     j_set(call->result, "gid", gid);
@@ -228,8 +235,16 @@ static bool add_first_association(struct ctx *c, struct call *call, const struct
     return add_association(c, call, slurm) && slurm_keep_user_if_resolved(c, slurm, j_text(call->arguments, "user"));
 }
 
-static bool ensure_unix_member(struct ctx *c, const char *name, const char *group)
+static bool ensure_unix_member(struct ctx *c, const char *name, const char *account)
 {
+    struct unix_group found;
+
+    if (!managed_group(c, account, &found))
+        return false;
+
+    const char *group = found.name;
+    if (!group)
+        return true;
     if (!only_links())
         return account_backend->add_member(c, name, group);
     return is_in_group(name, group)
@@ -256,11 +271,10 @@ bool verb_member_ensure(struct ctx *c, struct call *call)
     struct managed_user user;
     const char *name, *group;
     int64_t arrival;
-    gid_t gid;
 
     if (!call_name(c, call, "user", &name) || !call_name(c, call, "group", &group)
-        || !managed_user(c, name, ASK_NOW, &user) || !managed_group(c, group, &gid)
-        || !ensure_unix_member(c, name, group) || !record_read(c, ARRIVALS, name, &arrival))
+        || !managed_user(c, name, ASK_NOW, &user) || !ensure_unix_member(c, name, group)
+        || !record_read(c, ARRIVALS, name, &arrival))
         return false;
     return join_account(c, name, group, arrival != KNOWN_TO_SLURM)
         && (arrival == KNOWN_TO_SLURM || record_write(c, ARRIVALS, name, KNOWN_TO_SLURM));
@@ -296,14 +310,13 @@ static bool leave_account(struct ctx *c, struct call *call, const char *name, co
     return record_write_json(c, FORMER_ASSOCIATIONS, name, former) && as_operator(c, call, remove_association);
 }
 
-static bool remove_unix_member(struct ctx *c, const char *name, const char *group)
+static bool remove_unix_member(struct ctx *c, const char *name, const char *account)
 {
-    int64_t recorded;
-    gid_t gid;
+    struct unix_group group;
 
-    return record_read(c, "groups", group, &recorded)
-        && (!recorded || only_links()
-            || (managed_group(c, group, &gid) && account_backend->remove_member(c, name, group)));
+    if (only_links())
+        return true;
+    return managed_group(c, account, &group) && (!group.name || account_backend->remove_member(c, name, group.name));
 }
 
 /* Jobs can hold up Slurm's half for days, and an outage the other, so each is tried whatever becomes of the other. */

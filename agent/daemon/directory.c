@@ -2,6 +2,7 @@
 #include "agent/daemon/directory/backend.h"
 #include "agent/daemon/directory/session.h"
 #include "agent/daemon/managed.h"
+#include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/verbs.h"
 
@@ -20,13 +21,15 @@ static bool bind_as_user(struct ctx *c, struct call *call, struct session *sessi
         && (entry ? session_bind(c, session, j_text(entry, "dn"), j_text(call->arguments, "password")) : turn_down(c));
 }
 
-/* Only for its own users, so that the portal cannot try passwords of the directory's other accounts. */
+/* Only for those whom it has on record, so that the portal cannot try passwords of the directory's other accounts. */
 bool verb_directory_password(struct ctx *c, struct call *call)
 {
     const char *password = text_copy(c, or_empty(j_text(call->arguments, "password"))), *name;
 
     json_object_del(call->arguments, "password"); /* arguments are logged */
-    if (!call_name(c, call, "user", &name) || !managed_ever(c, name))
+    int64_t only_signs_in = 0;
+    if (!call_name(c, call, "user", &name) || !record_read(c, SIGN_IN_ONLY, name, &only_signs_in)
+        || !(only_signs_in || managed_ever(c, name)))
         return recover_from(c, E_FORBIDDEN) && turn_down(c);
     return in_session(c, &(struct call){OBJECT(c, {"user", J(name)}, {"password", J(password)}), call->result, -1},
                       bind_as_user);

@@ -27,7 +27,7 @@ bool home_exists(struct ctx *c, const char *name, bool *exists)
     struct call call = {j_object(c), j_object(c), -1};
     struct space space;
 
-    if (!space_named(c, &homes, name, &space) || !volume_run(c, &call, &homes, "look", look, &space))
+    if (!space_named(c, &homes, name, &space) || !volume_run(c, &call, space.volume, "look", look, &space))
         return false;
     *exists = j_bool(call.result, "exists");
     return true;
@@ -48,13 +48,13 @@ static bool make_directory(struct ctx *c, struct call *call, void *state)
 {
     struct space *space = state;
 
-    if (!record_write(c, UNFINISHED, space->dir.name, 1))
+    if (!record_write(c, UNFINISHED, space->name, 1))
         return false;
     if (!space->dir.project) {
         if (!space_take_project(c, space) || !space_record(c, space))
             return false;
     }
-    return quota_make(c, &homes.quota, &space->dir) && space_check_is_directory(c, space);
+    return quota_make(c, &space->volume->quota, &space->dir) && space_check_is_directory(c, space);
 }
 
 bool home_begin(struct ctx *c, const char *name)
@@ -62,12 +62,12 @@ bool home_begin(struct ctx *c, const char *name)
     struct call call = {j_object(c), j_object(c), -1};
     struct space space;
 
-    return space_named(c, &homes, name, &space) && volume_run(c, &call, &homes, "change", make_directory, &space);
+    return space_named(c, &homes, name, &space) && volume_run(c, &call, space.volume, "change", make_directory, &space);
 }
 
 bool home_forget(struct ctx *c, const char *name)
 {
-    return record_remove(c, homes.records, name) && record_remove(c, UNFINISHED, name);
+    return record_remove(c, homes.holds, name) && record_remove(c, UNFINISHED, name);
 }
 
 static bool make_home(struct ctx *c, struct call *call, struct space *space, const struct managed_user *user)
@@ -101,7 +101,9 @@ bool home_ensure(struct ctx *c, const struct managed_user *user)
     struct call call = {j_object(c), j_object(c), -1};
     struct managed_user copy = *user;
 
-    return volume_run(c, &call, &homes, "change", ensure, &copy);
+    struct space space;
+
+    return space_named(c, &homes, user->name, &space) && volume_run(c, &call, space.volume, "change", ensure, &copy);
 }
 
 bool home_offer(struct ctx *c, const char *name)
@@ -127,5 +129,5 @@ bool home_link(struct ctx *c, const struct managed_user *user)
 
     struct ctx locked = ctx_child(c);
     return ctx_return(c, &locked, space_offer(&locked, &space))
-        && volume_run(c, &call, &homes, "read", space_adopt, &space);
+        && volume_run(c, &call, space.volume, "read", space_adopt, &space);
 }

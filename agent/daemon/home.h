@@ -1,4 +1,4 @@
-/* Home folders, directly under the configured root. */
+/* Home folders, directly under a configured root. New users get theirs under home_root. */
 #pragma once
 
 #include "agent/daemon/managed.h"

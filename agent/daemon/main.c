@@ -139,7 +139,7 @@ static bool check_operator_is_apart(struct ctx *c, const char *other)
 
 static bool read_config(struct ctx *c, const char *path)
 {
-    const struct setting *tables[] = {agent_settings, volume_settings, model_settings, NULL};
+    const struct setting *others;
     struct stat status;
     int folder;
 
@@ -147,9 +147,12 @@ static bool read_config(struct ctx *c, const char *path)
         return fail(c, E_INVALID, "It must run as root.");
     if (stat(path, &status) == 0 && (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH))))
         return fail(c, E_INVALID, "%s must belong to root and be writable by root alone.", path);
-    return config_read(c, path, tables) && check_operator_is_apart(c, config.portal_user)
-        && check_operator_is_apart(c, config.helper_user) && file_make_folder(c, config.state_folder, 0700)
-        && open_root_folder(c, config.state_folder, &folder) && file_make_folder(c, config.key_folder, 0755);
+    return volumes_declare(c, path, &others)
+        && config_read(c, path,
+                       (const struct setting *[]){agent_settings, volume_settings, model_settings, others, NULL})
+        && check_operator_is_apart(c, config.portal_user) && check_operator_is_apart(c, config.helper_user)
+        && file_make_folder(c, config.state_folder, 0700) && open_root_folder(c, config.state_folder, &folder)
+        && file_make_folder(c, config.key_folder, 0755);
 }
 
 int main(int argc, char **argv)

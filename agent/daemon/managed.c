@@ -143,18 +143,34 @@ bool managed_ever(struct ctx *c, const char *name)
     return true;
 }
 
-bool managed_group(struct ctx *c, const char *name, gid_t *gid)
+bool unix_group_name(struct ctx *c, const char *account, const char **name)
+{
+    json_t *record;
+
+    if (!record_read_json(c, UNIX_GROUPS, account, &record))
+        return false;
+    *name = j_text(record, "name") ? j_text(record, "name") : account;
+    return true;
+}
+
+bool managed_group(struct ctx *c, const char *account, struct unix_group *group)
 {
     int64_t recorded;
 
-    if (!record_read(c, "groups", name, &recorded))
+    *group = (struct unix_group){0};
+    if (!record_read(c, "groups", account, &recorded))
         return false;
-    const struct group *entry = getgrnam(name);
-    if (recorded && !entry && may_be_outage())
-        return backend_fail_unresolved(c, "group", name);
+    if (!recorded)
+        return managed_account(c, account);
+    if (!unix_group_name(c, account, &group->name))
+        return false;
+
+    const struct group *entry = getgrnam(group->name);
+    if (!entry && may_be_outage())
+        return backend_fail_unresolved(c, "group", group->name);
     if (!entry || entry->gr_gid != recorded || !(is_in_range(recorded) || is_adopted_gid(c, recorded)))
-        return refuse(c, "it does not manage the group %s.", name);
-    *gid = entry->gr_gid;
+        return refuse(c, "it does not manage the group %s.", group->name);
+    group->gid = entry->gr_gid;
     return true;
 }
 

@@ -11,6 +11,10 @@
 #define ADOPTED_UIDS "adopted-uids"
 #define ADOPTED_GIDS "adopted-gids"
 #define ADOPTED_ACCOUNTS "adopted-accounts"
+/* Those whose directory password the agent checks, and for whom it does nothing else. */
+#define SIGN_IN_ONLY "sign-in-only"
+/* JSON, by account: the `name` of a Unix group that is called something else. */
+#define UNIX_GROUPS "unix-groups"
 
 /* Kinds of record that hold JSON: the limits that a block replaced, by "cluster|account|partition"; and a boosted
  * group's `base` shares, with those that were `written` in their place. */
@@ -35,8 +39,16 @@ MUST_USE bool managed_user(struct ctx *c, const char *name, enum privilege_check
 MUST_USE bool managed_ever(struct ctx *c, const char *name);
 /* Whether root has taken such a user out of the agent's reach: out of the managed group, or into a reserved one. */
 bool is_exempt(struct ctx *c, const char *name);
-/* A group that the agent made or adopted, and that still has that gid. */
-MUST_USE bool managed_group(struct ctx *c, const char *name, gid_t *gid);
+/* The Unix group of a Slurm account. Without one, the name is NULL. */
+struct unix_group {
+    const char *name;
+    gid_t gid;
+};
+
+/* For an account that the agent made or adopted, and whose Unix group, if it has one, still has the recorded gid. */
+MUST_USE bool managed_group(struct ctx *c, const char *account, struct unix_group *group);
+/* What the account's Unix group is called, or would be. */
+MUST_USE bool unix_group_name(struct ctx *c, const char *account, const char **name);
 /* A Slurm account that the agent made or adopted, whatever became of its Unix group. */
 MUST_USE bool managed_account(struct ctx *c, const char *name);
 

@@ -6,8 +6,13 @@
 #include "agent/daemon/verbs.h"
 #include "base/file.h"
 
+#include "agent/daemon/directory/access_groups.h"
+#include "agent/daemon/storage/volume.h"
 #include <pwd.h>
+
+#include <errno.h>
 #include <sys/acl.h>
+#include <sys/xattr.h>
 
 enum { MAX_SKIPPED = 1000 };
 
@@ -20,6 +25,7 @@ const struct setting model_settings[] = {
     {"models", "endpoint", setting_url, &models_config.endpoint, "https://huggingface.co"},
     {"models", "token_file", setting_path, &models_config.token_file, ""},
     {"models", "environment_file", setting_path, &models_config.environment_file, ""},
+    {"models", "readers", setting_acl_or_group, &models_config.uses_groups, "acl"},
     {"models", "model_folder", setting_path, &models_config.model_folder, ""},
     {"models", "dataset_folder", setting_path, &models_config.dataset_folder, ""},
     {0},
@@ -160,8 +166,19 @@ bool verb_models_remove(struct ctx *c, struct call *call)
 
 struct restriction {
     const char *folder;
-    acl_t acl;
+    acl_t acl; /* NULL: it goes by this group, or with 0 is closed to all */
+    gid_t gid;
 };
+
+/* An ACL from before the site changed its way would go on letting its users in. */
+static bool give_to_group(const char *path, const struct stat *status, gid_t gid)
+{
+    if (removexattr(path, "system.posix_acl_access") != 0 && errno != ENODATA && errno != ENOTSUP)
+        return false;
+    if (status->st_gid != gid && (chmod(path, 0600) != 0 || (gid && lchown(path, (uid_t)-1, gid) != 0)))
+        return false;
+    return chmod(path, gid ? 0640 : 0600) == 0;
+}
 
 /* Folders stay open, because `hf cache ls` fails for anyone who cannot enter one of them. */
 static bool restrict_file(struct ctx *c, const char *path, const struct stat *status, void *state)
@@ -170,7 +187,10 @@ static bool restrict_file(struct ctx *c, const char *path, const struct stat *st
 
     if (S_ISLNK(status->st_mode) && text_ends(file_parent(c, path), "/blobs"))
         return fail(c, E_CONFLICT, "%s is shared with other repositories. Remove the entry and ask for it anew.", path);
-    return !S_ISREG(status->st_mode) || acl_set_file(path, ACL_TYPE_ACCESS, restriction->acl) == 0
+    if (!S_ISREG(status->st_mode))
+        return true;
+    return (restriction->acl ? acl_set_file(path, ACL_TYPE_ACCESS, restriction->acl) == 0
+                             : give_to_group(path, status, restriction->gid))
         || fail_errno(c, E_UNAVAILABLE, "Cannot set who may read %s", path);
 }
 
@@ -182,6 +202,20 @@ static bool restrict_files(struct ctx *c, struct call *call, void *state)
         && tree_walk(c, path_join(c, restriction->folder, "snapshots"), restrict_file, state);
 }
 
+/* While the group has someone whom it should not have, the files are closed to all. */
+static bool set_reading_group(struct ctx *c, struct call *call, struct repo repo)
+{
+    struct access_group group = {access_group_name(c, "model", CONCAT(c, repo.type, "/", repo.name))};
+    bool is_as_asked = access_group_ensure(c, &group, j_get(call->arguments, "users"));
+    struct error cause = recover(c);
+    struct restriction restriction = {path_join(c, models_config.cache, repo_folder(c, repo)), NULL,
+                                      group.has_stranger ? 0 : group.gid};
+
+    j_set(call->result, "unix_group", group.name);
+    return run_as_in_group(c, models_config.user, restriction.gid, call, restrict_files, &restriction)
+        && (is_as_asked || fail(c, cause.code, "%s", cause.message));
+}
+
 bool verb_models_set_readers(struct ctx *c, struct call *call)
 {
     struct buffer text = buffer_new(c);
@@ -191,6 +225,8 @@ bool verb_models_set_readers(struct ctx *c, struct call *call)
 
     if (!read_repo_work(c, call, &work))
         return false;
+    if (models_config.uses_groups)
+        return set_reading_group(c, call, work.repo);
     buffer_add(&text, "u::rw-,g::---,m::r--,o::---");
     json_array_foreach (j_get(call->arguments, "users"), i, each) {
         const struct call one = {OBJECT(c, {"user", J(each)})};

@@ -16,6 +16,7 @@ struct errand {
 /* Shared by all of the agent's processes. The name is written before the version, which is 0 until both are known. */
 static struct server {
     atomic_int version;
+    bool is_early;
     char cluster[256];
 } * server;
 
@@ -25,6 +26,12 @@ bool operator_start(struct ctx *c)
 
     server = mmap(NULL, sizeof *server, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     return (server != MAP_FAILED || fail_errno(c, E_INTERNAL, "mmap")) && sign_token(c, config.slurm_operator, &token);
+}
+
+struct slurm slurm_for(const char *username)
+{
+    return (struct slurm){config.slurm_url, .user = username, .programs = config.slurm_programs,
+                          .conf_file = config.slurm_conf_file};
 }
 
 /* The key is wiped at once, so that no child that gives up root carries a copy. */
@@ -46,6 +53,7 @@ static bool meet_server(struct ctx *c, struct slurm *slurm)
 {
     if ((slurm->version = server->version)) {
         slurm->cluster = text_copy(c, server->cluster);
+        slurm->is_early = server->is_early;
         return true;
     }
     if (!slurm_negotiate(c, slurm) || !slurm_find_cluster(c, slurm))
@@ -53,6 +61,7 @@ static bool meet_server(struct ctx *c, struct slurm *slurm)
     if (strlen(slurm->cluster) >= sizeof server->cluster)
         return fail(c, E_UNAVAILABLE, "The cluster's name is too long.");
     memcpy(server->cluster, slurm->cluster, strlen(slurm->cluster) + 1);
+    server->is_early = slurm->is_early;
     server->version = slurm->version;
     return true;
 }
@@ -75,7 +84,7 @@ static bool run_errand(struct ctx *c, struct call *call, void *state)
 bool as_operator(struct ctx *c, struct call *call,
                  bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm))
 {
-    struct errand errand = {work, {.url = config.slurm_url, .user = config.slurm_operator}};
+    struct errand errand = {work, slurm_for(config.slurm_operator)};
 
     if (!sign_token(c, config.slurm_operator, &errand.slurm.token))
         return false;

@@ -7,6 +7,8 @@
 /* Call once, before any call is served. */
 MUST_USE bool operator_start(struct ctx *c);
 
+/* Where Slurm is. It has no token yet. */
+struct slurm slurm_for(const char *username);
 MUST_USE bool sign_token(struct ctx *c, const char *username, const char **token);
 
 /* Runs `work` as the Operator's own user, whom nothing else runs as, with its token and the negotiated version. */

@@ -72,7 +72,7 @@ json_t *record_names(struct ctx *c, const char *kind)
     json_t *names = j_array(c);
 
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (name_is_valid(entry->d_name))
+        if (name_is_usable(entry->d_name))
             j_push(names, entry->d_name);
     if (folder)
         closedir(folder);

@@ -7,8 +7,12 @@
 #include "agent/daemon/storage/work.h"
 #include "agent/daemon/verbs.h"
 
+#include "agent/daemon/directory/lookup.h"
+#include "agent/daemon/storage/sharing.h"
 #include <acl/libacl.h>
 #include <errno.h>
+
+#include <pwd.h>
 #include <sys/acl.h>
 
 static void list_members(acl_t acl, json_t *writers, json_t *readers)
@@ -29,6 +33,18 @@ static void list_members(acl_t acl, json_t *writers, json_t *readers)
     }
 }
 
+static void list_group(struct ctx *c, const char *group, json_t *uids)
+{
+    json_t *members = lookup_members(c, group), *name;
+    size_t i;
+
+    json_array_foreach (members, i, name) {
+        const struct passwd *entry = getpwnam(json_string_value(name));
+        if (entry)
+            j_push(uids, (int64_t)entry->pw_uid);
+    }
+}
+
 /* The default ACL has the members of a closed folder too. */
 static bool look_at_folder(struct ctx *c, struct call *call, void *state)
 {
@@ -41,11 +57,19 @@ static bool look_at_folder(struct ctx *c, struct call *call, void *state)
     if (!S_ISDIR(status.st_mode))
         return true;
 
-    acl_t acl = acl_get_file(space->path, ACL_TYPE_DEFAULT);
-    if (!acl)
-        return fail_errno(c, E_UNAVAILABLE, "The agent cannot read the members of %s", space->path);
-    list_members(acl, writers, readers);
-    acl_free(acl);
+    struct sharing sharing;
+    if (!sharing_read(c, space->name, &sharing))
+        return false;
+    if (text_equal(sharing.way, BY_ACL)) {
+        acl_t acl = acl_get_file(space->path, ACL_TYPE_DEFAULT);
+        if (!acl)
+            return fail_errno(c, E_UNAVAILABLE, "The agent cannot read the members of %s", space->path);
+        list_members(acl, writers, readers);
+        acl_free(acl);
+    } else if (sharing.unix_group) {
+        list_group(c, sharing.unix_group, writers);
+    }
+    j_set(call->result, "account", sharing.account);
     json_object_update(call->result, OBJECT(c, {"path", J(space->path)}, {"gid", J((int64_t)status.st_gid)},
                                             {"writers", J(writers)}, {"readers", J(readers)}));
     return true;
@@ -75,7 +99,7 @@ bool verb_restore_survey(struct ctx *c, struct call *call)
 {
     return listing_begin(c, call)
         && (!*folders.quota.root
-            || listing_add_each(c, call, record_names(c, folders.records), describe_folder, "folder", NULL))
+            || listing_add_each(c, call, record_names(c, folders.holds), describe_folder, "folder", NULL))
         && listing_add_each(c, call, record_names(c, RAISED_SHARES), describe_boost, "boost", NULL)
         && listing_end(c, call);
 }

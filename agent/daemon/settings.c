@@ -2,6 +2,10 @@
 
 #include "agent/daemon/directory/backend.h"
 
+#include "slurm/rest.h"
+
+#include <stdlib.h>
+
 struct agent_config config;
 
 static bool setting_id(struct ctx *c, const char *value, void *target)
@@ -17,6 +21,11 @@ static bool setting_paths(struct ctx *c, const char *value, void *target)
         if (**path && (**path != '/' || text_ends(*path, "/")))
             return fail(c, E_INVALID, "must be absolute paths with spaces between them and no slash at their ends");
     return setting_text(c, value, target);
+}
+
+static bool setting_conf_file(struct ctx *c, const char *value, void *target)
+{
+    return setting_path(c, *value ? value : or_empty(getenv("SLURM_CONF")), target);
 }
 
 static bool setting_ldap_urls(struct ctx *c, const char *value, void *target)
@@ -58,7 +67,9 @@ const struct setting agent_settings[] = {
     {"ldap", "name_attribute", setting_text, &config.ldap.name_attribute, "uid"},
     {"ldap", "ssh_keys", setting_switch, &config.ldap.copies_keys, "yes"},
     {"ldap", "timeout", setting_duration, &config.ldap.timeout_seconds, "5s"},
-    {"slurm", "url", setting_url, &config.slurm_url, NULL},
+    {"slurm", "url", setting_slurm_url, &config.slurm_url, NULL},
+    {"slurm", "programs", setting_path, &config.slurm_programs, ""},
+    {"slurm", "conf_file", setting_conf_file, &config.slurm_conf_file, ""},
     {"slurm", "key_file", setting_path, &config.slurm_key_file, NULL},
     {"slurm", "operator", setting_text, &config.slurm_operator, "gatehouse-operator"},
     {"slurm", "slurm_user", setting_text, &config.slurm_user, "slurm"},

@@ -9,7 +9,8 @@ extern struct agent_config {
     const char *socket, *state_folder, *portal_user, *helper_user;
     const char *managed_group, *reserved_names, *home_root, *shell, *skeleton, *key_folder, *readable_roots;
     int64_t first_id, last_id;
-    const char *slurm_url, *slurm_key_file, *slurm_operator, *slurm_user, *parent_account;
+    const char *slurm_url, *slurm_programs, *slurm_conf_file, *slurm_key_file, *slurm_operator, *slurm_user,
+        *parent_account;
     int64_t default_shares;
     const char *account_command;
     struct {

@@ -16,10 +16,10 @@ static const struct read {
     const char *name, *path;
     int timeout_seconds;
     bool takes_job;
-    int least_version;
+    bool is_recent; /* since Slurm 23.11.5 */
 } reads[] = {
     {"jobs", "slurm/jobs", 100},
-    {"job_states", "slurm/jobs/state/", 15, .least_version = SLURM_OLDEST_VERSION},
+    {"job_states", "slurm/jobs/state/", 15, .is_recent = true},
     {"job", "slurm/job/", 30, true},
 
     {"nodes", "slurm/nodes", 30},
@@ -35,6 +35,9 @@ static bool report_version(struct ctx *c, struct call *call, const struct slurm 
 {
     j_set(call->result, "version", slurm->version);
     j_set(call->result, "cluster", slurm->cluster);
+    j_set(call->result, "is_early", slurm->is_early);
+    j_set(call->result, "programs", slurm->programs);
+    j_set(call->result, "conf_file", slurm->conf_file);
     return true;
 }
 
@@ -156,7 +159,7 @@ static bool stream_listed(struct ctx *c, struct call *call, const struct slurm *
 {
     const char *label = "";
 
-    if (slurm->version < read->least_version) {
+    if (read->is_recent && (slurm->version < SLURM_OLDEST_VERSION || slurm->is_early)) {
         j_set(call->result, "is_unsupported", YES);
         return true;
     }
@@ -220,8 +223,11 @@ static bool test_as_user(struct ctx *c, struct call *call, void *slurm)
 bool verb_slurm_test(struct ctx *c, struct call *call)
 {
     struct managed_user user;
-    struct slurm slurm = {0};
+    struct slurm slurm = slurm_for(NULL);
 
-    return call_name(c, call, "user", &slurm.user) && managed_user(c, slurm.user, ASK_IF_POSSIBLE, &user)
-        && sign_token(c, slurm.user, &slurm.token) && run_as(c, slurm.user, call, test_as_user, &slurm);
+    bool ok = call_name(c, call, "user", &slurm.user) && managed_user(c, slurm.user, ASK_IF_POSSIBLE, &user)
+           && sign_token(c, slurm.user, &slurm.token) && run_as(c, slurm.user, call, test_as_user, &slurm);
+
+    json_object_del(call->arguments, "script"); /* arguments are logged */
+    return ok;
 }

@@ -1,4 +1,5 @@
 /* Verbs for limits, usage and shared folders. Their work is in storage/. */
+#include "agent/daemon/storage/sharing.h"
 #include "agent/daemon/storage/work.h"
 #include "agent/daemon/verbs.h"
 
@@ -8,7 +9,7 @@ static bool on_space(struct ctx *c, struct call *call, const struct volume *volu
     const char *name;
 
     return call_name(c, call, "name", &name) && space_named(c, volume, name, &space)
-        && volume_run(c, call, volume, lane, work, &space);
+        && volume_run(c, call, space.volume, lane, work, &space);
 }
 
 static bool on_either_kind(struct ctx *c, struct call *call, const char *lane, volume_work *work)
@@ -22,9 +23,15 @@ bool verb_storage_read(struct ctx *c, struct call *call)
 {
     const struct volume *volume;
 
+    json_t *others = j_object(c);
+
+    for (volume = folders.next; volume; volume = volume->next)
+        j_set(others, volume->kind, volume->holds);
+    j_set(call->result, "others", others);
+    if (!call_volume(c, call, &volume))
+        return false;
     /* The portal asks about folders whether the site has them or not. */
-    return call_volume(c, call, &volume)
-        && (!*volume->quota.root || volume_run(c, call, volume, "read", usage_read, (void *)volume));
+    return !*volume->quota.root || volume_run(c, call, volume, "read", usage_read, (void *)volume);
 }
 
 bool verb_storage_limit(struct ctx *c, struct call *call)
@@ -49,7 +56,12 @@ bool verb_folder_check(struct ctx *c, struct call *call)
 
 bool verb_folder_ensure(struct ctx *c, struct call *call)
 {
-    return on_space(c, call, &folders, "change", folder_ensure);
+    struct space space;
+    const char *name;
+
+    /* The directory is asked outside the volume's child, whose silence would pass for a hung file system. */
+    return call_name(c, call, "name", &name) && space_named(c, &folders, name, &space)
+        && sharing_prepare(c, call, &space) && volume_run(c, call, &folders, "change", folder_ensure, &space);
 }
 
 bool verb_folder_apply_acls(struct ctx *c, struct call *call)
@@ -59,5 +71,5 @@ bool verb_folder_apply_acls(struct ctx *c, struct call *call)
 
 bool verb_folder_delete(struct ctx *c, struct call *call)
 {
-    return on_space(c, call, &folders, "walk", folder_delete);
+    return on_space(c, call, &folders, "walk", folder_delete) && sharing_end(c, j_text(call->arguments, "name"));
 }

@@ -19,7 +19,7 @@ enum { CHILD_SECONDS = 110 };
 bool call_name(struct ctx *c, const struct call *call, const char *key, const char **name)
 {
     *name = j_text(call->arguments, key);
-    return name_is_valid(*name) || refuse(c, "the %s's name must be " NAME_RULE ".", key);
+    return name_is_usable(*name) || refuse(c, "the %s's name must be " SITE_NAME_RULE ".", key);
 }
 
 static bool send_data(struct ctx *c, void *state, struct bytes data)
@@ -49,7 +49,8 @@ bool open_root_folder(struct ctx *c, const char *path, int *folder)
         || refuse(c, "%s must belong to root and be writable by root alone.", path);
 }
 
-static bool become(struct ctx *c, const char *username)
+/* `gid` 0: their own. */
+static bool become(struct ctx *c, const char *username, gid_t gid)
 {
     const struct passwd *entry = getpwnam(config.helper_user);
     uid_t helper = entry ? entry->pw_uid : 0;
@@ -58,7 +59,7 @@ static bool become(struct ctx *c, const char *username)
     if (!helper || !(entry = getpwnam(username)) || entry->pw_uid == 0)
         return refuse(c, "%s is not an unprivileged user.", helper ? username : config.helper_user);
     uid_t uid = entry->pw_uid;
-    gid_t gid = entry->pw_gid;
+    gid = gid ? gid : entry->pw_gid;
     /* Only the effective uid is the user's, so that they cannot stop or trace this process. */
     return (initgroups(username, gid) == 0 && setresgid(gid, gid, gid) == 0 && setresuid(helper, uid, helper) == 0
             && prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
@@ -66,8 +67,8 @@ static bool become(struct ctx *c, const char *username)
         || fail_errno(c, E_UNAVAILABLE, "The agent cannot become %s", username);
 }
 
-bool run_as_within(struct ctx *c, const char *username, int seconds, struct call *call,
-                   bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
+static bool run_child(struct ctx *c, const char *username, gid_t gid, int seconds, struct call *call,
+                      bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
 {
     json_t *result;
     int pair[2];
@@ -77,7 +78,7 @@ bool run_as_within(struct ctx *c, const char *username, int seconds, struct call
         return fail_errno(c, E_UNAVAILABLE, "The agent cannot start a process");
     if (child == 0) {
         close(pair[0]);
-        frame_write_outcome(c, pair[1], become(c, username) && work(c, call, state), call->result);
+        frame_write_outcome(c, pair[1], become(c, username, gid) && work(c, call, state), call->result);
         _exit(0);
     }
     close(pair[1]);
@@ -93,4 +94,16 @@ bool run_as(struct ctx *c, const char *username, struct call *call,
             bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
 {
     return run_as_within(c, username, CHILD_SECONDS, call, work, state);
+}
+
+bool run_as_within(struct ctx *c, const char *username, int seconds, struct call *call,
+                   bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
+{
+    return run_child(c, username, 0, seconds, call, work, state);
+}
+
+bool run_as_in_group(struct ctx *c, const char *username, gid_t gid, struct call *call,
+                     bool (*work)(struct ctx *c, struct call *call, void *state), void *state)
+{
+    return run_child(c, username, gid, CHILD_SECONDS, call, work, state);
 }

@@ -1,6 +1,8 @@
 /* What the agent will do. Each call has a process of its own, and must assume that the portal has been taken over. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/config.h"
 #include "base/fetch.h"
 #include "base/json.h"
@@ -27,7 +29,7 @@ struct verb {
 
 #define refuse(c, ...) fail(c, E_FORBIDDEN, "The agent refuses: " __VA_ARGS__)
 
-/* An argument that name_is_valid accepts. */
+/* An argument that name_is_usable accepts. */
 MUST_USE bool call_name(struct ctx *c, const struct call *call, const char *key, const char **name);
 /* Sends what it gets to the client, as DATA frames. */
 struct sink call_sink(struct call *call);
@@ -42,3 +44,7 @@ MUST_USE bool run_as(struct ctx *c, const char *username, struct call *call,
 /* The same, but given up after so many seconds, with E_UNAVAILABLE: for work on a file system that may hang. */
 MUST_USE bool run_as_within(struct ctx *c, const char *username, int seconds, struct call *call,
                             bool (*work)(struct ctx *c, struct call *call, void *state), void *state);
+
+/* run_as with this as the primary group, so that the user can give files to it. 0: their own. */
+MUST_USE bool run_as_in_group(struct ctx *c, const char *username, gid_t gid, struct call *call,
+                              bool (*work)(struct ctx *c, struct call *call, void *state), void *state);

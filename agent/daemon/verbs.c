@@ -18,6 +18,7 @@ const struct verb verbs[] = {
     {"health.root_rights", PORTAL, verb_health_root_rights},
     {"health.key_folder", PORTAL, verb_health_key_folder},
     {"health.quotas", PORTAL, verb_health_quotas},
+    {"health.acls",         PORTAL, verb_health_acls},
     {"health.secrets", PORTAL, verb_health_secrets},
 
     /* Users, groups and members */

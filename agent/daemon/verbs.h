@@ -6,7 +6,8 @@
 extern const struct verb verbs[];
 
 verb_handler verb_health_slurmrestd, verb_health_token, verb_health_clock, verb_health_accounting,
-    verb_health_private_data, verb_health_root_rights, verb_health_key_folder, verb_health_quotas, verb_health_secrets;
+    verb_health_private_data, verb_health_root_rights, verb_health_key_folder, verb_health_quotas, verb_health_acls,
+    verb_health_secrets;
 
 verb_handler verb_name_check, verb_user_ensure, verb_user_recorded, verb_group_ensure, verb_member_ensure,
     verb_member_remove;

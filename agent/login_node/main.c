@@ -62,7 +62,7 @@ static bool end_listed(struct ctx *c, const char *key_folder)
     for (const struct dirent *entry; names && (entry = readdir(names));) {
         struct ctx step = ctx_child(c);
 
-        if (name_is_valid(entry->d_name) && !end_if_present(&step, folder, entry->d_name, present))
+        if (name_is_usable(entry->d_name) && !end_if_present(&step, folder, entry->d_name, present))
             log_warning("%s", step.error.message);
         ctx_close(&step);
     }

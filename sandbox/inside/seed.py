@@ -28,7 +28,7 @@ def wait_for(condition: Callable[[], bool], describe: Callable[[], object]) -> N
         time.sleep(0.05)
 
 
-def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str, slack_port: str) -> None:
+def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str, slack_port: str, site: str) -> None:
     url = f"http://127.0.0.1:{portal_port}"
     users = {name: {"password": secrets.token_hex(8)} for name in ["admin", *PEOPLE]}
 
@@ -57,11 +57,13 @@ def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str, slack_po
     users["admin"]["token"] = gatehouse("token", "create", "admin")
     subprocess.run([Path(__file__).with_name("service"), "start", "portal"], check=True)
 
-    for name, group in PEOPLE.items():
-        api(
-            "/users", {"username": name, "full_name": f"{name.title()} Sample", "email": f"{name}@example.org", **group}
-        )
-    settle()
+    if site == "university":  # the rest of its people are left for whoever tries the import
+        gatehouse("import", "--groups", "vision,safety", "--homes")
+    else:
+        for name, group in PEOPLE.items():
+            person = {"username": name, "full_name": f"{name.title()} Sample", "email": f"{name}@example.org"}
+            api("/users", person | group)
+            settle()
     for name in PEOPLE:
         gatehouse("password", "set", name, stdin=users[name]["password"])
         users[name]["token"] = gatehouse("token", "create", name)
@@ -72,6 +74,7 @@ def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str, slack_po
     info = {
         "url": url,
         "slurm": slurm,
+        "site": site,
         "ssh_port": int(ssh_port),
         "maildir": f"{host_folder}/mail",
         "slack_log": f"{host_folder}/slack.log",
@@ -79,6 +82,8 @@ def main(slurm: str, host_folder: str, portal_port: str, ssh_port: str, slack_po
         "folder": host_folder,
         "users": users,
     }
+    if site == "university":
+        info["directory_passwords"] = json.loads(Path("/directory/passwords.json").read_text())
     Path("/sandbox/info.json").touch(0o600)
     Path("/sandbox/info.json").write_text(json.dumps(info, indent=2) + "\n")
 

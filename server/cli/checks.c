@@ -92,6 +92,11 @@ static bool check_quotas(struct ctx *c)
     return ask_agent(c, AGENT, "health.quotas");
 }
 
+static bool check_acls(struct ctx *c)
+{
+    return ask_agent(c, AGENT, "health.acls");
+}
+
 static bool check_agent_secrets(struct ctx *c)
 {
     return ask_agent(c, AGENT, "health.secrets");
@@ -196,6 +201,7 @@ const struct check core_checks[] = {
     {"Root is not squashed on the storage", check_root_rights},
     {"sshd will trust the key folder", check_key_folder},
     {"Quotas can be set and read", check_quotas},
+    {"ACLs can be set where they are used", check_acls},
     {"The SMTP server accepts the portal", check_mail},
     {"Slack accepts the app", check_slack},
     {0},

@@ -9,6 +9,7 @@ from harness import contract
 from harness.clients import Visitor
 from harness.sandbox import Sandbox, script, unique
 from harness.ssh import KeyPair
+from harness.university import University
 from harness.world import World
 from playwright.sync_api import sync_playwright
 
@@ -26,15 +27,18 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "running_sandbox" in item.fixturenames or item.path.stem in ("test_demo", "test_install"):
             item.add_marker("sandbox")
+    if os.environ.get("GATEHOUSE_SITE") != "university":
+        items[:] = [item for item in items if not item.get_closest_marker("university")]
     items.sort(key=lambda item: "schemathesis" in item.name)  # last, since it changes whatever it finds
 
 
 @pytest.fixture(scope="session")
 def running_sandbox():
     build, slurm = os.environ.get("GATEHOUSE_BUILD", "check"), os.environ.get("GATEHOUSE_SLURM", "24.11")
-    script("up", "--build", build, "--slurm", slurm)
+    site = os.environ.get("GATEHOUSE_SITE", "plain")
+    script("up", "--build", build, "--slurm", slurm, "--site", site)
     try:
-        sandbox = Sandbox()
+        sandbox = University() if site == "university" else Sandbox()
         yield sandbox
         script("stop", "portal")  # LeakSanitizer reports at exit
         assert_no_fault(sandbox)

@@ -4,6 +4,8 @@ import pytest
 from access_table import OK, ROLES
 from harness.world import ROWS
 
+pytestmark = pytest.mark.every_site
+
 
 def outcome(reply):
     was_sent_to_sign_in = reply.history and reply.history[0].request.method == "GET" and "/sign-in" in reply.url

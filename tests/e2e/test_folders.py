@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from harness.agent import call_agent, refusal
 from harness.sandbox import PROJECT, unique
+from harness.services import configured
 from harness.storage import (
     AGENT_STATE,
     DAY,
@@ -22,6 +23,7 @@ from harness.storage import (
     make_folder,
     write,
 )
+from harness.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -293,3 +295,21 @@ def test_a_folder_is_asked_for_and_shared_in_a_browser(sandbox, admin, people, o
     page.get_by_text("The member is being removed.").wait_for()
     sandbox.settle()
     assert can(reader, f"ls {FOLDERS}/{name}") and not can(member, f"ls {FOLDERS}/{name}")
+
+
+def test_without_acls_a_folder_has_a_unix_group_of_its_own(sandbox, person, bob, carol):
+    with configured(sandbox, "agent", "[folders]\nmembers = group"):
+        wait_for(lambda: 'id="readers"' not in person.visitor().get("/storage/new-folder").text)
+        folder = make_folder(person, members=["bob"])
+        path, page = folder["path"], folder["page"]
+        assert sandbox.run("stat", "-c", "%G %a", path) == f"folder.{folder['name']} 2770"
+        assert can(bob, f"echo a >{path}/notes") and not can(carol, f"ls {path}")
+        assert person.api.post(f"{page}/members", 422, username="carol", access="read")["error"]["field"] == "access"
+
+        person.api.post(f"{page}/members", username="carol")
+        person.api.delete(f"{page}/members/bob")
+        sandbox.settle()
+        assert can(carol, f"echo b >>{path}/notes") and not can(bob, f"ls {path}")
+        assert sandbox.run("stat", "-c", "%U", f"{path}/notes") == person.name
+        assert "until those end" in person.visitor().get(page).text
+    wait_for(lambda: 'id="readers"' in person.visitor().get("/storage/new-folder").text)

@@ -146,11 +146,9 @@ def test_an_import_adopts_who_is_there_and_changes_nothing_outside_the_portal(sa
     assert f"home    /data/{site.lead}," in sandbox.run(*site.command, "--homes")
     assert [home["path"] for home in lead.api.get("/storage")["items"]] == [f"/data/{site.lead}"]
 
-    (difference,) = drift_of(admin, site.bare).values()
-    assert difference["kind"] == "group_missing"
-    admin.api.post(f"/drift/{difference['id']}/repair")
-    sandbox.settle()
-    assert directory.values(f"(cn={site.bare})", "memberUid") == [site.member]
+    assert not drift_of(admin, site.bare) and not directory.values(f"(cn={site.bare})", "cn")
+    member = sandbox.person(site.member)
+    assert member.api.await_state(f"/jobs/{member.api.submit('true', f'-A {site.bare}')}", "COMPLETED")
 
 
 def plan_with_user(sandbox, name, *options):

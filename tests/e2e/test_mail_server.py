@@ -1,10 +1,13 @@
 """TLS, passwords and refusals, against SMTP servers of the tests' own."""
 
+import base64
 import contextlib
 import ssl
 import subprocess
+import threading
 from types import SimpleNamespace
 
+import flask
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
@@ -12,6 +15,7 @@ from harness.clients import Api
 from harness.lone_portal import LonePortal, free_port
 from harness.mailprog import MailProg, call
 from harness.waiting import wait_for
+from werkzeug.serving import make_server
 
 # Still this machine, but not an address that the portal exempts from TLS.
 HOST = "127.0.0.2"
@@ -51,8 +55,8 @@ def tls(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def site(folder, config, scheme="smtp", host=HOST, **server):
-    inbox, port, portal = Inbox(), free_port(), LonePortal(folder)
+def site(folder, config, scheme="smtp", host=HOST, inbox=None, **server):
+    inbox, port, portal = inbox or Inbox(), free_port(), LonePortal(folder)
     controller = Controller(inbox, hostname=host, port=port, server_hostname="sample", **server)
     assert portal.init().returncode == 0
     portal.config.write_text(portal.config.read_text().replace("smtp://127.0.0.1:25", f"{scheme}://{host}:{port}"))
@@ -116,3 +120,90 @@ def test_past_the_hourly_limit_only_summaries_go(tmp_path):
         running.mailprog.post(*(call("kim", "kim@example.org") for _ in range(4)))
         wait_for(lambda: running.inbox.received)
         assert [each["subject"][-11:] for each in running.api.get("/deliveries")["items"]] == ["4 completed"]
+
+
+class Exchange(Inbox):
+    """Takes XOAUTH2 and no password, as Exchange Online does."""
+
+    def __init__(self):
+        super().__init__()
+        self.token = "first-token"
+
+    async def auth_XOAUTH2(self, server, arguments):
+        answer = base64.b64decode(arguments[1]) if arguments[1:] else await server.challenge_auth("")
+        is_right = answer == f"user=portal@example.org\x01auth=Bearer {self.token}\x01\x01".encode()
+        return AuthResult(success=is_right, handled=False)
+
+
+def refuse_passwords(*details):
+    return AuthResult(success=False, handled=False, message="550 5.7.30 Basic authentication is not supported")
+
+
+@contextlib.contextmanager
+def token_endpoint(inbox):
+    app, asked = flask.Flask(__name__), []
+
+    @app.post("/token")
+    def token():
+        asked.append(flask.request.form.to_dict())
+        if asked[-1].get("client_secret") != "a secret+/=":
+            return {"error": "invalid_client", "error_description": "Invalid client secret provided."}, 401
+        return {"token_type": "Bearer", "expires_in": 3599, "access_token": inbox.token}
+
+    server = make_server("127.0.0.1", 0, app)
+    threading.Thread(target=server.serve_forever, args=[0.02]).start()
+    try:
+        yield f"http://127.0.0.1:{server.server_port}/token", asked
+    finally:
+        server.shutdown()
+
+
+@contextlib.contextmanager
+def on_exchange(folder, tls, secret="a secret+/=", more=""):
+    inbox = Exchange()
+    (folder / "client-secret").write_text(f"{secret}\n")
+    server = {"tls_context": tls.context, "require_starttls": True, "auth_required": True}
+    with token_endpoint(inbox) as (url, asked):
+        config = f"{tls.trusted}username = portal@example.org\noauth_token_url = {url}\noauth_client_id = sample\n"
+        config += f"oauth_secret_file = {folder}/client-secret\n{more}"
+        with site(folder, config, inbox=inbox, authenticator=refuse_passwords, **server) as running:
+            yield running, asked
+
+
+def test_mail_goes_with_xoauth2_and_a_token_is_kept_until_it_is_refused(tmp_path, tls):
+    scope = "https://outlook.office365.com/.default"
+    with on_exchange(tmp_path, tls, more=f"oauth_scope = {scope}\n") as (running, asked):
+        assert try_mail(running).startswith("sent")
+        running.api.post("/notifications/test")
+        wait_for(lambda: len(running.inbox.received) == 2)
+        form = {
+            "grant_type": "client_credentials",
+            "client_id": "sample",
+            "scope": scope,
+            "client_secret": "a secret+/=",
+        }
+        assert asked == [form]
+        running.inbox.token = "second-token"
+        running.api.post("/notifications/test")
+        wait_for(lambda: len(running.inbox.received) == 3)
+        assert asked == [form, form]
+
+
+def test_a_refresh_token_is_traded_as_gmail_wants(tmp_path, tls):
+    (tmp_path / "refresh").write_text("1//sample\n")
+    with on_exchange(tmp_path, tls, more=f"oauth_refresh_token_file = {tmp_path}/refresh\n") as (running, asked):
+        assert try_mail(running).startswith("sent")
+        assert (asked[0]["grant_type"], asked[0]["refresh_token"]) == ("refresh_token", "1//sample")
+
+
+def test_a_wrong_client_secret_is_named(tmp_path, tls):
+    with on_exchange(tmp_path, tls, "wrong") as (running, _):
+        assert "invalid_client. Invalid client secret" in try_mail(running)
+
+
+def test_a_server_that_takes_no_passwords_points_to_oauth(tmp_path, tls):
+    (tmp_path / "password").write_text("sample\n")
+    config = f"{tls.trusted}username = portal\npassword_file = {tmp_path}/password\n"
+    with site(tmp_path, config, authenticator=refuse_passwords, tls_context=tls.context, auth_required=True) as running:
+        outcome = try_mail(running)
+        assert outcome.startswith("retrying") and "oauth_token_url" in outcome

@@ -234,7 +234,7 @@ def test_choices_are_saved_tested_and_undo_an_unsubscription(sandbox, person, sl
     page.get_by_role("button", name="Send a test").click()
     slack.await_one(member, "This is a test")
     link = unsubscribe_link(sandbox.mail.await_one(person.email, "This is a test"))
-    page.get_by_role("row").filter(has_text=member).get_by_text("Sent").wait_for()
+    page.get_by_role("row").filter(has_text=member).filter(has_text="This is a test").get_by_text("Sent").wait_for()
 
     assert Visitor(sandbox.url).request("POST", link, data={"List-Unsubscribe": "One-Click"}).ok
     assert person.api.post("/notifications/test")["destinations"] == [f"slack:{member}"]

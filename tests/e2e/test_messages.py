@@ -2,6 +2,7 @@
 
 import pytest
 from harness.clients import Visitor
+from harness.mailbox import text_of
 from harness.slack import Slack, words_of
 from harness.storage import DAY, grant, in_seconds
 from harness.waiting import wait_for
@@ -31,7 +32,7 @@ def test_a_warning_of_an_end_reaches_slack_and_email(sandbox, slack, person):
 def test_whoever_chose_slack_alone_gets_by_email_only_alerts_and_links(sandbox, slack, person, key):
     member = slack.link(person)
     person.api.post("/notifications", channels=["slack"])
-    person.api.post("/keys", key=key.public)
+    person.api.post("/keys", 201, key=key.public)
     sandbox.mail.await_one(person.email, "An SSH key was added")
     slack.await_one(member, "An SSH key was added")
 
@@ -49,3 +50,12 @@ def test_what_slack_refuses_goes_by_email(sandbox, slack, person):
     slack.fail(member, times=100, error="user_disabled")
     remind_of_a_grant(sandbox, person)
     sandbox.mail.await_one(person.email, "Your extra 100 MB ends within 14 days")
+
+
+def test_what_is_too_long_for_slack_goes_whole_by_email_too(sandbox, slack, admin, person):
+    slack.link(person)
+    person.api.post("/notifications", channels=["slack"])
+    admin.api.post(
+        "/mailings", 201, group=person.group, subject="A long notice", text="Maintenance. " * 400 + "The end."
+    )
+    assert "The end." in text_of(sandbox.mail.await_one(person.email, "A long notice"))

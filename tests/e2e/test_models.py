@@ -3,7 +3,7 @@
 import pytest
 from harness.agent import call_agent, refusal
 from harness.hub import CACHE, TOKEN, WEIGHTS, stand_in_hub
-from harness.sandbox import script
+from harness.sandbox import PROJECT, script
 from harness.services import configured
 from harness.waiting import wait_for
 
@@ -406,3 +406,48 @@ def test_without_access_times_use_is_unknown_and_nothing_is_removed(sandbox, hub
         assert not sandbox.mail.to(alice.email, f"{repo.name} will be removed")
     finally:
         sandbox.run("mount", "-o", "remount,bind,atime,relatime", CACHE)
+
+
+def test_a_token_that_the_hub_refuses_is_named(hub, alice, monkeypatch):
+    monkeypatch.setattr(hub, "has_revoked_token", True)
+    message = ask(alice, hub.add().name, 503)["error"]["message"]
+    assert "refuses the site's token" in message and "/root/hub-token" in message
+
+
+def test_a_repository_of_over_a_thousand_files_is_counted_whole(hub, alice):
+    repo = hub.add({f"part-{number:04}.json": b"%4d" % number for number in range(2345)})
+    request = ask(alice, repo.name)
+    assert (request["details"]["file_count"], request["details"]["size_bytes"]) == (2345, 4 * 2345)
+    alice.api.post(f"/requests/{request['id']}/withdraw")
+
+
+def test_readers_can_go_by_a_unix_group(sandbox, hub, admin, alice, bob):
+    with configured(sandbox, "agent", "[models]\nreaders = group"):
+        entry = cache(alice, hub.add(gated="manual"), accept_licence=True)
+        path = f"/models/{entry['id']}"
+        assert can_read(alice, entry) and not can_read(bob, entry)
+        assert "user:alice" not in sandbox.run("getfacl", "-L", f"{entry['path']}/{WEIGHTS}")
+        bob.api.post(f"{path}/accept")
+        admin.api.post(f"{path}/readers", user="bob")
+        wait_for(lambda: can_read(bob, entry))
+        assert "until those end" in bob.visitor().get(path).text
+        admin.api.delete(f"{path}/readers/bob")
+        wait_for(lambda: not can_read(bob, entry))
+        sandbox.settle()
+
+
+def test_a_script_that_sets_hf_home_to_the_cache_works_after_the_sites_profile(sandbox, hub, alice, person):
+    shared, own = hub.add(), hub.add()
+    cache(alice, shared)
+    fetched = len(shared.fetched)
+    profile = (PROJECT / "packaging/examples/huggingface.sh").read_text()
+    program = "import sys, huggingface_hub as hub; print(open(hub.hf_hub_download(*sys.argv[1:])).read()[:3])"
+
+    def load(repo, before=profile, offline=0):
+        script = f'{before}\nexport HF_HOME={CACHE} HF_ENDPOINT={hub.url} HF_HUB_OFFLINE={offline}; python3 -c "$@"'
+        return person.run("sh", "-c", script, "sh", program, repo.name, WEIGHTS, check=False)
+
+    assert "Permission denied" in load(shared, before="").stderr
+    assert load(shared, offline=1).stdout == load(shared).stdout == load(own).stdout == "www\n"
+    shared.commit(shared.files | {"config.json": b"{ }"})
+    assert load(shared).stdout == "www\n" and len(shared.fetched) == fetched

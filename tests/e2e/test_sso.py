@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
@@ -316,8 +317,47 @@ def test_a_token_without_auth_time_signs_in_but_is_no_proof(portal, provider, in
     visitor = come_as(portal, invited.subject)
     assert "&max_age=" in visitor.get("/sso/start", allow_redirects=False).headers["Location"]
     assert visitor.is_signed_in() and not visitor.post("/tokens", name="sample", scopes="read").ok
-    assert "does not say when" in error_of(come_as(portal, invited.subject, visitor, "/sso/confirm").reply)
+    assert "Email me a link" in visitor.get("/sso/confirm").text
     assert not visitor.post("/tokens", name="sample", scopes="read").ok
+
+
+def test_with_google_a_mailed_link_confirms_the_browser_that_asked(portal, provider, invited):
+    """Google sends no auth_time, and knows no prompt=login."""
+    provider.rewrite = lambda header, claims: with_claims(auth_time=None)(header, claims, provider.key)
+    visitor, other = come_as(portal, invited.subject), come_as(portal, invited.subject)
+    assert visitor.get("/sso/confirm", allow_redirects=False).headers["Location"] == "/sso/confirm/mail"
+    assert invited.email in visitor.post("/sso/confirm/mail").text
+    [body] = invited.mail("Confirm that it is you")
+    link = re.search(r"http\S+token=(\S+)", body)
+
+    assert "It is me" in visitor.get(link[0]).text and not visitor.post("/tokens", name="a", scopes="read").ok
+    assert "another browser" in error_of(other.post("/sso/confirm", token=link[1]))
+    assert "Confirmed" in visitor.post("/sso/confirm", token=link[1]).text
+    assert visitor.post("/tokens", name="a", scopes="read").ok and not other.post("/tokens", name="b", scopes="read").ok
+    assert visitor.post("/sso/confirm", token=link[1]).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("claims", "is_taken"), [({"xms_edov": True}, True), ({"xms_edov": False}, False), ({}, False)]
+)
+def test_entra_id_vouches_for_an_address_by_xms_edov(portal, provider, claims, is_taken):
+    member = portal.add_member(has_password=False)
+    subject = provider.add_user(email=member.email, **claims)
+    provider.userinfo[subject] = {"email": member.email}
+    assert come_as(portal, subject).is_signed_in() == is_taken
+
+
+def test_xms_edov_says_nothing_of_an_address_from_elsewhere(portal, provider):
+    member, subject = portal.add_member(has_password=False), provider.add_user(xms_edov=True)
+    provider.userinfo[subject] = {"email": member.email}
+    assert not come_as(portal, subject).is_signed_in()
+
+
+def test_an_admin_whom_root_imported_can_begin_with_single_sign_on(portal, provider):
+    admin = invite(portal, provider, is_admin=True, is_on_cluster=False)
+    assert not come_as(portal, admin.subject).is_signed_in()
+    admin.set("is_directory_admin", 1)
+    assert come_as(portal, admin.subject).get("/inbox").ok
 
 
 def test_the_only_way_in_is_unlinked_by_an_admin_alone(portal, provider, invited):

@@ -9,6 +9,8 @@ import pytest
 from harness.sandbox import PROJECT
 from harness.waiting import wait_for
 
+pytestmark = pytest.mark.every_site
+
 CASES = PROJECT / "tests/fixtures/sbatch"
 RUN_SBATCH = """
 import json, subprocess, sys
@@ -17,6 +19,7 @@ print(json.dumps([(run.stdout + run.stderr).decode(errors="replace") for run in 
 """
 # These tell of the submitting, not of what was asked for.
 INCIDENTAL = {"JobId", "ArrayJobId", "SubmitTime", "LastSchedEval", "Scheduler", "AllocNode:Sid", "AccrueTime"}
+INCIDENTAL |= {"HetJobId", "HetJobIdSet"}
 MARKED = {"Extra", "Comment"}
 # The portal passes these on, and the sandbox's Slurm has nothing of the kind.
 REFUSED_BY_SLURM = {"--licenses=absent:1", "--qos=absent", "--reservation=absent"}
@@ -126,7 +129,7 @@ def scripts_in(folder):
 
 def test_every_way_of_writing_a_header(bench):
     scripts = scripts_in(CASES)
-    refusals = {"hetjob.sh": "hetjob", "pbs.sh": "#PBS", "mem_1T.sh": "--mem"}
+    refusals = {"pbs.sh": "#PBS", "mem_1T.sh": "--mem"}
     if bench.release == "22.05":  # later releases read "my\ job" as one word, as the portal does
         del scripts["escaped_space.sh"]
     assert len(scripts) >= 111
@@ -200,3 +203,29 @@ def test_a_running_job_sees_what_it_would_see_from_sbatch_in_a_login_shell(bench
     assert f"HOME=/data/{bench.person.name}" in pairs[0][0] and "SAMPLE=a=b" in pairs[3][0]
     wrong = [f"{header}: {a - b} against {b - a}" for header, (a, b) in zip(headers, pairs, strict=True) if a != b]
     assert not wrong, "\n".join(wrong)
+
+
+HETJOB = """#!/bin/bash
+#SBATCH -J sample --time=5 --mem=1G -N1 -c2 --gpus-per-node=1 --constraint=a100
+#SBATCH hetjob
+#SBATCH -N2 --ntasks-per-node=2 --partition=interactive
+env | grep -E '^SLURM_(HET_SIZE|NTASKS|NPROCS|CPUS_PER_TASK|GPUS|JOB_(NUM_NODES|PARTITION|ACCOUNT))' | sort
+srun --het-group=1 echo part | uniq -c
+"""
+
+
+@pytest.mark.every_slurm
+def test_a_heterogeneous_job_has_the_same_components_and_runs_alike(bench):
+    held = HETJOB.replace("-J sample", "-J sample --hold")
+    ours, [theirs] = bench.portal(held), bench.sbatch([held])
+    jobs = bench.jobs()
+    for part in 0, 1:
+        assert not judge(jobs, str(int(ours) + part), str(int(theirs) + part), None, bench.release)
+    preview = bench.person.api.post("/jobs/preview", script=HETJOB)
+    assert (preview["node_count"], preview["gpus"]) == (3, 1)
+
+    bench.person.run("scancel", ours, theirs)
+    ours, [theirs] = bench.portal(HETJOB), bench.sbatch([HETJOB])
+    wait_for(lambda: not bench.person.run("squeue", "-h", "--me"), 120)
+    logs = [bench.person.run("cat", f"slurm-{job}.out") for job in (ours, theirs)]
+    assert logs[0] == logs[1] and "SLURM_HET_SIZE=2" in logs[0] and logs[0].endswith("4 part")

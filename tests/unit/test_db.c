@@ -110,8 +110,9 @@ static void a_table_holds_what_json_rows_would(void **state)
 {
 #define ROWS                                                                                                           \
     "WITH n (i) AS (VALUES (1) UNION SELECT i + 1 FROM n WHERE i < 300) SELECT i, i / 4.0 AS part,"                    \
-    " i AS made_at, i % 2 AS is_odd, '[' || i || ']' AS tags_json, NULL AS gone, CAST(x'61ff' AS TEXT)"
-    " || i AS name FROM n WHERE i <= ?" struct table table = {0};
+    " i AS made_at, i % 2 AS is_odd, '[' || i || ']' AS tags_json, NULL AS gone, CAST(x'61ff' AS TEXT)"                \
+    " || i AS name FROM n WHERE i <= ?"
+    struct table table = {0};
     json_t *rows = NULL;
 
     open_notes();

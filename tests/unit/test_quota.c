@@ -21,6 +21,7 @@ struct exchange {
 static const struct exchange *script;
 static const struct quota_amount limit = {500000000000, 1000};
 static struct quota_volume volume;
+static int last_timeout_seconds;
 static struct quota_dir dirs[2], *const ann = &dirs[0], *const ben = &dirs[1];
 
 static bool play(struct ctx *step, const char *const *argv, int timeout_seconds, struct bytes *output)
@@ -28,6 +29,7 @@ static bool play(struct ctx *step, const char *const *argv, int timeout_seconds,
     const struct exchange *next = script++;
     json_t *words = j_array(step);
 
+    last_timeout_seconds = timeout_seconds;
     for (; *argv; argv++)
         j_push(words, *argv);
     assert_string_equal(j_join(step, words, " "), or_empty(next->command));
@@ -63,14 +65,21 @@ static void weka(void **state)
     const char *list = "weka fs quota list --under /data --all -R -J";
 
     use("weka", "");
-    EXPECT({"weka fs quota set /data/ann --hard 500000000000B"}, {"weka fs quota set /data/ben --hard 0"});
+    EXPECT({"weka fs quota set /data/ann --hard 500000000000B --soft 0"},
+           {"weka fs quota set /data/ben --hard 0 --soft 0"});
     assert_done(quota_set(c, &volume, ann, limit) && quota_set(c, &volume, ben, (struct quota_amount){0}));
+    assert_int_equal(last_timeout_seconds, 0);
     EXPECT({list, "[{\"path\": \"default:/shared/ann\", \"total_bytes\": 1, \"hard_limit_bytes\": 2},"
                   " {\"path\": \"default:/ann\", \"total_bytes\": 4096, \"hard_limit_bytes\": 500000000000},"
                   " {\"path\": \"default:/ben\", \"total_bytes\": 9, \"hard_limit_bytes\": null}]"});
     assert_done(quota_read(c, &volume, dirs, 2));
     assert_read(ann, "4096/500000000000 bytes, 0/0 files");
     assert_read(ben, "9/0 bytes, 0/0 files");
+    EXPECT({list, "[{\"path\": \"default:/ann\", \"total_bytes\": 1, \"hard_limit_bytes\": 9, \"soft_limit_bytes\": 5},"
+                  " {\"path\": \"default:/ben\", \"total_bytes\": 1, \"hard_limit_bytes\": 9223372036854775807}]"});
+    assert_done(quota_read(c, &volume, dirs, 2));
+    assert_read(ann, "1/5 bytes, 0/0 files");
+    assert_read(ben, "1/0 bytes, 0/0 files");
     EXPECT({list, "error: Authentication failed"});
     assert_refused(quota_read(c, &volume, dirs, 2), "not in the expected form: error: Authentication");
 }
@@ -91,6 +100,8 @@ static void lustre(void **state)
     assert_done(volume.backend->identify(c, &volume, ben));
     assert_int_equal(ben->project, 110255);
     EXPECT({"lfs project -d /data/ben", "    0 - /data/ben\n"});
+    assert_refused(quota_adopt(c, &volume, ben), "Give it a quota first");
+    EXPECT({"lfs project -d /data/ben", "110255 - /data/ben\n"});
     assert_refused(quota_adopt(c, &volume, ben), "Give it a quota first");
 }
 
@@ -154,7 +165,7 @@ static void zfs(void **state)
     assert_done(quota_read(c, &volume, dirs, 2));
     assert_read(ann, "98304/1000000 bytes, 0/0 files");
     assert_read(ben, "5/0 bytes, 0/0 files");
-    EXPECT({"zfs set readonly=on tank/data/ann"}, {"zfs destroy tank/data/ann", "", "dataset does not exist"});
+    EXPECT({"zfs set readonly=on tank/data/ann"}, {"zfs destroy -r tank/data/ann", "", "dataset does not exist"});
     assert_done(volume.backend->set_read_only(c, &volume, ann, true) && quota_remove(c, &volume, ann));
 }
 
@@ -168,6 +179,20 @@ static void a_sites_own_command(void **state)
     assert_read(ann, "10/20 bytes, 3/4 files");
     EXPECT({"/opt/quota read /data", "ann 10G\n"});
     assert_refused(quota_read(c, &volume, dirs, 2), "ann 10G");
+}
+
+static int signs_of_life;
+
+static bool count_sign(struct ctx *step)
+{
+    return ++signs_of_life;
+}
+
+static void a_tool_that_must_not_be_interrupted_shows_life_and_has_roots_home(void **state)
+{
+    assert_refused(process_run_to_end(c, ARGV("sh", "-c", "sleep 1.5; echo $HOME >&2; false"), count_sign),
+                   geteuid() ? "sh failed: /nonexistent" : "sh failed: /root");
+    assert_true(signs_of_life >= 2);
 }
 
 static void none_counts_real_files_and_limits_nothing(void **state)
@@ -187,4 +212,5 @@ static void none_counts_real_files_and_limits_nothing(void **state)
 }
 
 RUN_TESTS(TEST(weka), TEST(lustre), TEST(cephfs), TEST(gpfs), TEST(zfs), TEST(a_sites_own_command),
+          TEST(a_tool_that_must_not_be_interrupted_shows_life_and_has_roots_home),
           TEST(none_counts_real_files_and_limits_nothing))

@@ -216,7 +216,34 @@ static void each_version_is_sent_only_fields_that_it_reads(void **state)
     }
 }
 
-RUN_TESTS(TEST(time_and_memory_mean_what_they_mean_to_sbatch), TEST(the_recorded_scripts_are_read_as_sbatch_read_them),
+static json_t *request_for(const char *options, int version)
+{
+    const struct sbatch_shell shell = {"/home/sample", "head", "0022", j_object(c)};
+    struct sbatch_job job;
+    json_t *request = NULL;
+
+    assert_true(describe(options, &job) && sbatch_request(c, &job, &shell, version, &request));
+    return request;
+}
+
+static void the_script_stands_beside_the_job_for_every_release_of_23_11(void **state)
+{
+    assert_non_null(j_text(request_for("-N1", 40), "script"));
+    assert_non_null(j_text(request_for("-N1\n#SBATCH hetjob\n#SBATCH -N2", 40), "script"));
+    assert_non_null(j_text(request_for("-N1", 41), "job.script"));
+}
+
+static void shifters_prolog_is_told_the_image(void **state)
+{
+    const json_t *job = j_get(request_for("--image=docker:ubuntu:24.04 --volume /a:/b", 42), "job");
+
+    assert_true(j_includes(j_get(job, "environment"), "_SLURM_SPANK_OPTION_shifter_image=docker:ubuntu:24.04"));
+    assert_true(j_includes(j_get(job, "spank_environment"), "SHIFTER_IMAGE=ubuntu:24.04"));
+    assert_true(j_includes(j_get(job, "spank_environment"), "SHIFTER_VOLUME=/a:/b"));
+}
+
+RUN_TESTS(TEST(the_script_stands_beside_the_job_for_every_release_of_23_11), TEST(shifters_prolog_is_told_the_image),
+          TEST(time_and_memory_mean_what_they_mean_to_sbatch), TEST(the_recorded_scripts_are_read_as_sbatch_read_them),
           TEST(an_ignored_directive_is_pointed_out), TEST(a_mistake_gets_its_line_and_the_likely_fix),
           TEST(what_sbatch_takes_literally_is_pointed_out), TEST(a_written_directive_reads_back_as_it_was),
           TEST(a_list_of_nodes_is_measured_and_not_spelled_out), TEST(only_line_ends_are_mended),

@@ -22,7 +22,7 @@ static bool is_system_id(int64_t id)
 
 static bool check_name(struct ctx *c, const char *name)
 {
-    return (name_is_valid(name) || unfit(c, "has a name that is not " NAME_RULE))
+    return (name_is_usable(name) || unfit(c, "has a name that is not " SITE_NAME_RULE))
         && (!text_has_word(config.reserved_names, name) || unfit(c, "has a name that [accounts] reserved_names lists"));
 }
 
@@ -90,6 +90,9 @@ static bool check_user(struct ctx *c, const char *name, int64_t *uid)
 {
     if (!check_name(c, name))
         return false;
+    if (!name[strspn(name, DIGITS)])
+        return unfit(c, "has a name that Slurm's commands would take for a uid");
+
     const struct passwd *entry = getpwnam(name);
     if (!entry || !text_equal(entry->pw_name, name))
         return unfit(c, "is not a user on the agent's machine");
@@ -104,24 +107,54 @@ bool adoption_check_user(struct ctx *c, const char *name)
     return check_user(c, name, &(int64_t){0});
 }
 
-static bool check_group(struct ctx *c, const char *name, int64_t *gid)
+bool adoption_check_admin(struct ctx *c, const char *name)
 {
-    if (!check_name(c, name))
-        return false;
-    const struct group *entry = getgrnam(name);
-    if (!entry)
-        return true;
-    *gid = entry->gr_gid;
-    if (is_system_id(*gid) || reserved_group(c, (gid_t)*gid))
-        return unfit(c, "is also the name of a system group");
-    entry = getgrnam(config.managed_group);
-    return (!entry || entry->gr_gid != *gid || unfit(c, "is the managed group"))
-        && check_is_recorded_alike(c, "groups", name, *gid);
+    const struct passwd *entry = name_is_usable(name) ? getpwnam(name) : NULL;
+
+    if (!entry || !text_equal(entry->pw_name, name))
+        return unfit(c, "is not a user on the agent's machine");
+    return check_uid(c, name, entry->pw_uid);
 }
 
-bool adoption_check_group(struct ctx *c, const char *name)
+/* Leaving either of two accounts would take someone out of a Unix group that they share. */
+static bool check_is_no_other_accounts(struct ctx *c, const char *account, const char *unix_group, int64_t gid)
 {
-    return check_group(c, name, &(int64_t){0});
+    json_t *names = is_adopted_gid(c, gid) || !text_equal(account, unix_group) ? record_names(c, "groups") : NULL,
+           *name;
+    size_t i;
+
+    json_array_foreach (names, i, name) {
+        struct ctx step = ctx_child(c);
+        int64_t recorded = 0;
+
+        if (!ctx_return(c, &step, record_read(&step, "groups", json_string_value(name), &recorded)))
+            return false;
+        if (recorded == gid && !text_equal(json_string_value(name), account))
+            return unfit(c, "would have the same Unix group as %s", json_string_value(name));
+    }
+    return true;
+}
+
+bool adoption_check_group(struct ctx *c, const char *account, const char *unix_group, int64_t *gid)
+{
+    bool is_namesake = text_equal(account, unix_group);
+    int64_t recorded;
+
+    *gid = 0;
+    if (!check_name(c, account) || !record_read(c, "groups", account, &recorded))
+        return false;
+
+    const struct group *entry = getgrnam(unix_group);
+    if (!entry)
+        return is_namesake || unfit(c, "is given the Unix group %s, which does not exist", unix_group);
+    *gid = entry->gr_gid;
+    if (is_system_id(*gid) || reserved_group(c, (gid_t)*gid))
+        return unfit(c, is_namesake ? "is also the name of a system group" : "is given a system group");
+    entry = getgrnam(config.managed_group);
+    if (entry && entry->gr_gid == *gid)
+        return unfit(c, is_namesake ? "is the managed group" : "is given the managed group");
+    return check_is_recorded_alike(c, "groups", account, *gid)
+        && (recorded || check_is_no_other_accounts(c, account, unix_group, *gid));
 }
 
 static bool name_the_cause(struct ctx *c, const char *name)
@@ -145,10 +178,20 @@ bool adopt_user(struct ctx *c, const char *name)
     return (check_user(c, name, &uid) || name_the_cause(c, name)) && take_on(c, "users", ADOPTED_UIDS, name, uid);
 }
 
-bool adopt_group(struct ctx *c, const char *name)
+bool adopt_group(struct ctx *c, const char *account, const char *unix_group)
 {
-    int64_t gid = 0;
+    int64_t gid;
 
-    return (check_group(c, name, &gid) || name_the_cause(c, name))
-        && (gid ? take_on(c, "groups", ADOPTED_GIDS, name, gid) : record_write(c, ADOPTED_ACCOUNTS, name, 1));
+    if (!adoption_check_group(c, account, unix_group, &gid))
+        return name_the_cause(c, account);
+    if (!gid)
+        return record_write(c, ADOPTED_ACCOUNTS, account, 1);
+    return (text_equal(account, unix_group)
+            || record_write_json(c, UNIX_GROUPS, account, OBJECT(c, {"name", J(unix_group)})))
+        && take_on(c, "groups", ADOPTED_GIDS, account, gid);
+}
+
+bool adopt_admin(struct ctx *c, const char *name)
+{
+    return (adoption_check_admin(c, name) || name_the_cause(c, name)) && record_write(c, SIGN_IN_ONLY, name, 1);
 }

@@ -6,9 +6,11 @@
 #include "agent/daemon/directory/present_keys.h"
 #include "agent/daemon/home.h"
 #include "agent/daemon/keys.h"
+#include "agent/daemon/managed.h"
 #include "agent/daemon/operator.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/storage/volume.h"
 #include "agent/daemon/verbs.h"
 #include "base/names.h"
 
@@ -51,7 +53,7 @@ bool verb_import_members(struct ctx *c, struct call *call)
     j_set(call->result, "managed_group", config.managed_group);
     j_set(call->result, "key_folder", config.key_folder);
     j_set(call->result, "copies_keys", keys_are_copied());
-    j_set(call->result, "home_root", config.home_root);
+    j_set(call->result, "is_read_only", (bool)!account_backend->add_user);
     return backend_reach(c) && listing_begin(c, call)
         && listing_add_each(c, call, names, describe_nothing, "user", NULL) && listing_end(c, call);
 }
@@ -82,6 +84,7 @@ static bool describe_user(struct ctx *c, const char *name, json_t *item, void *s
         return backend_fail_unresolved(c, "user", name);
     j_set(item, "uid", (int64_t)entry->pw_uid);
     j_set(item, "home", entry->pw_dir);
+    j_set(item, "is_home_in_root", (bool)volume_of_home(c, entry->pw_dir));
     j_set(item, "full_name", text_from(c, entry->pw_gecos, strcspn(entry->pw_gecos, ",")));
     j_set(item, "is_recorded", (bool)recorded);
     if (key_file_exists(c, name)) {
@@ -96,44 +99,92 @@ static bool describe_user(struct ctx *c, const char *name, json_t *item, void *s
     return true;
 }
 
-static bool describe_group(struct ctx *c, const char *name, json_t *item, void *state)
+/* The one that root names now, or else the one that it named before, or else the account's namesake. */
+static bool choose_unix_group(struct ctx *c, const struct call *call, const char *account, const char **name)
 {
-    if (!adoption_check_group(c, name))
+    *name = json_string_value(json_object_get(j_get(call->arguments, "unix_groups"), account));
+    if (*name)
+        return true;
+    *name = account;
+    return !name_is_usable(account) || unix_group_name(c, account, name);
+}
+
+static bool describe_group(struct ctx *c, const char *name, json_t *item, void *call)
+{
+    const char *unix_group;
+    int64_t gid;
+
+    if (!choose_unix_group(c, call, name, &unix_group))
+        return false;
+    if (!adoption_check_group(c, name, unix_group, &gid))
+        return note_cause(c, item);
+    j_set(item, "gid", gid);
+    j_set(item, "unix_group", gid ? unix_group : NULL);
+    return true;
+}
+
+static bool describe_admin(struct ctx *c, const char *name, json_t *item, void *state)
+{
+    if (!adoption_check_admin(c, name))
         return note_cause(c, item);
 
-    const struct group *entry = getgrnam(name);
-    j_set(item, "gid", entry ? (int64_t)entry->gr_gid : 0);
+    const struct passwd *entry = getpwnam(name);
+    j_set(item, "full_name", entry ? text_from(c, entry->pw_gecos, strcspn(entry->pw_gecos, ",")) : NULL);
     return true;
 }
 
 bool verb_import_survey(struct ctx *c, struct call *call)
 {
-    json_t *users = j_get(call->arguments, "users");
+    json_t *users = j_get(call->arguments, "users"), *admins = j_get(call->arguments, "admins");
 
     return listing_begin(c, call) && listing_add_each(c, call, users, describe_user, "user", call)
-        && listing_add_each(c, call, j_get(call->arguments, "groups"), describe_group, "group", NULL)
-        && (!users || listing_add_entries(c, call, users)) && backend_reach(c) && listing_end(c, call);
+        && listing_add_each(c, call, j_get(call->arguments, "groups"), describe_group, "group", call)
+        && listing_add_each(c, call, admins, describe_admin, "user", NULL)
+        && (!admins || listing_add_entries(c, call, admins)) && (!users || listing_add_entries(c, call, users))
+        && backend_reach(c) && listing_end(c, call);
 }
 
-static bool adopt_each(struct ctx *c, const json_t *names, bool (*adopt)(struct ctx *c, const char *name))
+static bool adopt_each(struct ctx *c, struct call *call, const char *key,
+                       bool (*adopt)(struct ctx *c, const struct call *call, const char *name))
 {
     json_t *name;
     size_t i;
 
-    json_array_foreach (names, i, name) {
+    json_array_foreach (j_get(call->arguments, key), i, name) {
         struct ctx step = ctx_child(c);
 
-        if (!ctx_return(c, &step,
-                        name_is_valid(json_string_value(name)) ? adopt(&step, json_string_value(name))
-                                                               : refuse(&step, "a name must be " NAME_RULE ".")))
+        if (!name_is_usable(json_string_value(name)))
+            return refuse(c, "a name must be " SITE_NAME_RULE ".");
+        if (!ctx_return(c, &step, adopt(&step, call, json_string_value(name))))
             return false;
     }
     return true;
 }
 
+static bool take_user(struct ctx *c, const struct call *call, const char *name)
+{
+    return adopt_user(c, name);
+}
+
+static bool take_admin(struct ctx *c, const struct call *call, const char *name)
+{
+    return adopt_admin(c, name);
+}
+
+static bool take_group(struct ctx *c, const struct call *call, const char *name)
+{
+    const char *unix_group;
+
+    return choose_unix_group(c, call, name, &unix_group) && adopt_group(c, name, unix_group);
+}
+
+static bool take_home(struct ctx *c, const struct call *call, const char *name)
+{
+    return home_offer(c, name);
+}
+
 bool verb_import_adopt(struct ctx *c, struct call *call)
 {
-    return adopt_each(c, j_get(call->arguments, "users"), adopt_user)
-        && adopt_each(c, j_get(call->arguments, "groups"), adopt_group)
-        && adopt_each(c, j_get(call->arguments, "homes"), home_offer);
+    return adopt_each(c, call, "users", take_user) && adopt_each(c, call, "admins", take_admin)
+        && adopt_each(c, call, "groups", take_group) && adopt_each(c, call, "homes", take_home);
 }

@@ -63,7 +63,7 @@ static bool find_group(struct ctx *c, struct session *session, const char *name,
     json_t *entries;
 
     if (!session_search(c, session, config.ldap.groups, text_format(c, "(&(objectClass=posixGroup)(cn=%s))", name),
-                        "gidNumber", &entries))
+                        "gidNumber objectClass", &entries))
         return false;
     *entry = json_array_get(entries, 0);
     return json_array_size(entries) <= 1 || fail(c, E_CONFLICT, "The directory has several groups called %s.", name);
@@ -93,14 +93,24 @@ static bool add_group(struct ctx *c, const char *name, int64_t gid)
     return run(c, write_group, OBJECT(c, {"name", J(name)}, {"id", J(decimal(c, gid))}));
 }
 
+/* A group of RFC 2307bis lists its members' entries, and one of RFC 2307 their names. */
 static bool change_members(struct ctx *c, struct session *session, const char *group, enum change change,
                            const char *user)
 {
-    json_t *entry;
+    json_t *entry, *member = NULL;
 
-    return find_group(c, session, group, &entry)
-        && (entry || fail(c, E_UNAVAILABLE, "The directory has no group %s below %s.", group, config.ldap.groups))
-        && session_change(c, session, j_text(entry, "dn"), change, OBJECT(c, {"memberUid", J(user)}));
+    if (!find_group(c, session, group, &entry))
+        return false;
+    if (!entry)
+        return fail(c, E_UNAVAILABLE, "The directory has no group %s below %s.", group, config.ldap.groups);
+    if (!j_includes(j_get(entry, "objectClass"), "groupOfNames")
+        && !j_includes(j_get(entry, "objectClass"), "groupOfMembers"))
+        return session_change(c, session, j_text(entry, "dn"), change, OBJECT(c, {"memberUid", J(user)}));
+    if (!session_find_user(c, session, user, "cn", &member))
+        return false;
+    return session_change(c, session, j_text(entry, "dn"), change,
+                          OBJECT(c, {"member", J(member ? j_text(member, "dn")
+                                                        : text_format(c, "uid=%s,%s", user, config.ldap.people))}));
 }
 
 /* The entry comes last, so that whoever has one has been put in the managed group once and never is again. */

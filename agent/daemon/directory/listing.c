@@ -42,7 +42,7 @@ static bool describe_entry(struct ctx *c, const char *name, json_t *item, void *
 {
     json_t *entry = NULL;
 
-    if (name_is_valid(name) && !session_find_user(c, session, name, "displayName cn mail sshPublicKey", &entry)
+    if (name_is_usable(name) && !session_find_user(c, session, name, "displayName cn mail sshPublicKey", &entry)
         && !recover_from(c, E_CONFLICT))
         return false;
     if (entry) {

@@ -4,6 +4,7 @@
 #include "agent/daemon/settings.h"
 #include "base/file.h"
 
+#include <pwd.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -196,15 +197,58 @@ bool session_search(struct ctx *c, struct session *session, const char *base, co
     return ok;
 }
 
+/* A directory matches names in any case, and may know kim@example.org as kim. So an entry that is not spelt like the
+ * user counts only if the name service does not take it for someone else's. */
+enum likeness { SOMEONE_ELSE, SAME_NAME, SAME_UID };
+
+/* A directory matches names in any case, and may know kim@example.org as kim. So an entry that is not spelt like the
+ * user counts only if it has their uid, or if the name service does not take it for someone else's. */
+static enum likeness likeness_of(struct ctx *c, const json_t *entry, const char *name)
+{
+    const json_t *spellings = json_object_get(entry, config.ldap.name_attribute), *spelling;
+    const struct passwd *found = getpwnam(name);
+    int64_t uid = found ? (int64_t)found->pw_uid : -1;
+    size_t i;
+
+    if (text_equal(entry_value(entry, "uidNumber"), text_of_int(c, uid)))
+        return SAME_UID;
+    if (j_includes(spellings, name))
+        return SAME_NAME;
+    json_array_foreach (spellings, i, spelling) {
+        if (text_equal(text_lower(c, json_string_value(spelling)), text_lower(c, name))) {
+            found = getpwnam(json_string_value(spelling));
+            return uid < 0 || !found || found->pw_uid == uid ? SAME_NAME : SOMEONE_ELSE;
+        }
+    }
+    /* The directory may keep the attribute from being read. */
+    return json_array_size(spellings) || strchr(name, '@') ? SOMEONE_ELSE : SAME_NAME;
+}
+
 bool session_find_user(struct ctx *c, struct session *session, const char *name, const char *attributes, json_t **entry)
 {
-    json_t *entries;
+    const char *key = config.ldap.name_attribute, *local = text_from(c, name, strcspn(name, "@"));
+    enum likeness best = SOMEONE_ELSE;
+    json_t *entries, *each;
+    size_t count = 0, i;
 
-    if (!session_search(c, session, config.ldap.people, text_format(c, "(%s=%s)", config.ldap.name_attribute, name),
-                        attributes, &entries))
+    *entry = NULL;
+    if (!session_search(c, session, config.ldap.people, text_format(c, "(|(%s=%s)(%s=%s))", key, name, key, local),
+                        text_format(c, "%s %s uidNumber", attributes, key), &entries))
         return false;
-    *entry = json_array_get(entries, 0);
-    return json_array_size(entries) <= 1 || fail(c, E_CONFLICT, "The directory has several accounts called %s.", name);
+    json_array_foreach (entries, i, each) {
+        enum likeness likeness = likeness_of(c, each, name);
+
+        if (likeness > best) {
+            best = likeness;
+            *entry = each;
+            count = 0;
+        }
+        count += likeness == best;
+    }
+    if (!*entry || count == 1)
+        return true;
+    *entry = NULL;
+    return fail(c, E_CONFLICT, "The directory has several accounts called %s.", name);
 }
 
 const char *entry_value(const json_t *entry, const char *attribute)

@@ -2,6 +2,7 @@
 #include "agent/daemon/directory/backend.h"
 #include "agent/daemon/directory/listing.h"
 #include "agent/daemon/directory/session.h"
+#include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/verbs.h"
@@ -92,6 +93,8 @@ static bool check_name_service(struct ctx *c)
 bool verb_directory_standing(struct ctx *c, struct call *call)
 {
     json_t *users = record_names(c, "users");
+
+    json_array_extend(users, record_names(c, SIGN_IN_ONLY));
 
     return check_name_service(c) && listing_begin(c, call)
         && listing_add_each(c, call, users, describe_user, "user", NULL)

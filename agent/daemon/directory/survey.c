@@ -26,18 +26,23 @@ static const char *group_with(struct ctx *c, const struct survey *survey, gid_t 
 static bool describe_group(struct ctx *c, const char *name, json_t *item, void *state)
 {
     const struct survey *survey = state;
+    const char *unix_group;
     int64_t gid;
 
-    if (!record_read(c, "groups", name, &gid))
+    if (!record_read(c, "groups", name, &gid) || !unix_group_name(c, name, &unix_group))
         return false;
-    const struct group *entry = getgrnam(name);
+    j_set(item, "lacks_unix_group", (bool)!gid);
+    if (!gid)
+        return true;
+
+    const struct group *entry = getgrnam(unix_group);
     bool is_sound = entry && entry->gr_gid == gid;
     j_set(item, "is_found", (bool)entry);
     j_set(item, "is_sound", is_sound);
     j_set(item, "gid", gid);
     if (is_sound) {
         j_set(survey->group_names, text_of_int(c, gid), name);
-        j_set(item, "members", lookup_members(c, name));
+        j_set(item, "members", lookup_members(c, unix_group));
     }
     return true;
 }
@@ -114,6 +119,17 @@ static bool check_name_service(struct ctx *c, struct survey *survey)
     return true;
 }
 
+static json_t *account_names(struct ctx *c)
+{
+    json_t *names = record_names(c, "groups"), *alone = record_names(c, ADOPTED_ACCOUNTS), *name;
+    size_t i;
+
+    json_array_foreach (alone, i, name)
+        if (!j_includes(names, json_string_value(name)))
+            j_push(names, name);
+    return names;
+}
+
 bool verb_directory_survey(struct ctx *c, struct call *call)
 {
     struct survey survey = {j_object(c)};
@@ -121,7 +137,7 @@ bool verb_directory_survey(struct ctx *c, struct call *call)
 
     j_set(call->result, "is_read_only", (bool)!account_backend->add_user);
     return check_name_service(c, &survey) && listing_begin(c, call)
-        && listing_add_each(c, call, record_names(c, "groups"), describe_group_and_blocks, "group", &survey)
+        && listing_add_each(c, call, account_names(c), describe_group_and_blocks, "group", &survey)
         && listing_add_each(c, call, users, describe_user, "user", &survey)
         && (!keys_are_copied() || listing_add_entries(c, call, users)) && check_name_service(c, &survey)
         && listing_end(c, call);

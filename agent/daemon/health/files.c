@@ -1,6 +1,7 @@
 /* Checks of storage and of the agent's secrets. What they make, they remove. */
 #include "agent/daemon/health/health.h"
 
+#include "agent/daemon/models/models.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/storage/volume.h"
@@ -10,8 +11,9 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/acl.h>
 
-/* No user, group or folder can be called this, because their names have no capitals. */
+/* The portal makes no name with a capital. */
 #define PROBE "Gatehouse-probe"
 #define PROBE_LIMIT_BYTES (INT64_C(1) << 30)
 
@@ -34,10 +36,14 @@ static bool try_root_rights(struct ctx *c, const char *path)
     return ok || advise(c, "Mount it read-write, and export it to this machine with no_root_squash.");
 }
 
+/* Those that the agent writes to. */
 static bool on_each_volume(struct ctx *c, struct call *call, volume_work *work)
 {
-    return volume_run(c, call, &homes, "probe", work, &homes)
-        && (!*folders.quota.root || volume_run(c, call, &folders, "probe", work, &folders));
+    for (struct volume *volume = &homes; volume; volume = volume->next)
+        if (*volume->quota.root && text_has_word("homes folders", volume->holds)
+            && !volume_run(c, call, volume, "probe", work, volume))
+            return false;
+    return true;
 }
 
 static bool try_volume(struct ctx *c, struct call *call, void *volume)
@@ -91,25 +97,25 @@ static bool claim_probe(struct ctx *c, struct space *probe)
 {
     struct stat status;
 
-    if (!record_read(c, "probes", probe->volume->records, &probe->dir.project) || !space_look(c, probe, &status))
+    if (!record_read(c, "probes", probe->volume->section, &probe->dir.project) || !space_look(c, probe, &status))
         return false;
     if (status.st_mode && !(probe->dir.project && S_ISDIR(status.st_mode) && status.st_uid == 0))
         return refuse(c, "it did not make %s. Move that away.", probe->path);
     return probe->dir.project
-        || (space_take_project(c, probe) && record_write(c, "probes", probe->volume->records, probe->dir.project));
+        || (space_take_project(c, probe) && record_write(c, "probes", probe->volume->section, probe->dir.project));
 }
 
 static bool try_quota(struct ctx *c, struct call *call, void *state)
 {
     const struct volume *volume = state;
-    struct space probe = {volume, quota_path(c, &volume->quota, PROBE), {PROBE}};
+    struct space probe = {volume, PROBE, quota_path(c, &volume->quota, PROBE), {PROBE}};
 
     if (!volume->quota.backend->set) {
         const char *earlier = j_text(call->result, "note");
 
         j_set(call->result, "note",
               text_format(c, "%s%sNo limit is enforced in %s, because [%s] quota is none.", or_empty(earlier),
-                          earlier ? "\n" : "", volume->quota.root, volume->records));
+                          earlier ? "\n" : "", volume->quota.root, volume->section));
         return true;
     }
     if (!claim_probe(c, &probe))
@@ -122,12 +128,68 @@ static bool try_quota(struct ctx *c, struct call *call, void *state)
         || advise(c,
                   "See that [%s] quota in agent.conf (%s) is the file system of %s, that its tools are installed, "
                   "and that its quotas are turned on.",
-                  volume->records, volume->quota.backend->name, volume->quota.root);
+                  volume->section, volume->quota.backend->name, volume->quota.root);
 }
 
 bool verb_health_quotas(struct ctx *c, struct call *call)
 {
     return on_each_volume(c, call, try_quota);
+}
+
+static bool holds_acl(struct ctx *c, int fd, int users)
+{
+    struct buffer text = buffer_new(c);
+
+    buffer_add(&text, "u::rwx,g::---,m::rwx,o::---");
+    for (int i = 0; i < users; i++)
+        buffer_format(&text, ",u:%" PRId64 ":r--", config.first_id + i);
+
+    acl_t acl = acl_from_text(text.data);
+    bool does = acl && acl_set_fd(fd, acl) == 0;
+    acl_free(acl);
+    return does;
+}
+
+struct acl_trial {
+    const char *folder, *setting;
+    int entries_per_member; /* a directory has its default ACL too */
+};
+
+static bool try_acl(struct ctx *c, struct call *call, void *state)
+{
+    enum { MOST_MEMBERS = 250 };
+    const struct acl_trial *trial = state;
+    const char *path = CONCAT(c, trial->folder, "/." PROBE "-acl");
+    int fitting = 0;
+
+    unlink(path);
+
+    int fd = file_own(c, open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (fd < 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot make a file in %s", trial->folder);
+    for (int step = 128; step; step /= 2)
+        if (holds_acl(c, fd, (fitting + step) * trial->entries_per_member))
+            fitting += step;
+    unlink(path);
+    if (!fitting)
+        return fail(c, E_UNAVAILABLE, "%s takes no POSIX ACL. Turn them on there, or set %s = group in agent.conf.",
+                    trial->folder, trial->setting);
+    if (fitting < MOST_MEMBERS / 2)
+        j_set(call->result, "note",
+              text_format(c, "An ACL in %s holds about %d people. For more, set %s = group in agent.conf.",
+                          trial->folder, fitting, trial->setting));
+    return true;
+}
+
+bool verb_health_acls(struct ctx *c, struct call *call)
+{
+    if (*folders.quota.root && !folders_use_groups
+        && !volume_run(c, call, &folders, "probe", try_acl,
+                       &(struct acl_trial){folders.quota.root, "[folders] members", 2}))
+        return false;
+    return !*models_config.cache || models_config.uses_groups
+        || run_as(c, models_config.user, call, try_acl,
+                  &(struct acl_trial){models_config.cache, "[models] readers", 1});
 }
 
 static bool cannot_read(struct ctx *c, struct call *call, void *path)
@@ -151,5 +213,6 @@ static bool check_secrets_of(struct ctx *c, struct call *call, const struct sett
 
 bool verb_health_secrets(struct ctx *c, struct call *call)
 {
-    return check_secrets_of(c, call, agent_settings) && check_secrets_of(c, call, model_settings);
+    return check_secrets_of(c, call, agent_settings) && check_secrets_of(c, call, model_settings)
+        && check_secrets_of(c, call, volume_settings);
 }

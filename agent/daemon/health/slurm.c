@@ -39,7 +39,7 @@ static bool negotiate(struct ctx *c, struct call *call, void *state)
 
 bool verb_health_slurmrestd(struct ctx *c, struct call *call)
 {
-    struct slurm slurm = {.url = config.slurm_url, .user = config.slurm_operator};
+    struct slurm slurm = slurm_for(config.slurm_operator);
 
     return (sign_token(c, slurm.user, &slurm.token) || advise(c, KEY_ADVICE))
         && run_as(c, slurm.user, call, negotiate, &slurm);
@@ -76,7 +76,9 @@ bool verb_health_clock(struct ctx *c, struct call *call)
 static bool read_config(struct ctx *c, const struct slurm *slurm, enum slurm_daemon daemon, json_t **values)
 {
     return slurm_read_config(c, slurm, daemon, values)
-        || advise(c, "Install Slurm's client programs and slurm.conf on this machine, and see that %s runs.",
+        || advise(c,
+                  "Install Slurm's client programs and slurm.conf on this machine, or name them in [slurm]"
+                  " programs and conf_file. See that %s runs.",
                   daemon == SLURM_CONTROLLER ? "slurmctld" : "slurmdbd");
 }
 

@@ -203,6 +203,8 @@ static bool explain_failure(struct ctx *c, const struct download *d)
         return tree_remove(c, d->stage) && fail(c, E_UNAVAILABLE, "A file came damaged, and was thrown away.");
     if (mentions(said, "Too Many Requests"))
         return fail(c, E_UNAVAILABLE, "The Hub is rate-limiting this site.");
+    if (mentions(said, "Invalid credentials"))
+        return fail(c, E_FORBIDDEN, REFUSED_TOKEN, models_config.token_file);
     if (mentions(said, "gated repo") || mentions(said, "requires approval"))
         return fail(c, E_FORBIDDEN,
                     "The repository is gated, and the site's Hub account has not been let in. Accept its terms on "

@@ -4,7 +4,7 @@
 #include <curl/curl.h>
 #include <stdlib.h>
 
-enum { TIMEOUT_SECONDS = 20, MAX_REDIRECTS = 3, MAX_PAGES = 100 };
+enum { TIMEOUT_SECONDS = 20, MAX_REDIRECTS = 3, MAX_PAGES = 100, TRUSTED_SIBLINGS = 1000 };
 
 static size_t receive(char *data, size_t size, size_t count, void *body)
 {
@@ -30,6 +30,8 @@ static bool check_status(struct ctx *c, CURL *curl, struct repo repo)
         return fail(c, E_NOT_FOUND, "%s has no such revision.", repo.name);
     if (text_equal(code, "GatedRepo"))
         return fail(c, E_CONFLICT, "%s is gated, and the site's Hub account has not been let in.", repo.name);
+    if (status == 401 && strstr(header(curl, "X-Error-Message"), "Invalid credentials"))
+        return fail(c, E_UNAVAILABLE, REFUSED_TOKEN, models_config.token_file);
     /* The Hub answers alike for what is missing and for what is hidden. */
     if (status == 401 || status == 403 || status == 404)
         return fail(c, E_NOT_FOUND, "The %s %s does not exist on the Hub, or this site may not see it.", repo.type,
@@ -76,7 +78,8 @@ static bool get(struct ctx *c, const struct hub_work *work, const char **url, js
             || (recover(c).code && fail(c, E_UNAVAILABLE, "The Hub's answer is not JSON.")));
 }
 
-/* For a mirror that leaves the sizes out of a repository's description. */
+/* A repository's description cannot be trusted to list more than 1,000 files, and a mirror may leave their sizes out.
+ */
 static bool list_tree(struct ctx *c, const struct hub_work *work, json_t *info)
 {
     struct repo exact = {work->repo.type, j_text(info, "id")};
@@ -92,7 +95,8 @@ static bool list_tree(struct ctx *c, const struct hub_work *work, json_t *info)
             return false;
         json_array_foreach (page, i, entry)
             if (text_equal(j_text(entry, "type"), "file"))
-                j_push(files, OBJECT(c, {"rfilename", J(j_text(entry, "path"))}, {"size", J(j_int(entry, "size"))}));
+                j_push(files, OBJECT(c, {"rfilename", J(j_text(entry, "path"))}, {"size", J(j_int(entry, "size"))},
+                                     {"blobId", J(j_text(entry, j_text(entry, "lfs.oid") ? "lfs.oid" : "oid"))}));
     }
     j_set(info, "siblings", files);
     return true;
@@ -114,6 +118,8 @@ bool hub_look_up(struct ctx *c, struct call *call, void *state)
         return false;
     if (!repo_is_valid(c, (struct repo){work->repo.type, j_text(info, "id")}) || !repo_is_commit(j_text(info, "sha")))
         return fail(c, E_UNAVAILABLE, "The Hub's answer lacks a proper name or commit.");
-    return (!with_sizes || j_get(json_array_get(j_get(info, "siblings"), 0), "size") || list_tree(c, work, info))
+    const json_t *files = j_get(info, "siblings");
+    bool is_whole = json_array_size(files) < TRUSTED_SIBLINGS && j_get(json_array_get(files, 0), "size");
+    return (!with_sizes || is_whole || list_tree(c, work, info))
         && call_sink(call).write(c, call, bytes_of(j_dump(c, info)));
 }

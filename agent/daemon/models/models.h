@@ -9,7 +9,11 @@
 
 extern struct models_config {
     const char *cache, *user, *client, *endpoint, *token_file, *environment_file, *model_folder, *dataset_folder;
+    bool uses_groups; /* for the readers of a restricted entry, in place of an ACL */
 } models_config;
+
+#define REFUSED_TOKEN                                                                                                  \
+    "The Hub refuses the site's token. It may have expired or been revoked. Root must put a new one in %s."
 
 /* What root has read and checked for the download user. */
 struct hub_work {

@@ -20,7 +20,7 @@ static bool read_uids(struct ctx *c, const json_t *names, json_t **uids)
         int64_t uid = 0;
 
         if (!ctx_return(c, &step,
-                        !name_is_valid(json_string_value(name))
+                        !name_is_usable(json_string_value(name))
                             || record_read(&step, "users", json_string_value(name), &uid)))
             return false;
         if (uid)
@@ -32,16 +32,21 @@ static bool read_uids(struct ctx *c, const json_t *names, json_t **uids)
 bool read_acl_members(struct ctx *c, const struct call *call, struct acl_members *members)
 {
     const char *group, *owner;
+    struct unix_group team;
     int64_t owner_uid;
 
-    if (!call_name(c, call, "group", &group) || !managed_group(c, group, &members->group)
-        || !call_name(c, call, "owner", &owner) || !managed_ever(c, owner)
-        || !record_read(c, "users", owner, &owner_uid)
+    if (!call_name(c, call, "group", &group) || !managed_group(c, group, &team)
+        || !sharing_read(c, j_text(call->arguments, "name"), &members->sharing) || !call_name(c, call, "owner", &owner)
+        || !managed_ever(c, owner) || !record_read(c, "users", owner, &owner_uid)
         || !read_uids(c, j_get(call->arguments, "writers"), &members->writers)
         || !read_uids(c, j_get(call->arguments, "readers"), &members->readers)
         || !read_uids(c, j_get(call->arguments, "former"), &members->former))
         return false;
     members->owner = (uid_t)owner_uid;
+    members->has_acls = text_equal(members->sharing.way, BY_ACL);
+    members->group = members->has_acls ? team.gid : members->sharing.gid;
+    if (!members->has_acls && !members->group)
+        return fail(c, E_UNAVAILABLE, "The folder's Unix group has not been set up yet.");
     return json_array_size(members->writers) + json_array_size(members->readers) <= MAX_MEMBERS
         || refuse(c, "a folder can have at most %d members.", MAX_MEMBERS);
 }

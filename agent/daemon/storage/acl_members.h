@@ -1,13 +1,17 @@
-/* A shared folder's members. They are named in ACLs, not put in a Unix group: a process keeps its groups until it ends,
- * but an ACL is consulted at each access. */
+/* A shared folder's members. Where the file system allows it they are named in ACLs, not put in a Unix group: a process
+ * keeps its groups until it ends, but an ACL is consulted at each access. */
 #pragma once
 
 #include "agent/daemon/verb.h"
 
+#include "agent/daemon/storage/sharing.h"
+
 #include <sys/acl.h>
 
 struct acl_members {
-    gid_t group;
+    struct sharing sharing;
+    bool has_acls;
+    gid_t group; /* of its files; 0 if its Slurm account has no Unix group */
     uid_t owner;
     json_t *writers, *readers, *former; /* of uids */
 };

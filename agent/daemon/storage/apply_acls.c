@@ -65,12 +65,30 @@ static uid_t next_owner(const struct acl_members *members, const struct stat *st
     return S_ISDIR(status->st_mode) ? 0 : status->st_uid;
 }
 
+/* A copy keeps its mode, whose group bits become the ACL's mask and so bind every member. What members may read,
+ * writers may use as its owner does. What is private stays so. */
+static mode_t shared_mode(mode_t mode)
+{
+    return mode & S_IRGRP ? mode | (mode & S_IRWXU) >> 3 : mode;
+}
+
 /* Sets errno. */
 static bool write_entry(struct ctx *c, const struct acl_walk *walk, int fd, const struct stat *status, acl_t access)
 {
     const char *path = path_through(c, fd);
     uid_t owner = next_owner(&walk->members, status);
 
+    if (!walk->members.has_acls) {
+        /* The top alone keeps others out, so only the group's bits matter. A change of group clears a file's set-id
+         * bits. */
+        mode_t mode = S_ISDIR(status->st_mode) ? shared_mode(status->st_mode) | S_ISGID
+                                               : shared_mode(status->st_mode) & ACCESSPERMS;
+
+        if ((owner != status->st_uid || status->st_gid != walk->members.group)
+            && fchownat(fd, "", owner, walk->members.group, AT_EMPTY_PATH) != 0)
+            return false;
+        return (mode & ALLPERMS) == (status->st_mode & ALLPERMS) || chmod(path, mode & ALLPERMS) == 0;
+    }
     return (owner == status->st_uid || fchownat(fd, "", owner, (gid_t)-1, AT_EMPTY_PATH) == 0)
         && put_acl(path, ACL_TYPE_ACCESS, access)
         && (!S_ISDIR(status->st_mode) || put_acl(path, ACL_TYPE_DEFAULT, walk->inherited));
@@ -91,13 +109,6 @@ static bool change_room(struct ctx *c, struct room *room, bool (*change)(struct 
     struct ctx locked = ctx_child(c);
 
     return ctx_return(c, &locked, volume_lock(&locked, &folders, "change") && change(&locked, room));
-}
-
-/* A copy keeps its mode, whose group bits become the ACL's mask and so bind every member. What members may read,
- * writers may use as its owner does. What is private stays so. */
-static mode_t shared_mode(mode_t mode)
-{
-    return mode & S_IRGRP ? mode | (mode & S_IRWXU) >> 3 : mode;
 }
 
 static bool change_entry(struct ctx *c, struct acl_walk *walk, int fd, const struct stat *status)

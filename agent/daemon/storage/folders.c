@@ -6,6 +6,7 @@
 #include "agent/daemon/storage/work.h"
 #include "base/file.h"
 
+#include <errno.h>
 #include <grp.h>
 
 static bool set_read_only(struct ctx *c, struct space *space, bool is_read_only)
@@ -17,7 +18,8 @@ static bool set_read_only(struct ctx *c, struct space *space, bool is_read_only)
 
 struct top {
     gid_t group;
-    acl_t access, inherited;
+    mode_t mode;
+    acl_t access, inherited; /* NULL where it goes by its group */
     bool is_closed;
 };
 
@@ -26,7 +28,11 @@ static bool describe_top(struct ctx *c, const struct acl_members *members, bool 
     /* Where nothing can stop a member from writing to their own files, closing keeps everyone out. */
     const char *readers_rights = !is_closed || folders.quota.backend->set_read_only ? "r-x" : NULL;
 
-    *top = (struct top){members->group, .is_closed = is_closed};
+    *top = (struct top){members->group, members->group ? 02770 : 0770, .is_closed = is_closed};
+    if (!members->has_acls) {
+        top->mode = !is_closed ? 02770 : readers_rights ? 02750 : 02700;
+        return true;
+    }
     return build_acl(c, members, 0770, is_closed ? readers_rights : "rwx", readers_rights, &top->access)
         && build_acl(c, members, 0770, "rwx", "r-x", &top->inherited);
 }
@@ -36,15 +42,24 @@ static bool has_top(const char *path, const struct top *top)
     struct stat status;
 
     return lstat(path, &status) == 0 && status.st_uid == 0 && status.st_gid == top->group
-        && (status.st_mode & ALLPERMS) == 02770 && has_acl(path, ACL_TYPE_ACCESS, top->access)
-        && has_acl(path, ACL_TYPE_DEFAULT, top->inherited);
+        && (status.st_mode & ALLPERMS) == top->mode
+        && (!top->access
+            || (has_acl(path, ACL_TYPE_ACCESS, top->access) && has_acl(path, ACL_TYPE_DEFAULT, top->inherited)));
 }
 
 static bool write_top(struct ctx *c, const char *path, const struct top *top)
 {
-    return (lchown(path, 0, top->group) == 0 && put_acl(path, ACL_TYPE_ACCESS, top->access)
-            && put_acl(path, ACL_TYPE_DEFAULT, top->inherited) && chmod(path, 02770) == 0)
-        || fail_errno(c, E_UNAVAILABLE, "The agent cannot set the members of %s", path);
+    if (lchown(path, 0, top->group) == 0
+        && (!top->access
+            || (put_acl(path, ACL_TYPE_ACCESS, top->access) && put_acl(path, ACL_TYPE_DEFAULT, top->inherited)))
+        && chmod(path, top->mode) == 0)
+        return true;
+    if (errno == ENOTSUP || errno == E2BIG || errno == ERANGE)
+        return fail(c, E_UNAVAILABLE,
+                    "The file system of %s cannot hold the folder's ACL (%m). Root can set [folders] members ="
+                    " group in agent.conf, for new folders.",
+                    path);
+    return fail_errno(c, E_UNAVAILABLE, "The agent cannot set the members of %s", path);
 }
 
 /* A closed folder is left read-only whether its top could be written or not. */
@@ -100,6 +115,7 @@ bool folder_ensure(struct ctx *c, struct call *call, void *state)
              || (folder_check(c, call, space) && space_take_project(c, space) && space_record(c, space))))
         return false;
     j_set(call->result, "path", space->path);
+    j_set(call->result, "sharing", members.sharing.way);
     return (status.st_mode ? space_check_is_directory(c, space) : quota_make(c, &folders.quota, &space->dir))
         && set_top(c, space, &top) && record_write(c, CLOSED_FOLDERS, space->dir.name, is_closed);
 }

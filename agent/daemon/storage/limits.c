@@ -1,6 +1,8 @@
 /* Setting and reading limits, and taking on directories that root has listed. */
+#include "agent/daemon/managed.h"
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
+#include "agent/daemon/storage/sharing.h"
 #include "agent/daemon/storage/work.h"
 #include "base/file.h"
 #include "base/names.h"
@@ -43,29 +45,74 @@ bool limit_set(struct ctx *c, struct call *call, void *state)
 }
 
 /* Gives each managed directory's project, by its name. */
-static bool list_managed(struct ctx *c, const struct volume *volume, json_t **projects)
+struct spaces {
+    ITEMS(struct space);
+};
+
+static bool list_managed(struct ctx *c, const struct volume *volume, struct spaces *spaces)
 {
-    DIR *records = opendir(text_format(c, "%s/%s", config.state_folder, volume->records));
-    bool ok = true;
+    json_t *names = record_names(c, volume->holds), *name;
+    size_t i;
 
-    *projects = j_object(c);
-    for (const struct dirent *entry; records && ok && (entry = readdir(records));) {
+    *spaces = (struct spaces){NEW(c, struct space, json_array_size(names) + 1)};
+    json_array_foreach (names, i, name) {
         struct ctx step = ctx_child(c);
-        int64_t project = 0;
+        struct space space;
+        bool is_found = space_named(&step, volume == &folders ? &folders : &homes, json_string_value(name), &space);
 
-        ok = ctx_return(c, &step,
-                        !name_is_valid(entry->d_name) || record_read(&step, volume->records, entry->d_name, &project));
-        if (project)
-            j_set(*projects, entry->d_name, project);
+        if (is_found && space.dir.project && space.volume == volume)
+            spaces->items[spaces->count++] = (struct space){volume,
+                                                            json_string_value(name),
+                                                            text_copy(c, space.path),
+                                                            {text_copy(c, space.dir.name), space.dir.project}};
+        /* A home on a volume that has left the config is on none of the others. */
+        if (!ctx_return(c, &step, is_found || (!space.volume && recover_from(&step, E_FORBIDDEN))))
+            return false;
     }
-    if (records)
-        closedir(records);
-    return ok;
+    return true;
 }
 
-static json_t *describe_dir(struct ctx *c, const struct quota_dir *dir)
+static bool add_if_present(struct ctx *c, const struct volume *volume, const char *name, const char *directory,
+                           struct spaces *spaces)
 {
-    return OBJECT(c, {"name", J(dir->name)}, {"used_bytes", J(dir->used.bytes)}, {"used_files", J(dir->used.files)},
+    const char *path = quota_path(c, &volume->quota, directory);
+    struct stat status;
+
+    if (!name_is_usable(directory) || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return false;
+    spaces->items[spaces->count++] = (struct space){volume, name, path, {directory}};
+    return true;
+}
+
+/* On scratch, those that are called after a user. Among projects, after an account or else its Unix group. */
+static bool list_present(struct ctx *c, const struct volume *volume, struct spaces *spaces)
+{
+    bool is_scratch = text_equal(volume->holds, "scratch");
+    json_t *names = record_names(c, is_scratch ? "users" : "groups"), *each;
+    size_t i;
+
+    if (!is_scratch)
+        json_array_extend(names, record_names(c, ADOPTED_ACCOUNTS));
+    *spaces = (struct spaces){NEW(c, struct space, json_array_size(names) + 1)};
+    json_array_foreach (names, i, each) {
+        const char *name = json_string_value(each), *unix_group = NULL;
+        struct ctx step = ctx_child(c);
+
+        bool ok = volume_pulse(&step) && (is_scratch || unix_group_name(&step, name, &unix_group));
+        if (ok && !add_if_present(c, volume, name, name, spaces) && unix_group)
+            add_if_present(c, volume, name, text_copy(c, unix_group), spaces);
+        if (!ctx_return(c, &step, ok))
+            return false;
+    }
+    return true;
+}
+
+static json_t *describe_space(struct ctx *c, const struct space *space)
+{
+    const struct quota_dir *dir = &space->dir;
+
+    return OBJECT(c, {"name", J(space->name)}, {"path", J(space->path)}, {"is_read", J(dir->is_read)},
+                  {"used_bytes", J(dir->used.bytes)}, {"used_files", J(dir->used.files)},
                   {"limit_bytes", J(dir->limit.bytes)}, {"limit_files", J(dir->limit.files)});
 }
 
@@ -86,26 +133,32 @@ static bool describe_volume(struct ctx *c, const struct quota_volume *volume, js
     return true;
 }
 
-/* The list would not fit in a result, so it is sent as data. */
+/* The list would not fit in a result, so it is sent as data. Scratch and projects are too large to be walked, so
+ * without quotas they are not counted. */
 bool usage_read(struct ctx *c, struct call *call, void *state)
 {
     const struct volume *volume = state;
-    json_t *projects, *project, *readings = j_array(c);
+    bool is_managed = text_has_word("homes folders", volume->holds);
     struct sink client = call_sink(call);
-    const char *name;
-    size_t count = 0;
+    json_t *readings = j_array(c);
+    struct spaces spaces;
 
-    if (!describe_volume(c, &volume->quota, call->result) || !list_managed(c, volume, &projects))
+    j_set(call->result, "sharing", volume == &folders ? sharing_of_new_folders() : BY_ACL);
+    if (!describe_volume(c, &volume->quota, call->result)
+        || !(is_managed ? list_managed : list_present)(c, volume, &spaces))
         return false;
 
-    struct quota_dir *dirs = NEW(c, struct quota_dir, json_object_size(projects) + 1);
-    json_object_foreach (projects, name, project)
-        dirs[count++] = (struct quota_dir){name, json_integer_value(project)};
-    if (!quota_read(c, &volume->quota, dirs, count))
+    struct quota_dir *dirs = NEW(c, struct quota_dir, spaces.count + 1);
+    for (size_t i = 0; i < spaces.count; i++)
+        dirs[i] = spaces.items[i].dir;
+    if ((is_managed || volume->quota.backend->set)
+        && !(is_managed ? quota_read : quota_read_as_found)(c, &volume->quota, dirs, spaces.count))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (dirs[i].is_read)
-            j_push(readings, describe_dir(c, &dirs[i]));
+    for (size_t i = 0; i < spaces.count; i++) {
+        spaces.items[i].dir = dirs[i];
+        if (dirs[i].is_read || !is_managed)
+            j_push(readings, describe_space(c, &spaces.items[i]));
+    }
     return client.write(c, client.state, bytes_of(j_dump(c, readings)));
 }
 
@@ -166,26 +219,36 @@ bool space_offer(struct ctx *c, const struct space *space)
         && file_replace(c, state, "adopt", buffer_bytes(&paths), 0600);
 }
 
-/* Two directories in one project would share one limit. */
-static bool check_project_is_free(struct ctx *c, const struct volume *volume, const struct space *space)
+/* Two directories in one project would share one limit. Each file system has numbers of its own. */
+static bool check_project_is_free(struct ctx *c, const struct space *space)
 {
-    json_t *projects, *project;
-    const char *name;
+    for (const struct volume *volume = &homes; volume; volume = volume->next) {
+        struct stat theirs, ours;
+        struct spaces spaces;
 
-    if (!list_managed(c, volume, &projects))
-        return false;
-    json_object_foreach (projects, name, project)
-        if (json_integer_value(project) == space->dir.project
-            && !(volume == space->volume && text_equal(name, space->dir.name)))
-            return refuse(c, "%s is in the same project as the %s %s.", space->path, volume->kind, name);
+        if (!text_has_word("homes folders", volume->holds) || !*volume->quota.root)
+            continue;
+        if (!list_managed(c, volume, &spaces))
+            return false;
+        EACH (other, spaces) {
+            if (text_equal(other->path, space->path) && !text_equal(other->name, space->name))
+                return refuse(c, "%s is already the home of %s.", space->path, other->name);
+            if (other->dir.project != space->dir.project || text_equal(other->path, space->path))
+                continue;
+            if (stat(volume->quota.root, &theirs) != 0 || stat(space->volume->quota.root, &ours) != 0
+                || theirs.st_dev == ours.st_dev)
+                return refuse(c, "%s is in the same project as the %s %s.", space->path,
+                              volume == &folders ? "folder" : "home", other->name);
+        }
+    }
     return true;
 }
 
 static bool take_on(struct ctx *c, struct space *space)
 {
     return check_is_listed(c, space) && space_check_is_directory(c, space) && space_take_project(c, space)
-        && quota_adopt(c, &space->volume->quota, &space->dir) && check_project_is_free(c, &homes, space)
-        && check_project_is_free(c, &folders, space) && space_record(c, space);
+        && quota_adopt(c, &space->volume->quota, &space->dir) && check_project_is_free(c, space)
+        && (space->volume != &folders || sharing_begin(c, space->name)) && space_record(c, space);
 }
 
 /* It keeps the project that was recorded: its owner may since have put it in another. */
@@ -201,7 +264,7 @@ bool space_adopt(struct ctx *c, struct call *call, void *state)
 
     if (!(space->dir.project ? read_again(c, space) : take_on(c, space)) || !strike_off(c, space))
         return false;
-    json_object_update(call->result, describe_dir(c, &space->dir));
-    j_set(call->result, "path", space->path);
+    json_object_update(call->result, describe_space(c, space));
+    j_set(call->result, "volume", space->volume->kind);
     return true;
 }

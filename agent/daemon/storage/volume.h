@@ -1,4 +1,4 @@
-/* The two places where the agent keeps directories with limits, and which of the directories there are its own. */
+/* The places where the agent keeps or reads directories with limits, and which of the directories are its own. */
 #pragma once
 
 #include "agent/daemon/verb.h"
@@ -7,21 +7,33 @@
 #include <sys/stat.h>
 
 struct volume {
-    const char *kind; /* "home" or "folder" */
-    const char *records;
+    const char *kind; /* "home", "folder", or the NAME of its section [volume NAME] */
+    const char *section;
+    const char *holds; /* "homes" and "folders", which are kinds of record too; or "scratch" and "projects", which are
+                          only read */
     struct quota_volume quota;
+    struct volume *next; /* all are in one list, which begins with `homes` */
 };
 
 /* A home or a shared folder. */
 struct space {
     const struct volume *volume;
+    const char *name; /* of the folder, or of the home's user, whose directory may be called something else */
     const char *path;
     struct quota_dir dir;
 };
 
 extern struct volume homes, folders;
 extern const struct setting volume_settings[];
+/* Adds the volumes that the config file names, and gives the table of their settings. */
+MUST_USE bool volumes_declare(struct ctx *c, const char *config_path, const struct setting **settings);
 MUST_USE bool volumes_start(struct ctx *c);
+/* The volume of homes that has this path directly in its root, or NULL. */
+const struct volume *volume_of_home(struct ctx *c, const char *path);
+/* Whether new folders admit their members by a Unix group rather than an ACL. */
+extern bool folders_use_groups;
+/* For a config table: "acl" or "group", into a bool that is true for the second. */
+bool setting_acl_or_group(struct ctx *c, const char *value, void *target);
 
 typedef bool volume_work(struct ctx *c, struct call *call, void *state);
 /* Runs `work` in a child process, which is abandoned once it has shown no sign of life for the configured time. All
@@ -37,7 +49,8 @@ MUST_USE bool volume_pulse(struct ctx *c);
 /* The volume that the argument `kind` names. */
 MUST_USE bool call_volume(struct ctx *c, const struct call *call, const struct volume **volume);
 
-/* `dir.project` is 0 unless the agent made or adopted it. Does not touch the volume. */
+/* `dir.project` is 0 unless the agent made or adopted it. Does not touch the volume. A home is found on whichever
+ * volume has it. */
 MUST_USE bool space_named(struct ctx *c, const struct volume *volume, const char *name, struct space *space);
 MUST_USE bool space_check_is_managed(struct ctx *c, const struct space *space);
 /* Sets `dir.project` to a number that nothing else has had. */

@@ -10,7 +10,7 @@
 
 bool groups_named(struct ctx *c, const char *name, int64_t *id)
 {
-    return db_one(c, "SELECT id FROM team WHERE name = lower(?)", IN(name), OUT(id))
+    return db_one(c, "SELECT id FROM team WHERE name = ? COLLATE NOCASE", IN(name), OUT(id))
         || not_found(c, text_format(c, "There is no group called %s.", name));
 }
 
@@ -28,9 +28,10 @@ bool groups_on_offer(struct ctx *c, const char *chosen, json_t **groups)
 bool groups_check_name_is_free(struct ctx *c, const char *name)
 {
     bool is_person, is_group;
+    const char *spelt;
 
-    return people_is_username_held(c, name, &is_person)
-        && db_one(c, "SELECT count(*) FROM team WHERE name = ?", IN(name), OUT(&is_group))
+    return people_spell(c, name, &spelt) && people_is_username_held(c, spelt, &is_person)
+        && db_one(c, "SELECT count(*) FROM team WHERE name = ? COLLATE NOCASE", IN(name), OUT(&is_group))
         && (!(is_person || is_group) || fail(c, E_CONFLICT, "The name %s is already in use on the cluster.", name));
 }
 
@@ -76,12 +77,13 @@ bool groups_add_member(struct ctx *c, int64_t id, int64_t person_id, const char 
         && audit(c, "group.member_added", name, text_format(c, "%s as %s", person.username, role));
 }
 
-bool groups_adopt(struct ctx *c, const char *name, int64_t gid, int64_t *id)
+bool groups_adopt(struct ctx *c, const char *name, int64_t gid, const char *unix_group, int64_t *id)
 {
     return db_one(c,
-                  "INSERT INTO team (name, gid, created_at) VALUES (:name, nullif(:gid, 0), :now)"
-                  " ON CONFLICT DO UPDATE SET gid = excluded.gid RETURNING id",
-                  IN(name, gid), OUT(id))
+                  "INSERT INTO team (name, gid, unix_group, created_at) VALUES (:name, :gid, nullif(:unix_group,"
+                  " :name), :now) ON CONFLICT DO UPDATE SET gid = excluded.gid, unix_group = excluded.unix_group"
+                  " RETURNING id",
+                  IN(name, gid, unix_group), OUT(id))
         && audit(c, "group.imported", name, NULL);
 }
 

@@ -14,7 +14,7 @@ MUST_USE bool groups_add(struct ctx *c, const char *name, int64_t *id);
 MUST_USE bool groups_add_member(struct ctx *c, int64_t id, int64_t person_id, const char *role);
 
 /* Records a group that the cluster has already. `gid` is 0 if it has no Unix group. */
-MUST_USE bool groups_adopt(struct ctx *c, const char *name, int64_t gid, int64_t *id);
+MUST_USE bool groups_adopt(struct ctx *c, const char *name, int64_t gid, const char *unix_group, int64_t *id);
 /* Undoes groups_add_member, and groups_add too, for a newcomer of whom the cluster has not heard. */
 MUST_USE bool groups_take_back(struct ctx *c, int64_t id, int64_t person_id);
 

@@ -51,10 +51,10 @@ bool password_hash(struct ctx *c, const char *password, const char **hash)
 bool passwords_of(struct ctx *c, int64_t person_id, struct passwords *passwords)
 {
     *passwords = (struct passwords){0};
-    /* Without an account on the cluster, a namesake in the directory is someone else. */
+    /* Without an account on the cluster, a namesake in the directory is someone else, unless root has said so. */
     return db_one(c,
-                  "SELECT password_hash, iif(:has_directory AND home IS NOT NULL, username, NULL)"
-                  " FROM person WHERE id = :person_id",
+                  "SELECT password_hash, iif(:has_directory AND (home IS NOT NULL OR is_directory_admin),"
+                  " username, NULL) FROM person WHERE id = :person_id",
                   IN(NAMED(has_directory, password_ask_directory != NULL), person_id),
                   OUT(&passwords->hash, &passwords->directory_name))
         || recover_from(c, E_NOT_FOUND);

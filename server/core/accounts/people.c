@@ -31,6 +31,14 @@ bool people_named(struct ctx *c, const char *username, struct person *person)
         || not_found(c, text_format(c, "There is nobody called %s.", username));
 }
 
+bool people_spell(struct ctx *c, const char *typed, const char **username)
+{
+    return db_one(c,
+                  "SELECT coalesce(max(username) FILTER (WHERE username = :typed), iif(count(*) = 1,"
+                  " max(username), :typed)) FROM current_person WHERE username = :typed COLLATE NOCASE",
+                  IN(typed), OUT(username));
+}
+
 bool people_is_shut_out(const struct person *person)
 {
     return text_has_word("suspended closed", person->state);
@@ -143,6 +151,14 @@ bool people_adopt_account(struct ctx *c, int64_t id, int64_t uid, const char *ho
 {
     return db_run(c, "UPDATE person SET state = 'active', uid = nullif(:uid, 0), home = :home WHERE id = :id",
                   IN(uid, home, id));
+}
+
+bool people_adopt_admin(struct ctx *c, const struct person *person)
+{
+    bool has_changed;
+
+    return db_run(c, "UPDATE person SET state = 'active', is_directory_admin = 1 WHERE id = ?", IN(person->id))
+        && people_set_admin(c, person, true, &has_changed);
 }
 
 bool people_ensure_account(struct ctx *c, int64_t id)

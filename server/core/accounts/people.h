@@ -13,6 +13,8 @@ struct person {
 /* Each fails with E_NOT_FOUND. */
 MUST_USE bool people_get(struct ctx *c, int64_t id, struct person *person);
 MUST_USE bool people_named(struct ctx *c, const char *username, struct person *person);
+/* The username that someone means who typed it in another case. Of two that differ only in case, neither is guessed. */
+MUST_USE bool people_spell(struct ctx *c, const char *typed, const char **username);
 /* Suspended or closed. */
 bool people_is_shut_out(const struct person *person);
 /* The actor. Fails with E_FORBIDDEN unless they have an account on the cluster, which a site's first admin has not. */
@@ -46,6 +48,8 @@ MUST_USE bool people_set_email(struct ctx *c, const struct person *person, const
 MUST_USE bool people_void_credentials(struct ctx *c, int64_t id);
 /* Makes an applicant active, with an account that the cluster has already. A first admin has none: 0 and NULL. */
 MUST_USE bool people_adopt_account(struct ctx *c, int64_t id, int64_t uid, const char *home);
+/* Makes them an admin who may sign in as the directory's user of their name. They get no account on the cluster. */
+MUST_USE bool people_adopt_admin(struct ctx *c, const struct person *person);
 /* Has the agent make the Unix user and the home. Safe to repeat. */
 MUST_USE bool people_ensure_account(struct ctx *c, int64_t id);
 

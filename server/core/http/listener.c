@@ -1,6 +1,5 @@
 #include "server/core/http/listener.h"
 
-#include "base/text.h"
 #include "server/core/http/site.h"
 
 #include <netdb.h>

@@ -184,7 +184,7 @@ static void redirect(struct request *r, const char *location, const char *notice
 {
     if (notice)
         reply_set_notice(r, notice);
-    exchange_add_header(r->x, "location", location);
+    exchange_add_header(r->x, "location", url_from_iri(r->c, location));
     exchange_reply(r->x, 303, NULL, bytes_of(""));
 }
 

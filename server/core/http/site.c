@@ -1,7 +1,5 @@
 #include "server/core/http/site.h"
 
-#include "base/text.h"
-
 #include <arpa/inet.h>
 
 struct site site;
@@ -58,5 +56,5 @@ char *site_link(struct ctx *c, const char *path_format, ...)
     va_start(args, path_format);
     const char *path = text_vformat(c, path_format, args);
     va_end(args);
-    return text_format(c, "%s%s", site.url, path);
+    return CONCAT(c, site.url, url_from_iri(c, path));
 }

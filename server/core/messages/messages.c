@@ -2,6 +2,7 @@
 
 #include "db/db.h"
 #include "notify/html.h"
+#include "notify/slack.h"
 #include "server/core/http/site.h"
 #include "server/core/messages/outbox.h"
 #include "server/core/messages/recipient.h"
@@ -22,7 +23,8 @@ static bool tell(struct ctx *c, int64_t id, const char *subject, const char *tex
         return false;
 
     bool by_slack = recipient.slack && text_has_word(recipient.choices.channels, "slack");
-    bool by_email = needs_email || !by_slack || text_has_word(recipient.choices.channels, "email");
+    bool by_email =
+        needs_email || !by_slack || text_has_word(recipient.choices.channels, "email") || !slack_section_holds(c, text);
     if (by_email && !message_address(c, recipient.email, subject, text))
         return false;
     return !by_slack || outbox_add_direct_message(c, &recipient, subject, text, !by_email);

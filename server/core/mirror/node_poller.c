@@ -81,8 +81,9 @@ static bool store_reservations(struct ctx *c, const json_t *reservations)
     return db_run(c, "DELETE FROM reservation", IN())
         && db_run(c,
                   "INSERT INTO reservation SELECT value ->> 'name', value ->> 'nodes', value ->> 'node_count',"
-                  " value ->> 'is_maintenance', value ->> 'has_all_nodes', value ->> 'starts_at', value ->> 'ends_at'"
-                  " FROM json_each(?)",
+                  " value ->> 'is_maintenance', value ->> 'has_all_nodes', value ->> 'starts_at',"
+                  " value ->> 'ends_at', json_object('users', value -> 'users', 'accounts', value -> 'accounts',"
+                  " 'groups', value -> 'groups') FROM json_each(?)",
                   IN(j_dump(c, reservations)));
 }
 
@@ -103,6 +104,31 @@ static bool store_limits(struct ctx *c, const json_t *limits)
                   IN(j_dump(c, limits)));
 }
 
+/* There may be many thousands, so each is kept only as text. */
+struct association_reading {
+    json_t *limits;
+    struct buffer rows;
+};
+
+static bool take_association(struct ctx *c, json_t *item, void *state)
+{
+    struct association_reading *reading = state;
+
+    json_array_extend(reading->limits, slurm_read_limits(c, item));
+    buffer_format(&reading->rows, "%s%s", reading->rows.size ? "," : "", j_dump(c, slurm_read_association(c, item)));
+    return true;
+}
+
+static bool store_associations(struct ctx *c, const char *rows)
+{
+    return db_run(c, "DELETE FROM association", IN())
+        && db_run(c,
+                  "REPLACE INTO association SELECT value ->> 'username', value ->> 'account',"
+                  " value ->> 'partition', value ->> 'parent', value -> 'qos', value ->> 'default_qos',"
+                  " value ->> 'is_default' FROM json_each('[' || ? || ']')",
+                  IN(rows));
+}
+
 /* Read often only while a job waits on one. */
 static bool survey_limits(struct ctx *c, struct cluster *cluster)
 {
@@ -119,8 +145,11 @@ static bool survey_limits(struct ctx *c, struct cluster *cluster)
         return true;
     cluster->nodes.limits_read_ms = clock_monotonic_ms();
     cluster->nodes.limits_due_ms = clock_monotonic_ms() + IDLE_LIMITS_REST_MS;
-    return gather(c, "associations", slurm_read_limits, limits) && gather(c, "qos", slurm_read_limits, limits)
-        && tx_begin(c) && tx_end(c, store_limits(c, limits));
+    struct association_reading reading = {limits, buffer_new(c)};
+    return mirror_read(c, &(struct slurm_read){OBJECT(c, {"what", J("associations")}), "associations", take_association,
+                                               &reading})
+        && gather(c, "qos", slurm_read_limits, limits) && tx_begin(c)
+        && tx_end(c, store_limits(c, limits) && store_associations(c, reading.rows.data));
 }
 
 static const struct survey {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/config.h"
-#include "base/json.h"
 
 extern struct mirror_config {
     int64_t history_seconds;   /* how far back accounting is read */

@@ -24,7 +24,8 @@ WHERE actor_is_admin() OR actor_id() = 0 OR iif(
     json_array_length(partition_json, '$.allowed_groups'),
     (SELECT username FROM person WHERE id = actor_id()) IN (SELECT value FROM json_each(partition_json, '$.allowed_users'))
     OR EXISTS (
-        SELECT 1 FROM team WHERE id IN my_team AND team.name IN (SELECT value FROM json_each(partition_json, '$.allowed_groups'))
+        SELECT 1 FROM team WHERE id IN my_team AND gid
+        AND coalesce(unix_group, team.name) IN (SELECT value FROM json_each(partition_json, '$.allowed_groups'))
     ),
     partition_json ->> 'is_hidden' IS NOT TRUE
 );
@@ -37,3 +38,35 @@ CREATE TEMP VIEW seen_node AS
 SELECT rowid AS position, name, node_json FROM mirror.node
 WHERE actor_is_admin() OR NOT json_array_length(node_json, '$.partitions')
 OR EXISTS (SELECT 1 FROM json_each(node_json, '$.partitions') WHERE value IN seen_partition);
+
+-- The actor's associations, and the accounts that they are in with all above them.
+CREATE TEMP VIEW my_association AS SELECT * FROM mirror.association WHERE username IN my_cluster_name;
+CREATE TEMP VIEW my_account_line AS
+WITH RECURSIVE line (account, above) AS (
+    SELECT account, account FROM my_association
+    UNION SELECT line.account, parent FROM line JOIN mirror.association ON username = '' AND association.account = above
+    WHERE parent <> ''
+)
+SELECT * FROM line;
+
+-- Each partition and QOS in which Slurm would take a job of the actor. A hidden partition is among them only if they
+-- can see it, or have an association for it.
+CREATE TEMP VIEW my_choice AS
+SELECT partition.rowid AS position, name AS partition, qos.value AS qos
+FROM my_association mine JOIN mirror.partition ON mine.partition = name OR (mine.partition = '' AND name IN visible_partition)
+JOIN json_each(qos_json) AS qos
+WHERE partition_json ->> 'state' NOT IN ('INACTIVE', 'DRAIN') AND iif(
+    json_array_length(partition_json, '$.allowed_accounts'),
+    EXISTS (
+        SELECT 1 FROM my_account_line line WHERE line.account = mine.account
+        AND above IN (SELECT value FROM json_each(partition_json, '$.allowed_accounts'))
+    ),
+    NOT EXISTS (
+        SELECT 1 FROM my_account_line line WHERE line.account = mine.account
+        AND above IN (SELECT value FROM json_each(partition_json, '$.denied_accounts'))
+    )
+) AND iif(
+    json_array_length(partition_json, '$.allowed_qos'),
+    qos.value IN (SELECT value FROM json_each(partition_json, '$.allowed_qos')),
+    qos.value NOT IN (SELECT value FROM json_each(partition_json, '$.denied_qos'))
+);

@@ -45,7 +45,7 @@ static bool select_requests(struct ctx *c, struct filters filters, bool only_ope
                     " max(:now - created_at, 0) AS age_seconds, (SELECT comment.person_id <> request.person_id"
                     " FROM comment WHERE request_id = request.id ORDER BY comment.id DESC"
                     " LIMIT 1) AS is_awaiting_answer FROM visible_request request WHERE :state IN ('', state)"
-                    " AND :kind IN ('', kind) AND lower(:group) IN ('', \"group\", details ->> 'group')"
+                    " AND :kind IN ('', kind) AND lower(:group) IN ('', lower(\"group\"), lower(details ->> 'group'))"
                     " AND has_text(summary || ' ' || user || ' ' || full_name, :search) AND cursor < :before"
                     " AND (NOT :only_open OR state IN ('pending', 'approved', 'failed'))" LIST_ORDER,
                     IN(filters.state, filters.kind, filters.group, filters.search, filters.before, only_open), rows);

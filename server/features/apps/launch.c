@@ -13,13 +13,15 @@
 #include "server/features/submit/submit.h"
 #include "slurm/directives.h"
 #include "slurm/sbatch.h"
+#include "slurm/shell.h"
 
 enum { DEFAULT_MINUTES = 120, DEFAULT_CPUS = 4, MAX_AMOUNT = 1000000, LABEL_BYTES = 6 };
 
 struct launch {
     const struct app_kind *kind;
     int64_t gpus, minutes, cpus, memory_gib, nodes;
-    const char *name, *gpu_type, *partition, *group, *environment, *directory, *command, *once;
+    const char *name, *gpu_type, *partition, *qos, *reservation, *image, *group, *environment, *directory, *command,
+        *once;
     json_t *form;
     bool is_shared;
 
@@ -46,6 +48,8 @@ static bool check_fits_kind(struct ctx *c, const struct launch *launch)
     const struct app_kind *kind = launch->kind;
 
     return (launch->nodes == 1 || kind->takes_nodes || fail_field(c, "nodes", "%s runs on one node.", kind->title))
+        && (!*launch->image || !kind->takes_nodes
+            || fail_field(c, "image", "%s starts its parts with srun, so it takes no image.", kind->title))
         && (!*launch->command || kind->takes_command || fail_field(c, "command", "%s takes no command.", kind->title))
         && (!launch->is_shared || kind->is_service
             || fail_field(c, "shared", "%s runs any code as you, so it cannot be opened to others.", kind->title));
@@ -73,8 +77,10 @@ static json_t *form_to_keep(struct ctx *c, struct request *r)
 {
     json_t *form = j_object(c);
 
-    for (char **name =
-             text_split(c, "gpus time cpus nodes memory_gib gpu_type partition name group environment folder", ' ');
+    for (char **name = text_split(
+             c,
+             "gpus time cpus nodes memory_gib gpu_type partition qos reservation image name group environment folder",
+             ' ');
          *name; name++)
         if (input_bytes(r, *name).size)
             j_set(form, *name, input_bytes(r, *name).data);
@@ -100,6 +106,8 @@ static bool read_form(struct ctx *c, struct request *r, struct launch *launch)
         && input_amount(r, "cpus", "CPUs", 1, &launch->cpus) && input_amount(r, "nodes", "Nodes", 1, &launch->nodes)
         && input_amount(r, "memory_gib", "Memory", 0, &launch->memory_gib)
         && input_word(r, "gpu_type", &launch->gpu_type) && input_word(r, "partition", &launch->partition)
+        && input_line(r, "qos", OPTIONAL, 100, &launch->qos)
+        && input_line(r, "reservation", OPTIONAL, 100, &launch->reservation) && input_image(r, &launch->image)
         && input_line(r, "name", OPTIONAL, 60, &launch->name) && input_line(r, "group", OPTIONAL, 100, &launch->group)
         && input_line(r, "environment", OPTIONAL, 1000, &launch->environment)
         && input_line(r, "folder", OPTIONAL, 1000, &launch->directory)
@@ -122,7 +130,7 @@ static bool choose_team(struct ctx *c, struct launch *launch, int64_t *team_id)
 {
     return db_one(c,
                   "SELECT team.id, name FROM member JOIN team ON team.id = team_id WHERE person_id = :me"
-                  " AND gid IS NOT NULL AND lower(?) IN ('', name) ORDER BY member.id",
+                  " AND gid IS NOT NULL AND lower(?) IN ('', lower(name)) ORDER BY member.id",
                   IN(launch->group), OUT(team_id, &launch->group))
         || (recover_from(c, E_NOT_FOUND)
             && fail_field(c, "group", "You are not in %s%s.", *launch->group ? "the group " : "any group",
@@ -178,7 +186,16 @@ static const char *write_script(struct ctx *c, const struct launch *launch)
         buffer_format(&script, "#SBATCH --mem=%" PRId64 "G\n", launch->memory_gib);
     if (*partition)
         buffer_add(&script, directives_write(c, "partition", partition));
-    buffer_format(&script, "\napp_main() {\n%s\n}\n\n%s", launch->kind->script, app_supervisor());
+    if (*launch->qos)
+        buffer_add(&script, directives_write(c, "qos", launch->qos));
+    if (*launch->reservation)
+        buffer_add(&script, directives_write(c, "reservation", launch->reservation));
+
+    struct container container = container_for(c, launch->image, launch->gpus);
+    const char *body = text_format(c, "app_main() {\n%s\n}\n\n%s", launch->kind->script, app_supervisor());
+    if (container.command)
+        body = text_format(c, "exec %s bash -c %s\n", container.command, shell_quote(c, body));
+    buffer_format(&script, "%s\n%s", container.directives, body);
     return script.data;
 }
 

@@ -84,13 +84,12 @@ static bool show_form(struct ctx *c, struct request *r)
     if (!fill_from_earlier_app(c, r))
         return false;
     const struct app_kind *kind = app_kind_named(input_bytes(r, "kind").data);
-    const char *once = input_bytes(r, "once").data, *partition = input_bytes(r, "partition").data;
+    const char *once = input_bytes(r, "once").data;
     struct person me;
     json_t *groups;
 
     if (!people_me_on_cluster(c, &me) || !(kind || fail(c, E_NOT_FOUND, "There is no such kind of app here."))
-        || !show_site(c, r)
-        || !plan_offer(c, *partition ? partition : app_config.partition, input_bytes(r, "gpu_type").data, r->view)
+        || !show_site(c, r) || !plan_offer(c, r, app_config.partition)
         || !db_rows(c,
                     "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id"
                     " WHERE person_id = :me ORDER BY member.id",

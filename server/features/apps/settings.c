@@ -1,6 +1,5 @@
 #include "server/features/apps/settings.h"
 
-#include "base/text.h"
 #include "server/core/http/site.h"
 
 #include <arpa/inet.h>

@@ -177,8 +177,9 @@ static bool watch(struct ctx *c, void *state)
                  "SELECT id, person_id, username, name, folder || '/' || label || '.report' AS path, work,"
                  " problem, nodes, state, has_job, started_at AS start,"
                  " run_started_at IS NOT started_at AS is_new_run,"
-                 " started_at > :now - :eager_seconds AS is_young, created_at < :now - :unseen_seconds AS is_overdue,"
-                 " warned_at IS NOT NULL AS is_warned, :now >= iif(warned_at IS NULL, used_at + :quiet_seconds,"
+                 " started_at > :now - :eager_seconds AS is_young,"
+                 " created_at < :now - :unseen_seconds AS is_overdue, warned_at IS NOT NULL AS is_warned,"
+                 " :now >= iif(warned_at IS NULL, used_at + :quiet_seconds,"
                  " warned_at + :warning_seconds) AS is_due FROM app_status WHERE id IN (SELECT id"
                  " FROM app INDEXED BY app_live WHERE ended_at IS NULL)",
                  IN(EAGER_SECONDS, NAMED(unseen_seconds, UNSEEN_JOB_SECONDS),

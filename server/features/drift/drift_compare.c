@@ -4,10 +4,11 @@
 #include "agent/listing.h"
 #include "db/db.h"
 #include "server/features/fairshare/fairshare.h"
+#include "slurm/accounts.h"
 #include "slurm/blocks.h"
 
 /* What the agent has said of a user or a group, as bits. */
-enum { IS_RECORDED = 1, IS_SOUND = 2, IS_ADOPTED = 4, HAS_BLOCKS = 8 };
+enum { IS_RECORDED = 1, IS_SOUND = 2, IS_ADOPTED = 4, HAS_BLOCKS = 8, LACKS_UNIX_GROUP = 16 };
 
 struct comparison {
     json_t *findings;
@@ -60,12 +61,13 @@ static bool wants_group_blocked(struct ctx *c, const char *name, int64_t *wants)
 
 static bool compare_group(struct ctx *c, struct comparison *comparison, const char *name, const json_t *item)
 {
+    bool is_sound = j_bool(item, "is_sound") || j_bool(item, "lacks_unix_group"), is_known;
     int64_t wants_block;
-    bool is_known;
     json_t *member;
     size_t i;
 
-    j_set(comparison->groups, name, IS_RECORDED | (j_bool(item, "is_sound") ? IS_SOUND : 0));
+    j_set(comparison->groups, name,
+          IS_RECORDED | (is_sound ? IS_SOUND : 0) | (j_bool(item, "lacks_unix_group") ? LACKS_UNIX_GROUP : 0));
     if (!has_team(c, name, &is_known))
         return false;
     if (!is_known)
@@ -74,7 +76,7 @@ static bool compare_group(struct ctx *c, struct comparison *comparison, const ch
         return false;
     if (wants_block == 0 && json_array_size(j_get(item, "blocks")))
         report(c, comparison, "group_block_extra", "", name, true);
-    if (!j_bool(item, "is_sound"))
+    if (!is_sound)
         report(c, comparison, j_bool(item, "is_found") ? "group_renumbered" : "group_missing", "", name,
                !j_bool(item, "is_found"));
     json_array_foreach (j_get(item, "members"), i, member) {
@@ -97,7 +99,7 @@ static bool compare_memberships(struct ctx *c, struct comparison *comparison, co
                    &wanted))
         return false;
     json_array_foreach (wanted, i, group)
-        if ((bits_of(comparison->groups, json_string_value(group)) & IS_SOUND)
+        if (bits_of(comparison->groups, json_string_value(group)) == (IS_RECORDED | IS_SOUND)
             && !j_includes(j_get(item, "groups"), json_string_value(group)))
             report(c, comparison, "member_missing", name, json_string_value(group), true);
     json_array_foreach (j_get(item, "groups"), i, group) {
@@ -232,7 +234,7 @@ static bool compare_block(struct ctx *c, struct comparison *comparison, const ch
 
 static bool take_association(struct ctx *c, json_t *item, void *state)
 {
-    const char *account = or_empty(j_text(item, "account")), *user = or_empty(j_text(item, "user"));
+    const char *account = or_empty(j_text(item, "account")), *user = slurm_user_in(c, item);
     const char *key = text_format(c, "%s %s", account, user);
     struct comparison *comparison = state;
     bool is_known, is_member;

@@ -1,2 +1,2 @@
 -- Someone whose account is still being made is not compared.
-CREATE TEMP VIEW settled_person AS SELECT * FROM person WHERE home IS NOT NULL AND state NOT IN ('provisioning', 'lapsed');
+CREATE TEMP VIEW settled_person AS SELECT * FROM person WHERE home IS NOT NULL AND state <> 'lapsed' AND state <> 'provisioning';

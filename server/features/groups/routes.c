@@ -69,7 +69,8 @@ static bool show_group(struct ctx *c, struct request *r)
 
     if (!members_find_group(c, path_text(r, "name"), &group)
         || !db_row(c,
-                   "SELECT name, gid, created_at, is_ready, ends_at, is_ended, my_role FROM team_status WHERE id = ?",
+                   "SELECT name, nullif(gid, 0) AS gid, iif(gid, coalesce(unix_group, name), NULL) AS unix_group,"
+                   " created_at, is_ready, ends_at, is_ended, my_role FROM team_status WHERE id = ?",
                    IN(group.id), &value)
         || !db_rows(c,
                     "SELECT username, full_name, role, iif(:can_manage, state, NULL) AS state, person_id <> :me"

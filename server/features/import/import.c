@@ -22,9 +22,22 @@ void import_say(struct buffer *report, const char *format, ...)
     ctx_close(&step);
 }
 
+static bool read_unix_groups(struct ctx *c, const char *pairs, json_t *by_account)
+{
+    for (char **pair = text_split(c, pairs, ','); *pairs && *pair; pair++) {
+        char **sides = text_split(c, *pair, '=');
+
+        if (text_is_empty(sides[0]) || text_is_empty(sides[1]) || sides[2] || strpbrk(sides[1], "*()\\")
+            || *sides[1] == '-')
+            return fail(c, E_INVALID, "--unix-groups takes pairs such as nsf2031=lab-smith, with commas between them.");
+        j_set(by_account, sides[0], sides[1]);
+    }
+    return true;
+}
+
 static bool read_options(struct ctx *c, char **arguments, struct import *import)
 {
-    const char *groups = "", *exceptions = "";
+    const char *groups = "", *exceptions = "", *unix_groups = "", *admins = "";
     const struct option {
         const char *name, **value;
         bool *flag;
@@ -33,6 +46,9 @@ static bool read_options(struct ctx *c, char **arguments, struct import *import)
         {"--invite", .flag = &import->invites},
         {"--homes", .flag = &import->takes_homes},
         {"--directory-keys", .flag = &import->takes_directory_keys},
+        {"--sync", .flag = &import->follows_slurm},
+        {"--unix-groups", &unix_groups},
+        {"--admins", &admins},
         {"--csv", &import->csv_path},
         {"--domain", &import->domain},
         {"--keys", &import->key_files},
@@ -54,6 +70,11 @@ static bool read_options(struct ctx *c, char **arguments, struct import *import)
     }
     import->only_groups = j_split(c, groups, ',');
     import->exceptions = j_split(c, exceptions, ',');
+    for (char **name = text_split(c, admins, ','); *name; name++)
+        if (**name)
+            j_set(import->admins, *name, j_object(c));
+    if (!read_unix_groups(c, unix_groups, import->unix_groups))
+        return false;
     return !import->domain || text_only(import->domain, LOWER UPPER DIGITS ".-", 200)
         || fail(c, E_INVALID, "--domain takes what follows the @ of an address, such as example.org.");
 }
@@ -74,8 +95,11 @@ static void note_omissions(struct ctx *c, struct import *import)
     json_object_foreach (import->groups, name, each)
         if (j_text(each, "cause"))
             import_say(&import->notes, "Left out: the account %s %s.", name, j_text(each, "cause"));
-    json_object_foreach (import->users, name, each) {
+    json_object_foreach (import->admins, name, each)
         if (j_text(each, "cause"))
+            import_say(&import->notes, "Left out: the admin %s %s.", name, j_text(each, "cause"));
+    json_object_foreach (import->users, name, each) {
+        if (j_text(each, "cause") && !json_object_get(import->admins, name))
             import_say(&import->notes, "Left out: %s %s.", name, j_text(each, "cause"));
         if (j_bool(each, "clashes_with_portal"))
             import_say(&import->notes,
@@ -89,7 +113,7 @@ static void note_omissions(struct ctx *c, struct import *import)
     if (json_array_size(import->only_groups))
         return;
     json_object_foreach (import->roster, name, each)
-        if (!json_object_get(import->users, name))
+        if (!j_bool(each, "is_used") && !json_object_get(import->users, name))
             import_say(&import->notes, "Not used: row %d of the CSV names %s, who is neither in Slurm nor in %s.",
                        (int)j_int(each, "row"), name, managed_group);
 }
@@ -100,13 +124,10 @@ static void print_report(struct ctx *c, const struct import *import)
         int count;
         const char *one, *many;
     } counts[] = {
-        {import->counts.people, "person", "people"},
-        {import->counts.groups, "group", "groups"},
-        {import->counts.members, "membership", "memberships"},
-        {import->counts.keys, "key", "keys"},
-        {import->counts.key_files, "key file", "key files"},
-        {import->counts.homes, "home", "homes"},
-        {import->counts.invitations, "invitation", "invitations"},
+        {import->counts.people, "person", "people"}, {import->counts.admins, "admin", "admins"},
+        {import->counts.groups, "group", "groups"},  {import->counts.members, "membership", "memberships"},
+        {import->counts.keys, "key", "keys"},        {import->counts.key_files, "key file", "key files"},
+        {import->counts.homes, "home", "homes"},     {import->counts.invitations, "invitation", "invitations"},
     };
     json_t *parts = j_array(c);
 
@@ -116,9 +137,12 @@ static void print_report(struct ctx *c, const struct import *import)
                    text_format(c, "%d %s", counts[i].count, counts[i].count == 1 ? counts[i].one : counts[i].many));
     printf("%s%s%s%s", import->changes.data, import->changes.size ? "\n" : "", import->notes.data,
            import->notes.size ? "\n" : "");
-    if (!json_array_size(parts))
+    if (import->counts.former_members)
+        printf(import->is_dry_run ? "A dry run: it would end %s.\n" : "Ended %s.\n",
+               text_count(c, import->counts.former_members, "membership"));
+    else if (!json_array_size(parts))
         puts("There is nothing to change.");
-    else
+    if (json_array_size(parts))
         printf(import->is_dry_run ? "A dry run: nothing was changed. It would add %s.\n" : "Added %s.\n",
                j_join(c, parts, ", "));
 }
@@ -129,6 +153,8 @@ static bool run_import(struct ctx *c, char **arguments)
                             .roster = j_object(c),
                             .users = j_object(c),
                             .groups = j_object(c),
+                            .admins = j_object(c),
+                            .unix_groups = j_object(c),
                             .other_accounts = j_object(c),
                             .changes = buffer_new(c),
                             .notes = buffer_new(c)};
@@ -144,7 +170,7 @@ static bool run_import(struct ctx *c, char **arguments)
     if (!import_write_rows(c, &import))
         return false;
 
-    bool is_finished = import_finish(c, &import);
+    bool is_finished = import_finish(c, &import) && (!import.follows_slurm || import_follow_slurm(c, &import));
     note_omissions(c, &import);
     print_report(c, &import);
     (void)fflush(stdout);
@@ -167,7 +193,8 @@ const struct command import_commands[] = {
     {"import preview", "FILE", "Shows how import would read a CSV of names and email addresses.", 1, show_roster,
      .is_standalone = true},
     {"import",
-     "[--dry-run] [--csv FILE] [--domain DOMAIN] [--groups A,B] [--except A,B] [--keys PATHS]"
+     "[--dry-run] [--csv FILE] [--domain DOMAIN] [--groups A,B] [--except A,B] [--unix-groups"
+     " ACCOUNT=GROUP,...] [--admins A,B] [--sync] [--keys PATHS]"
      " [--directory-keys] [--homes] [--invite]",
      "Adopts the cluster's present users, Slurm accounts and SSH keys. Run it as root.", -1, run_import,
      .is_standalone = true},

@@ -42,9 +42,10 @@ static bool adopt_home(struct ctx *c, struct import *import, const json_t *user)
         return false;
     if (is_adopted)
         return true;
-    if (!import_home_is_in_root(c, import, user)) {
-        import_say(&import->notes, "Home not adopted: %s. It is not %s/%s.", j_text(user, "home"),
-                   j_text(import->site, "home_root"), j_text(user, "name"));
+    if (!j_bool(user, "is_home_in_root")) {
+        import_say(&import->notes,
+                   "Home not adopted: %s. It is not directly in home_root, or in a [volume] that holds homes.",
+                   j_text(user, "home"));
     } else if (!import->is_dry_run && !storage_adopt_home(c, j_int(user, "id"), j_text(user, "name"))) {
         import_say(&import->notes, "Home not adopted: %s. %s", j_text(user, "home"), recover(c).message);
     } else {
@@ -71,7 +72,8 @@ static bool mail_invitation(struct ctx *c, const json_t *user, const char *email
                       url);
     else
         return false;
-    buffer_format(&text, "\n\nThen check that the SSH keys which you use are listed:\n%s", site_link(c, "/keys"));
+    if (j_text(user, "home"))
+        buffer_format(&text, "\n\nThen check that the SSH keys which you use are listed:\n%s", site_link(c, "/keys"));
     return message_address(c, email, "Your account is in the new portal", text.data)
         && db_run(c, "UPDATE imported_person SET invited_at = :now WHERE person_id = ?", IN(id))
         && audit(c, "person.invited", j_text(user, "name"), NULL);
@@ -95,13 +97,13 @@ static bool invite(struct ctx *c, struct import *import, const json_t *user)
     return true;
 }
 
-static bool for_each_person(struct ctx *c, struct import *import,
+static bool for_each_person(struct ctx *c, struct import *import, json_t *people,
                             bool (*work)(struct ctx *c, struct import *import, const json_t *user))
 {
     const char *name;
     json_t *user;
 
-    json_object_foreach (import->users, name, user) {
+    json_object_foreach (people, name, user) {
         struct ctx step = ctx_child(c);
 
         if (!ctx_return(c, &step, !j_int(user, "id") || work(&step, import, user)))
@@ -112,6 +114,10 @@ static bool for_each_person(struct ctx *c, struct import *import,
 
 bool import_finish(struct ctx *c, struct import *import)
 {
-    return for_each_person(c, import, publish_keys) && (!import->takes_homes || for_each_person(c, import, adopt_home))
-        && (!import->invites || for_each_person(c, import, invite));
+    if (!for_each_person(c, import, import->users, publish_keys))
+        return false;
+    if (import->takes_homes && !for_each_person(c, import, import->users, adopt_home))
+        return false;
+    return !import->invites
+        || (for_each_person(c, import, import->users, invite) && for_each_person(c, import, import->admins, invite));
 }

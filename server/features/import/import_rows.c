@@ -26,13 +26,13 @@ static const char *describe_limits(struct ctx *c, const json_t *group)
 static bool write_group(struct ctx *c, struct import *import, const char *name, json_t *group)
 {
     int64_t gid = j_int(group, "gid"), id = 0, known_gid = 0;
-    bool is_being_made = false;
+    bool is_being_made = false, is_made = false;
 
     if (!db_one(c,
-                "SELECT id, gid, gid IS NULL AND EXISTS (SELECT 1 FROM request WHERE team_id = team.id"
-                " AND kind = 'access' AND details ->> 'is_new_group' AND state IN ('approved', 'failed'))"
-                " FROM team WHERE name = ?",
-                IN(name), OUT(&id, &known_gid, &is_being_made))
+                "SELECT id, gid, gid IS NOT NULL, gid IS NULL AND EXISTS (SELECT 1 FROM request"
+                " WHERE team_id = team.id AND kind = 'access' AND details ->> 'is_new_group'"
+                " AND state IN ('approved', 'failed')) FROM team WHERE name = ?",
+                IN(name), OUT(&id, &known_gid, &is_made, &is_being_made))
         && !recover_from(c, E_NOT_FOUND))
         return false;
     if (is_being_made || (known_gid && known_gid != gid)) {
@@ -40,22 +40,23 @@ static bool write_group(struct ctx *c, struct import *import, const char *name, 
         return true;
     }
     j_set(group, "is_new", (bool)!id);
-    if (!id || known_gid != gid) {
-        if (!groups_adopt(c, name, gid, &id))
+    if (!is_made || known_gid != gid) {
+        if (!groups_adopt(c, name, gid, j_text(group, "unix_group"), &id))
             return false;
         import->counts.groups++;
         import_say(&import->changes, "group   %s, keeping %s", name, describe_limits(c, group));
-        if (gid && json_object_get(import->users, name))
+        if (!gid)
+            import_say(&import->notes,
+                       "Note: the account %s has no Unix group, and needs none. If one belongs to it, name that"
+                       " with --unix-groups.",
+                       name);
+        if (json_object_get(import->users, or_empty(j_text(group, "unix_group"))))
             import_say(&import->notes,
                        "Note: the group %s is also the name of a user. Whoever joins it can read what "
                        "that user shares with the Unix group.",
                        name);
     }
-    if (!gid)
-        import_say(&import->notes,
-                   "Note: the account %s has no Unix group. Nobody can join it until Repair on the "
-                   "Drift page has made one.",
-                   name);
+
     j_set(group, "id", id);
     return true;
 }
@@ -171,6 +172,45 @@ static bool write_user(struct ctx *c, struct import *import, const char *name, j
     return true;
 }
 
+/* A namesake in the portal counts only if they are an admin with the same address, as the site's first may be. An admin
+ * who has been imported before is left as they are, since their rights may have been taken away on purpose. */
+static bool write_admin(struct ctx *c, struct import *import, const char *name, json_t *user)
+{
+    struct person person = {.username = name, .full_name = j_text(user, "full_name"), .email = j_text(user, "email")};
+    bool is_imported = false, is_same_admin = false, is_held;
+
+    if (!person.email)
+        return leave_out(user, "has no email address: give one with --csv, or use --domain");
+    if (!people_is_username_held(c, name, &is_held))
+        return false;
+    if (is_held) {
+        if (!db_one(c,
+                    "SELECT id, is_directory_admin, is_admin AND state = 'active' AND home IS NULL"
+                    " AND email = :email FROM current_person WHERE username = :name",
+                    IN(person.email, name), OUT(&person.id, &is_imported, &is_same_admin)))
+            return false;
+        if (!is_imported && !is_same_admin)
+            return leave_out(user, "has the name of someone else in the portal");
+    } else {
+        if (!people_is_email_held(c, person.email, &is_held))
+            return false;
+        if (is_held)
+            return leave_out(user,
+                             text_format(c, "has the address %s, which someone else has in the portal", person.email));
+        if (!people_add(c, &person, NULL))
+            return false;
+    }
+    j_set(user, "id", person.id);
+    if (is_imported)
+        return true;
+    j_set(user, "is_new", YES);
+    import->counts.admins++;
+    import_say(&import->changes, "admin   %s, %s <%s>", name, person.full_name, person.email);
+    return people_adopt_admin(c, &person)
+        && db_run(c, "INSERT INTO imported_person (person_id) VALUES (?)", IN(person.id))
+        && audit(c, "person.imported", name, NULL);
+}
+
 static bool write_each(struct ctx *c, struct import *import, json_t *all,
                        bool (*write)(struct ctx *c, struct import *import, const char *name, json_t *each))
 {
@@ -191,6 +231,7 @@ bool import_write_rows(struct ctx *c, struct import *import)
     if (!tx_begin(c))
         return false;
 
-    bool ok = write_each(c, import, import->groups, write_group) && write_each(c, import, import->users, write_user);
+    bool ok = write_each(c, import, import->groups, write_group) && write_each(c, import, import->users, write_user)
+           && write_each(c, import, import->admins, write_admin);
     return tx_end(c, ok && !import->is_dry_run) || (ok && import->is_dry_run);
 }

@@ -22,7 +22,7 @@ static json_t *user_named(struct ctx *c, struct import *import, const char *name
 static bool take_association(struct ctx *c, json_t *item, void *state)
 {
     struct import *import = state;
-    const char *account = or_empty(j_text(item, "account")), *user = j_text(item, "user");
+    const char *account = or_empty(j_text(item, "account")), *user = slurm_user_in(c, item);
 
     if (text_equal(account, "root"))
         return true;
@@ -67,9 +67,8 @@ static bool take_slurm_user(struct ctx *c, json_t *item, void *state)
 
 static bool take_surveyed(struct ctx *c, json_t *item, void *state)
 {
-    const struct import *import = state;
     const char *kind = j_text(item, "kind"), *name = or_empty(j_text(item, "name"));
-    json_t *known = json_object_get(text_equal(kind, "group") ? import->groups : import->users, name);
+    json_t *known = json_object_get(state, name);
 
     if (text_equal(kind, "entry"))
         j_set(known, "entry", item);
@@ -104,8 +103,9 @@ static bool survey_each(struct ctx *c, struct import *import, const char *key, j
 
     for (size_t first = 0; first < json_array_size(names); first += BATCH)
         if (!listing_read(c, "import.survey",
-                          OBJECT(c, {key, J(batch_of(c, names, first))}, {"key_files", J(import->key_files)}), "items",
-                          take_surveyed, import, NULL))
+                          OBJECT(c, {key, J(batch_of(c, names, first))}, {"key_files", J(import->key_files)},
+                                 {"unix_groups", J(import->unix_groups)}),
+                          "items", take_surveyed, all, NULL))
             return false;
     return true;
 }
@@ -113,12 +113,17 @@ static bool survey_each(struct ctx *c, struct import *import, const char *key, j
 /* A misspelt exception would let in what it was meant to keep out. */
 static bool apply_options(struct ctx *c, struct import *import)
 {
+
+    const char *account;
     json_t *each;
     size_t i;
 
     json_array_foreach (import->only_groups, i, each)
         if (!json_object_get(import->groups, json_string_value(each)))
             return fail(c, E_INVALID, "--groups: Slurm has no account called %s.", json_string_value(each));
+    json_object_foreach (import->unix_groups, account, each)
+        if (!json_object_get(import->groups, account))
+            return fail(c, E_INVALID, "--unix-groups: no account to import is called %s.", account);
     json_array_foreach (import->exceptions, i, each) {
         json_t *user = json_object_get(import->users, json_string_value(each));
         json_t *group = json_object_get(import->groups, json_string_value(each));
@@ -144,16 +149,45 @@ static const char *first_fit_name(struct ctx *c, const char *const *choices, siz
     }
 }
 
+/* A row may have the name in another case, unless that leaves a doubt about whose it is. */
+static json_t *row_of(struct ctx *c, const struct import *import, const char *name)
+{
+    json_t *found = json_object_get(import->roster, name), *each;
+    const char *other;
+
+    if (found)
+        return found;
+    json_object_foreach (import->roster, other, each) {
+        if (strcasecmp(other, name) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = each;
+    }
+    json_object_foreach (found ? import->users : NULL, other, each)
+        if (strcasecmp(other, name) == 0 && !text_equal(other, name))
+            return NULL;
+    return found;
+}
+
+static const char *address_at_domain(struct ctx *c, const char *name, const char *domain)
+{
+    const char *address = domain ? CONCAT(c, name, "@", domain) : NULL;
+
+    return address && mail_address_is_valid(address) ? address : NULL;
+}
+
 static void settle_contact(struct ctx *c, const struct import *import, const char *name, json_t *user)
 {
-    const json_t *row = json_object_get(import->roster, name);
+    json_t *row = row_of(c, import, name);
     const char *names[] = {j_text(row, "full_name"), j_text(user, "entry.full_name"), j_text(user, "full_name"), name};
     const char *email = j_text(row, "email");
 
     if (text_is_empty(email) && mail_address_is_valid(or_empty(j_text(user, "entry.email"))))
         email = j_text(user, "entry.email");
     if (text_is_empty(email))
-        email = import->domain ? text_format(c, "%s@%s", name, import->domain) : NULL;
+        email = address_at_domain(c, name, import->domain);
+    j_set(row, "is_used", YES);
     j_set(user, "full_name", first_fit_name(c, names, COUNT(names)));
     j_set(user, "email", email);
 }
@@ -183,6 +217,8 @@ static void settle_users(struct ctx *c, struct import *import)
     json_object_foreach (import->users, name, user) {
         if (j_bool(user, "is_privileged"))
             j_set(user, "cause", "is an Operator or an Administrator in Slurm");
+        if (json_object_get(import->admins, name))
+            j_set(user, "cause", "is named by --admins");
         if (j_text(user, "cause"))
             continue;
         settle_contact(c, import, name, user);
@@ -190,6 +226,13 @@ static void settle_users(struct ctx *c, struct import *import)
             check_address(c, user, name, holders);
         else if (!j_bool(user, "is_recorded"))
             j_set(user, "cause", "has no email address: give one with --csv, or use --domain");
+    }
+    json_object_foreach (import->admins, name, user) {
+        if (j_text(user, "cause"))
+            continue;
+        settle_contact(c, import, name, user);
+        if (j_text(user, "email"))
+            check_address(c, user, name, holders);
     }
 }
 
@@ -204,9 +247,12 @@ static void settle_groups(struct ctx *c, struct import *import)
         json_array_foreach (j_get(each, "accounts"), i, account)
             if (!j_text(each, "cause"))
                 j_set(json_object_get(import->groups, json_string_value(account)), "has_members", YES);
-    json_object_foreach (import->groups, name, each)
-        if (!j_text(each, "cause") && !j_bool(each, "has_members"))
+    json_object_foreach (import->groups, name, each) {
+        if (!j_text(each, "cause") && !j_bool(each, "has_members")) {
             j_set(each, "cause", "has no users who can be imported");
+            j_set(each, "is_empty", YES);
+        }
+    }
 }
 
 static bool read_slurm(struct ctx *c, struct import *import, const char *what, item_reader *each)
@@ -219,25 +265,21 @@ bool import_survey(struct ctx *c, struct import *import)
     if (!read_slurm(c, import, "associations", take_association)
         || !listing_read(c, "import.members", j_object(c), "items", take_member, import, &import->site)
         || !read_slurm(c, import, "users", take_slurm_user) || !survey_each(c, import, "users", import->users)
-        || !survey_each(c, import, "groups", import->groups) || !apply_options(c, import))
+        || !survey_each(c, import, "admins", import->admins) || !survey_each(c, import, "groups", import->groups)
+        || !apply_options(c, import))
         return false;
     settle_users(c, import);
     settle_groups(c, import);
     return true;
 }
 
-static bool hand_over(struct ctx *c, const char *key, const json_t *names)
+static bool hand_over(struct ctx *c, const struct import *import, const char *key, const json_t *names)
 {
     for (size_t first = 0; first < json_array_size(names); first += BATCH)
-        if (!agent_call(c, "import.adopt", OBJECT(c, {key, J(batch_of(c, names, first))}), NULL))
+        if (!agent_call(c, "import.adopt",
+                        OBJECT(c, {key, J(batch_of(c, names, first))}, {"unix_groups", J(import->unix_groups)}), NULL))
             return false;
     return true;
-}
-
-bool import_home_is_in_root(struct ctx *c, const struct import *import, const json_t *user)
-{
-    return text_equal(j_text(user, "home"),
-                      text_format(c, "%s/%s", j_text(import->site, "home_root"), j_text(user, "name")));
 }
 
 bool import_hand_over(struct ctx *c, const struct import *import)
@@ -246,8 +288,10 @@ bool import_hand_over(struct ctx *c, const struct import *import)
     const char *name;
 
     json_object_foreach (import->users, name, user)
-        if (import->takes_homes && !j_text(user, "cause") && import_home_is_in_root(c, import, user))
+        if (import->takes_homes && !j_text(user, "cause") && j_bool(user, "is_home_in_root"))
             j_push(homes, name);
-    return hand_over(c, "users", names_without_cause(c, import->users))
-        && hand_over(c, "groups", names_without_cause(c, import->groups)) && hand_over(c, "homes", homes);
+    return hand_over(c, import, "users", names_without_cause(c, import->users))
+        && hand_over(c, import, "groups", names_without_cause(c, import->groups))
+        && hand_over(c, import, "admins", names_without_cause(c, import->admins))
+        && hand_over(c, import, "homes", homes);
 }

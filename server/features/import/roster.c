@@ -197,7 +197,7 @@ static bool add_person(struct ctx *c, struct sheet *sheet, const char *username,
 static bool read_row(struct ctx *c, struct sheet *sheet, size_t index)
 {
     const json_t *row = json_array_get(sheet->rows, index), *header = json_array_get(sheet->rows, sheet->header);
-    const char *username = text_lower(c, value_of(c, sheet, row, USERNAME)), *email, *name;
+    const char *username = value_of(c, sheet, row, USERNAME), *email, *name;
     size_t width = width_of(c, row);
 
     if (!width || json_equal(row, header))

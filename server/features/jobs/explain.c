@@ -110,6 +110,25 @@ bool job_cancelled_by(struct ctx *c, const struct job *job, const char **usernam
                   OUT(username));
 }
 
+/* Slurm calls a job running while it waits for its nodes to power up. */
+static bool explain_power_up(struct ctx *c, const struct job *job, const char **sentence)
+{
+    json_t *starting;
+
+    if (!db_column(c,
+                   "SELECT name FROM mirror.node WHERE name IN (SELECT value FROM json_each(?))"
+                   " AND EXISTS (SELECT 1 FROM json_each(node_json, '$.flags') WHERE value IN ('POWERING_UP',"
+                   " 'POWERED_DOWN')) ORDER BY rowid",
+                   IN(j_dump(c, job->details->nodes)), &starting))
+        return false;
+    if (json_array_size(starting))
+        *sentence = text_format(c, "Waiting for %s to power up. That can take some minutes.",
+                                json_array_size(starting) > NODES_NAMED
+                                    ? text_count(c, (int64_t)json_array_size(starting), "node")
+                                    : j_join(c, starting, ", "));
+    return true;
+}
+
 static bool explain_run(struct ctx *c, struct job *job, const char **sentence)
 {
     const char *cancelled_by;
@@ -124,7 +143,7 @@ static bool explain_run(struct ctx *c, struct job *job, const char **sentence)
     if (text_equal(job->state, "PENDING"))
         return explain_wait(c, job, sentence);
     *sentence = job_explain_outcome(c, job);
-    return true;
+    return !text_has_word("RUNNING CONFIGURING", job->state) || explain_power_up(c, job, sentence);
 }
 
 /* `of_task` is the sentence on the task that stands for it. */

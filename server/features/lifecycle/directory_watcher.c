@@ -50,7 +50,7 @@ static bool follow_directory(struct ctx *c)
     if (!listing_read(c, "directory.standing", j_object(c), "items", take_cause, causes, NULL)
         || !db_rows(c,
                     "SELECT username, value AS cause FROM json_each(?) JOIN person ON username = key"
-                    " AND home IS NOT NULL AND person.state <> 'lapsed'"
+                    " AND (home IS NOT NULL OR is_directory_admin) AND person.state <> 'lapsed'"
                     " LEFT JOIN suspension ON person_id = person.id WHERE iif(value IS NULL,"
                     " suspension.cause = 'directory', state = 'active')",
                     IN(j_dump(c, causes)), &changes))

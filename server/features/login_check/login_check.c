@@ -182,7 +182,7 @@ static bool check_quota(struct report *report)
 
     if (!db_one(c,
                 "SELECT id, used_bytes, total_limit_bytes, used_files, limit_files, is_enforced"
-                " FROM space_status space JOIN volume USING (kind) WHERE kind = 'home' AND owner_id = ?"
+                " FROM space_status space JOIN place USING (place) WHERE kind = 'home' AND owner_id = ?"
                 " AND space.read_at IS NOT NULL",
                 IN(report->person.id), OUT(&id, &used, &limit, &files, &file_limit, &is_enforced)))
         return recover_from(c, E_NOT_FOUND)

@@ -1,4 +1,4 @@
-/* Who may read a gated or private entry. The list reaches its files as an ACL.
+/* Who may read a gated or private entry. The list reaches its files as an ACL, or as a Unix group.
  *
  * RETURNING uses typeof(), because there SQLite 3.40 gets IS NULL wrong if the table's first column is NOT NULL. */
 #include "server/features/models/models.h"
@@ -77,17 +77,20 @@ bool models_restrict(struct ctx *c, const struct model *model)
 
 bool models_apply_readers(struct ctx *c, int64_t id, int64_t newcomer_id)
 {
+    json_t *users, *result;
     struct model model;
-    json_t *users;
 
-    return models_get(c, id, &model)
-        && (!model.is_restricted
-            || (db_column(c,
-                          "SELECT username FROM person WHERE home IS NOT NULL AND state NOT IN ('suspended', 'closed')"
-                          " AND (id = :newcomer_id OR id IN (SELECT person_id FROM model_reader WHERE model_id = :id"
-                          " AND allowed_at IS NOT NULL))",
-                          IN(newcomer_id, id), &users)
-                && models_call(c, "models.set_readers", &model, OBJECT(c, {"users", J(users)}), NULL)));
+    if (!models_get(c, id, &model))
+        return false;
+    if (!model.is_restricted)
+        return true;
+    return db_column(c,
+                     "SELECT username FROM person WHERE home IS NOT NULL AND state NOT IN ('suspended', 'closed')"
+                     " AND (id = :newcomer_id OR id IN (SELECT person_id FROM model_reader WHERE model_id = :id"
+                     " AND allowed_at IS NOT NULL))",
+                     IN(newcomer_id, id), &users)
+        && models_call(c, "models.set_readers", &model, OBJECT(c, {"users", J(users)}), &result)
+        && db_run(c, "UPDATE model SET unix_group = :unix_group WHERE id = :id", IN(j_text(result, "unix_group"), id));
 }
 
 static bool set_readers(struct ctx *c, int64_t id)

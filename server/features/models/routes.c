@@ -113,6 +113,11 @@ static bool show_entry(struct ctx *c, struct request *r)
         j_set(entry, "readers", readers);
     j_set(r->view, "cache", cache);
     j_set(r->view, "is_admin", c->actor.is_admin);
+    const char *unix_group;
+    if (!db_one(c, "SELECT iif(is_restricted, unix_group, NULL) FROM model WHERE id = ?", IN(model.id),
+                OUT(&unix_group)))
+        return false;
+    j_set(r->view, "unix_group", unix_group);
     j_set(r->view, "has_other_revisions", (bool)(json_array_size(j_get(entry, "revisions")) > 1));
     return reply_value(r, entry);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/config.h"
-#include "base/json.h"
 #include "base/worker.h"
 
 enum { MAX_CHECKED_NODES = 64 };

@@ -83,7 +83,7 @@ static bool is_older(int64_t time, int64_t seconds)
     return clock_now() - time > seconds;
 }
 
-static bool read_log(struct ctx *c, const json_t *check, const struct job *job)
+static bool read_log(struct ctx *c, const json_t *check, struct job *job)
 {
     struct bytes log = bytes_of("");
     const char *cause = NULL;
@@ -104,9 +104,12 @@ static bool read_log(struct ctx *c, const json_t *check, const struct job *job)
     bool is_completed = text_equal(job->state, "COMPLETED");
     if (!is_whole && is_completed && !is_older(job->details->ended_at, LOG_DELAY_SECONDS))
         return true;
+    const char *outcome;
+    if (!job_explain(c, job, &outcome))
+        return false;
     return end_check(c, check, verdicts_of(c, sections, j_get(check, "gpus")),
                      is_whole        ? NULL
-                     : !is_completed ? text_format(c, "The job did not finish. %s", job_explain_outcome(c, job))
+                     : !is_completed ? text_format(c, "The job did not finish. %s", outcome)
                      : cause         ? text_format(c, "The job's log could not be read. %s", cause)
                                      : "The job's log is cut short.");
 }

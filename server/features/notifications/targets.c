@@ -121,7 +121,10 @@ static bool add_target(struct ctx *c, struct resolution *into, const char *item)
         return add_slack(c, into, target);
     if (colon && !text_equal(connector, "mailto"))
         return fail(c, E_INVALID, "only mailto: and slack: are supported");
-    return strchr(target, '@') ? add_address(c, into, target) : add_user(c, into, target, colon != NULL);
+    /* Without --mail-user, Slurm gives the owner's username, which can look like an address. */
+    if (strchr(target, '@') && (colon || !text_equal(target, into->owner->username)))
+        return add_address(c, into, target);
+    return add_user(c, into, target, colon != NULL);
 }
 
 bool targets_resolve(struct ctx *c, const struct recipient *owner, const char *account, const char *mail_user,

@@ -5,6 +5,7 @@
 #include "db/db.h"
 #include "server/core/portal/portal.h"
 #include "server/features/storage/storage.h"
+#include "slurm/accounts.h"
 
 /* A site is known by its first admin's row. A database that is older than the backup, as after a machine was put back
  * to a snapshot, knows nothing of what happened since. */
@@ -54,10 +55,11 @@ static bool take_folder(struct ctx *c, const json_t *item)
     if (j_bool(item, "is_recorded") && !j_text(item, "path"))
         return fail(c, E_CONFLICT, "The shared folder %s is not there. Is its file system mounted?", name);
     return !j_text(item, "path")
-        || (db_run(c,
-                   "INSERT INTO fact_space (kind, name, path, team, is_closed) VALUES ('folder', :name, :path,"
-                   " (SELECT name FROM fact_team WHERE gid = :gid), :is_closed)",
-                   IN(name, j_text(item, "path"), j_int(item, "gid"), j_bool(item, "is_closed")))
+        || (db_run(
+                c,
+                "INSERT INTO fact_space (kind, name, path, team, is_closed) VALUES ('folder', :name, :path,"
+                " coalesce(:account, (SELECT name FROM fact_team WHERE gid = :gid)), :is_closed)",
+                IN(name, j_text(item, "path"), j_text(item, "account"), j_int(item, "gid"), j_bool(item, "is_closed")))
             && db_run(c,
                       "INSERT OR IGNORE INTO fact_space_member SELECT :name, username, 'write' FROM fact_person"
                       " WHERE uid IN (SELECT value FROM json_each(:writers)) UNION ALL SELECT :name, username, 'read'"
@@ -73,8 +75,8 @@ static bool take_item(struct ctx *c, json_t *item, void *state)
     if (text_equal(kind, "user"))
         return !j_int(item, "uid") || take_user(c, item);
     if (text_equal(kind, "group"))
-        return db_run(c, "INSERT INTO fact_team VALUES (:name, nullif(:gid, 0), iif(:json_array_size, :now, NULL))",
-                      IN(name, j_int(item, "gid"), NAMED(json_array_size, json_array_size(j_get(item, "blocks")) > 0)));
+        return db_run(c, "INSERT INTO fact_team VALUES (:name, :gid, iif(:has_blocks, :now, NULL))",
+                      IN(name, j_int(item, "gid"), NAMED(has_blocks, json_array_size(j_get(item, "blocks")) > 0)));
     if (text_equal(kind, "boost"))
         return !j_int(item, "base")
             || db_run(c, "INSERT INTO fact_boost VALUES (:name, :base, :written)",
@@ -82,12 +84,19 @@ static bool take_item(struct ctx *c, json_t *item, void *state)
     return !text_equal(kind, "folder") || take_folder(c, item);
 }
 
-static bool read_limits(struct ctx *c, const char *kind)
+/* `others` gets the names of the further volumes that hold homes. */
+static bool read_limits(struct ctx *c, const char *kind, const char *volume, json_t *others)
 {
     struct buffer readings = buffer_new(c);
+    json_t *result, *holds;
+    const char *name;
 
-    return agent_stream(c, "storage.read", OBJECT(c, {"kind", J(kind)}), sink_into(&readings), NULL)
-        && db_run(c,
+    if (!agent_stream(c, "storage.read", OBJECT(c, {"kind", J(volume)}), sink_into(&readings), &result))
+        return false;
+    json_object_foreach (j_get(result, "others"), name, holds)
+        if (others && text_equal(json_string_value(holds), "homes"))
+            j_push(others, name);
+    return db_run(c,
                   "INSERT INTO fact_space (kind, name, path, limit_bytes) SELECT :kind, value ->> 'name',"
                   " (SELECT home FROM fact_person WHERE username = value ->> 'name'),"
                   " nullif(value ->> 'limit_bytes', 0) FROM json_each(:data) WHERE :kind = 'home'"
@@ -96,11 +105,38 @@ static bool read_limits(struct ctx *c, const char *kind)
                   IN(kind, NAMED(data, *text_trim(c, readings.data) ? readings.data : "[]")));
 }
 
+/* An account without a Unix group has its members in Slurm alone. */
+static bool take_association(struct ctx *c, json_t *item, void *state)
+{
+    return db_run(c,
+                  "INSERT OR IGNORE INTO fact_member SELECT name, :user, NULL FROM fact_team WHERE name = :account"
+                  " AND gid = 0 AND :user <> ''",
+                  IN(NAMED(user, slurm_user_in(c, item)), j_text(item, "account")));
+}
+
+static bool read_members_in_slurm(struct ctx *c)
+{
+    bool is_needed;
+
+    return db_one(c, "SELECT count(*) FROM fact_team WHERE gid = 0", IN(), OUT(&is_needed))
+        && (!is_needed
+            || listing_read(c, "slurm.read", OBJECT(c, {"what", J("associations")}), "associations", take_association,
+                            NULL, NULL));
+}
+
 static bool read_cluster(struct ctx *c)
 {
-    return listing_read(c, "directory.survey", j_object(c), "items", take_item, NULL, NULL)
-        && listing_read(c, "restore.survey", j_object(c), "items", take_item, NULL, NULL) && read_limits(c, "home")
-        && read_limits(c, "folder");
+    json_t *others = j_array(c), *volume;
+    size_t i;
+
+    if (!listing_read(c, "directory.survey", j_object(c), "items", take_item, NULL, NULL) || !read_members_in_slurm(c)
+        || !listing_read(c, "restore.survey", j_object(c), "items", take_item, NULL, NULL)
+        || !read_limits(c, "home", "home", others) || !read_limits(c, "folder", "folder", NULL))
+        return false;
+    json_array_foreach (others, i, volume)
+        if (!read_limits(c, "home", json_string_value(volume), NULL))
+            return false;
+    return true;
 }
 
 bool restore_gather_facts(struct ctx *c, bool *has_old_database)

@@ -87,7 +87,8 @@ bool seal_check(struct ctx *c)
     size_t i;
 
     if (!db_rows(c,
-                 "SELECT username, secret FROM second_factor JOIN person ON person.id = person_id WHERE secret GLOB ?",
+                 "SELECT username, secret FROM second_factor JOIN person ON person.id = person_id"
+                 " WHERE secret GLOB ?",
                  IN(PREFIX "*"), &rows))
         return false;
     json_array_foreach (rows, i, row) {

@@ -74,11 +74,16 @@ bool sign_in_admit(struct ctx *c, struct request *r, const struct arrival *arriv
                          && (has_factor ? ask_for_code : let_in)(c, r, arrival));
 }
 
-/* By username or email. */
+/* By username or email. A username can look like an address, and then comes first. */
 static bool find_login(struct ctx *c, const char *login, int64_t *id)
 {
-    return db_one(c, "SELECT id FROM current_person WHERE username = lower(:login) OR email = :login", IN(login),
-                  OUT(id));
+    const char *username;
+
+    return people_spell(c, login, &username)
+        && db_one(c,
+                  "SELECT id FROM current_person WHERE username = :username OR email = :login"
+                  " ORDER BY username = :username DESC",
+                  IN(username, login), OUT(id));
 }
 
 bool sign_in(struct ctx *c, struct request *r)

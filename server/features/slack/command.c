@@ -38,7 +38,7 @@ static bool show_jobs(struct ctx *c, json_t *blocks)
         for (struct job *job = jobs.items; job < jobs.items + MIN(jobs.count, MAX_JOBS_SHOWN); job++) {
             if (!job_explain(c, job, &explanation))
                 return false;
-            j_push(lines, text_format(c, "%s %.40s: %s", job->label, job->name, explanation));
+            j_push(lines, text_format(c, "%s  %.40s: %s", job->label, job->name, explanation));
         }
         if (jobs.count > MAX_JOBS_SHOWN)
             j_push(lines, text_format(c, "More are %s.", text_lower(c, *state)));

@@ -41,9 +41,18 @@ bool start_sso(struct ctx *c, struct request *r)
     return provider_is_set(c) && set_out(c, r, 0);
 }
 
+/* A provider that cannot say when it asked for a credential is not sent to. The page offers a link by email instead. */
 bool confirm_by_sso(struct ctx *c, struct request *r)
 {
-    return provider_is_set(c) && (visitor_is_recent(r) ? show_page(c, r) : set_out(c, r, c->actor.id));
+    bool lacks_auth_time;
+
+    if (!provider_is_set(c)
+        || !db_one(c, "SELECT count(*) FROM sso_identity WHERE issuer = ? AND person_id = :me AND NOT has_auth_time",
+                   IN(sso.issuer), OUT(&lacks_auth_time)))
+        return false;
+    if (visitor_is_recent(r))
+        return show_page(c, r);
+    return lacks_auth_time && sso.needs_auth_time ? reply_done(r, CONFIRM_BY_MAIL, NULL) : set_out(c, r, c->actor.id);
 }
 
 static bool take_authorization(struct ctx *c, struct request *r, struct authorization *authorization)
@@ -93,12 +102,18 @@ static bool finish_proof(struct ctx *c, struct request *r, const struct authoriz
     if (c->actor.id != authorization->prover_id || owner_id != authorization->prover_id)
         return fail(c, E_FORBIDDEN, "That is not the identity that is linked to the account in this browser.");
     if (!time)
-        return fail(c, E_FORBIDDEN,
-                    "The provider does not say when it asked who you are. Confirm with a password instead. If you have "
-                    "none, choose one on the Account page.");
+        return reply_done(r, CONFIRM_BY_MAIL, NULL);
     if (clock_now() - time >= site.recent_seconds)
         return fail(c, E_FORBIDDEN, "The provider did not ask who you are. Sign out there, and try again.");
     return session_note_proof(c, r) && reply_done(r, "/sso/confirm", NULL);
+}
+
+static bool note_auth_time(struct ctx *c, const char *subject, const json_t *claims)
+{
+    return db_run(c,
+                  "UPDATE sso_identity SET has_auth_time = :has_auth_time WHERE issuer = :issuer"
+                  " AND subject = :subject",
+                  IN(NAMED(has_auth_time, (bool)json_is_number(j_get(claims, "auth_time"))), sso.issuer, subject));
 }
 
 bool finish_sso(struct ctx *c, struct request *r)
@@ -114,12 +129,15 @@ bool finish_sso(struct ctx *c, struct request *r)
     if (!identity_owner(c, identity.subject, &owner_id))
         return false;
     if (authorization.prover_id)
-        return finish_proof(c, r, &authorization, owner_id, proved_at(claims));
+        return note_auth_time(c, identity.subject, claims)
+            && finish_proof(c, r, &authorization, owner_id, proved_at(claims));
     if (c->actor.id && owner_id && owner_id != c->actor.id)
         return fail(c, E_CONFLICT, "%s is linked to another account here. Sign out first to use that one.",
                     identity.label);
     if (!c->actor.id && !owner_id && !identity_adopt(c, &identity, &owner_id))
         return false;
-    return owner_id ? sign_in_admit(c, r, &(struct arrival){owner_id, "sso", proved_at(claims), authorization.next})
-                    : receive_stranger(c, r, &identity);
+    if (!owner_id)
+        return receive_stranger(c, r, &identity);
+    return note_auth_time(c, identity.subject, claims)
+        && sign_in_admit(c, r, &(struct arrival){owner_id, "sso", proved_at(claims), authorization.next});
 }

@@ -7,6 +7,8 @@
 /* Never "none", and no HMAC, whose key would be the public one. */
 #define ALGORITHMS "RS256 RS384 RS512 PS256 PS384 PS512 ES256 ES384 ES512"
 
+#define GOOGLE "accounts.google.com"
+
 enum { MAX_TOKEN_BYTES = 64 * 1024, MIN_RSA_BITS = 2048, MAX_SUBJECT_BYTES = 255 };
 
 static bool refuse(struct ctx *c, const char *cause)
@@ -102,7 +104,9 @@ static bool check_claims(struct ctx *c, const json_t *claims, const struct id_ex
 {
     const char *subject = j_text(claims, "sub");
 
-    if (!text_equal(j_text(claims, "iss"), expected->issuer))
+    /* Google documents both forms of its name. */
+    bool is_google = text_equal(expected->issuer, "https://" GOOGLE) && text_equal(j_text(claims, "iss"), GOOGLE);
+    if (!text_equal(j_text(claims, "iss"), expected->issuer) && !is_google)
         return refuse(c, "it is from another issuer");
     if (!is_for(claims, expected->client_id))
         return refuse(c, "it is for another audience");

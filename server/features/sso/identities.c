@@ -14,10 +14,14 @@ static const char *plain_claim(const json_t *claims, const char *name)
     return text && strlen(text) <= 255 && !text_has_control(text, "") ? text : "";
 }
 
+static bool says_yes(const json_t *claim)
+{
+    return json_is_true(claim) || (json_is_string(claim) && text_has_word("true True 1", json_string_value(claim)));
+}
+
 struct identity identity_from(struct ctx *c, const json_t *claims)
 {
     const char *email = plain_claim(claims, "email"), *login = plain_claim(claims, "preferred_username");
-    const json_t *verified = j_get(claims, "email_verified");
 
     return (struct identity){
         .subject = j_text(claims, "sub"),
@@ -28,7 +32,8 @@ struct identity identity_from(struct ctx *c, const json_t *claims)
         .full_name = plain_claim(claims, "name"),
         .email = email,
         .username = *sso.username_claim ? plain_claim(claims, sso.username_claim) : "",
-        .is_email_verified = *email && (json_is_true(verified) || text_equal(json_string_value(verified), "true")),
+        .is_email_verified =
+            *email && says_yes(j_get(claims, j_get(claims, "email_verified") ? "email_verified" : ENTRA_VERIFIED)),
     };
 }
 
@@ -42,12 +47,12 @@ bool identity_owner(struct ctx *c, const char *subject, int64_t *person_id)
         || recover_from(c, E_NOT_FOUND);
 }
 
-/* The provider's word alone opens only an account that nobody has taken up, and never an admin's. */
+/* The provider's word alone opens only an account that nobody has taken up, and an admin's only if root imported it. */
 static bool is_unclaimed(struct ctx *c, int64_t person_id, const char *subject, bool *is_so)
 {
     return db_one(c,
-                  "SELECT password_hash IS NULL AND NOT is_admin AND NOT EXISTS (SELECT 1 FROM second_factor"
-                  " WHERE person_id = person.id) AND NOT EXISTS (SELECT 1 FROM sso_identity"
+                  "SELECT password_hash IS NULL AND (NOT is_admin OR is_directory_admin) AND NOT EXISTS (SELECT 1"
+                  " FROM second_factor WHERE person_id = person.id) AND NOT EXISTS (SELECT 1 FROM sso_identity"
                   " WHERE person_id = person.id AND issuer = :issuer)"
                   " AND coalesce((SELECT former_subject <> :subject FROM sso_vacancy WHERE person_id = person.id),"
                   " NOT EXISTS (SELECT 1 FROM activity WHERE person_id = person.id)) FROM person"
@@ -65,7 +70,8 @@ static bool adopt(struct ctx *c, const struct identity *identity, int64_t *perso
     *person_id = 0;
     if (!db_one(c,
                 "SELECT min(id) FROM person WHERE person.state <> 'lapsed' AND (email = :email"
-                " OR (username = :username AND home IS NOT NULL)) GROUP BY '' HAVING count(*) = 1",
+                " OR (username = :username AND (home IS NOT NULL OR is_directory_admin)))"
+                " GROUP BY '' HAVING count(*) = 1",
                 IN(email, identity->username), OUT(&id)))
         return recover_from(c, E_NOT_FOUND);
     if (!is_unclaimed(c, id, identity->subject, &is_free))

@@ -188,7 +188,8 @@ static bool trade_code(struct ctx *c, const json_t *document, const char *code, 
 static bool add_userinfo(struct ctx *c, const json_t *document, const char *access_token, json_t *claims)
 {
     const char *url = j_text(document, "userinfo_endpoint");
-    bool is_linked, has_email = j_get(claims, "email") && j_get(claims, "email_verified");
+    bool is_linked,
+        has_email = j_get(claims, "email") && (j_get(claims, "email_verified") || j_get(claims, ENTRA_VERIFIED));
     json_t *more;
 
     if (!db_one(c, "SELECT count(*) FROM sso_identity WHERE issuer = :issuer AND subject = :sub",
@@ -208,8 +209,10 @@ static bool add_userinfo(struct ctx *c, const json_t *document, const char *acce
     if (!has_email && j_get(more, "email")) {
         json_object_del(claims, "email");
         json_object_del(claims, "email_verified");
+        json_object_del(claims, ENTRA_VERIFIED);
     } else {
         json_object_del(more, "email_verified");
+        json_object_del(more, ENTRA_VERIFIED);
     }
     json_object_update_missing(claims, more);
     return true;

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "base/config.h"
-#include "base/json.h"
 
 #define SSO_CALLBACK "/sso/callback"
+/* Entra ID sends no email_verified. With this claim it says that the address's domain belongs to the user's tenant. */
+#define ENTRA_VERIFIED "xms_edov"
 
 extern struct sso_settings {
     const char *issuer, *name; /* the issuer is empty without single sign-on */

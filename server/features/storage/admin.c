@@ -1,7 +1,7 @@
 /* The admins' handlers. */
 #include "server/features/storage/handlers.h"
 
-#include "db/audit.h"
+#include "base/names.h"
 #include "db/db.h"
 #include "server/core/accounts/groups.h"
 #include "server/features/storage/ends.h"
@@ -52,9 +52,11 @@ bool list_quotas(struct ctx *c, struct request *r)
 bool show_adopt(struct ctx *c, struct request *r)
 {
     json_t *groups;
+    const char *sharing;
 
-    if (!groups_on_offer(c, input_bytes(r, "group").data, &groups))
+    if (!groups_on_offer(c, input_bytes(r, "group").data, &groups) || !folder_sharing_of_new(c, &sharing))
         return false;
+    j_set(r->view, "sharing", sharing);
     j_set(r->view, "groups", groups);
     return show_page(c, r);
 }
@@ -78,13 +80,26 @@ static bool read_folder(struct ctx *c, struct request *r, struct adoption *adopt
 
 static bool read_adoption(struct ctx *c, struct request *r, struct adoption *adoption)
 {
-    if (!input_line(r, "kind", REQUIRED, 20, &adoption->kind) || !input_folder_name(r, &adoption->name))
+    if (!input_line(r, "kind", REQUIRED, 20, &adoption->kind))
         return false;
     if (text_equal(adoption->kind, "folder"))
-        return read_folder(c, r, adoption);
+        return input_folder_name(r, &adoption->name) && read_folder(c, r, adoption);
+    if (!input_line(r, "name", REQUIRED, 100, &adoption->name))
+        return false;
+    if (!name_is_usable(adoption->name))
+        return fail_field(c, "name", "The name must be " SITE_NAME_RULE ".");
     return (text_equal(adoption->kind, "home") || fail_field(c, "kind", "Kind must be home or folder."))
         && db_one(c, "SELECT (SELECT id FROM person WHERE username = ? AND home IS NOT NULL)", IN(adoption->name),
                   OUT(&adoption->owner_id));
+}
+
+/* Its volume may not have been read yet. */
+static bool place_on_volume(struct ctx *c, int64_t id, const json_t *found)
+{
+    const char *volume = j_text(found, "volume");
+
+    return db_run(c, "INSERT OR IGNORE INTO volume (kind) VALUES (?)", IN(volume))
+        && db_run(c, "UPDATE space SET other_volume = nullif(:volume, kind) WHERE id = :id", IN(volume, id));
 }
 
 static bool add_adopted(struct ctx *c, const struct adoption *adoption, const json_t *found, struct space *space)
@@ -101,7 +116,8 @@ static bool add_adopted(struct ctx *c, const struct adoption *adoption, const js
                       adoption->ends_at),
                    OUT(&id))
             || (c->error.code == E_CONFLICT && reword(c, "The portal already manages %s.", j_text(found, "path"))))
-        && space_get(c, id, space) && space_audit(c, "storage.adopted", space, space->path)
+        && place_on_volume(c, id, found) && space_get(c, id, space)
+        && space_audit(c, "storage.adopted", space, space->path)
         && (!space->is_folder
             || (folder_enrol(c, id, adoption->writers, adoption->readers) && space_sync_later(c, id)
                 && task_add(c, &apply_acls_task, id)));
@@ -190,14 +206,10 @@ bool delete_folder(struct ctx *c, struct request *r)
 
 bool storage_adopt_home(struct ctx *c, int64_t person_id, const char *name)
 {
+    struct adoption adoption = {"home", name, person_id};
+    struct space space;
     json_t *found;
 
     return storage_call(c, "storage.adopt", OBJECT(c, {"kind", J("home")}, {"name", J(name)}), &found) && tx_begin(c)
-        && tx_end(c, db_run(c,
-                            "INSERT INTO space (kind, name, path, state, owner_id, base_bytes, limit_files, used_bytes,"
-                            " created_at) VALUES ('home', :name, :path, 'open', :person_id, nullif(:limit_bytes, 0),"
-                            " :limit_files, :used_bytes, :now)",
-                            IN(name, j_text(found, "path"), person_id, j_int(found, "limit_bytes"),
-                               j_int(found, "limit_files"), j_int(found, "used_bytes")))
-                         && audit(c, "storage.adopted", text_format(c, "home %s", name), j_text(found, "path")));
+        && tx_end(c, add_adopted(c, &adoption, found, &space));
 }

@@ -27,7 +27,8 @@ bool folder_ensure(struct ctx *c, const struct space *folder)
     json_t *made;
 
     return call_with_members(c, "folder.ensure", folder->id, &made)
-        && db_run(c, "UPDATE space SET path = :path WHERE id = :id", IN(j_text(made, "path"), folder->id));
+        && db_run(c, "UPDATE space SET path = :path, sharing = :sharing WHERE id = :id",
+                  IN(j_text(made, "path"), j_text(made, "sharing"), folder->id));
 }
 
 enum { REST_PER_WALK = 50 };
@@ -114,6 +115,37 @@ static bool enrol(struct ctx *c, int64_t id, const json_t *names, const char *ac
                   IN(id, access, j_dump(c, names)));
 }
 
+#define NO_READERS "Folders here admit their members by a Unix group, so every member can write."
+
+bool folder_sharing_of_new(struct ctx *c, const char **sharing)
+{
+    return db_one(c, "SELECT sharing FROM volume WHERE kind = 'folder'", IN(), OUT(sharing));
+}
+
+bool folder_check_new_members(struct ctx *c, const char *group, const json_t *writers, const json_t *readers)
+{
+    const char *sharing, *outsider;
+    bool has_unix_group;
+
+    if (!folder_sharing_of_new(c, &sharing))
+        return false;
+    if (!text_equal(sharing, "acl") && json_array_size(readers))
+        return fail_field(c, "readers", NO_READERS);
+    if (!text_equal(sharing, "team_group"))
+        return true;
+    if (!db_one(c,
+                "SELECT gid > 0, (SELECT min(value) FROM json_each(:writers) WHERE value NOT IN (SELECT username"
+                " FROM member JOIN person ON person.id = person_id WHERE team_id = team.id)) FROM team"
+                " WHERE name = :group COLLATE NOCASE",
+                IN(j_dump(c, writers), group), OUT(&has_unix_group, &outsider)))
+        return false;
+    if (!has_unix_group)
+        return fail_field(c, "group", "Folders here belong to a group's Unix group, and %s has none.", group);
+    return !outsider
+        || fail_field(c, "members", "Folders here are open to their group alone, and %s is not in %s.", outsider,
+                      group);
+}
+
 bool folder_enrol(struct ctx *c, int64_t id, const json_t *writers, const json_t *readers)
 {
     return db_run(c, "INSERT INTO space_member SELECT id, owner_id, 'write' FROM space WHERE id = ?", IN(id))
@@ -148,13 +180,23 @@ static bool check_is_not_owner(struct ctx *c, const struct space *folder, int64_
         || fail(c, E_CONFLICT, "The owner can always write. Hand the folder over first.");
 }
 
+static bool check_has_own_members(struct ctx *c, const struct space *folder)
+{
+    return !text_equal(folder->sharing, "team_group")
+        || fail(c, E_CONFLICT,
+                "This folder is open to its group's Unix group. Its members are changed in the site's directory.");
+}
+
 bool folder_set_member(struct ctx *c, const struct space *folder, const char *username, const char *access)
 {
     const char *rights = text_equal(access, "write") ? "read and write" : "read";
     int64_t person_id;
 
-    return check_can_change(c, folder) && folder_find_person(c, "username", username, &person_id)
-        && check_is_not_owner(c, folder, person_id) && put_member(c, folder->id, person_id, access)
+    if (!text_equal(folder->sharing, "acl") && !text_equal(access, "write"))
+        return fail_field(c, "access", NO_READERS);
+    return check_can_change(c, folder) && check_has_own_members(c, folder)
+        && folder_find_person(c, "username", username, &person_id) && check_is_not_owner(c, folder, person_id)
+        && put_member(c, folder->id, person_id, access)
         && apply(c, folder, "folder.member_set", text_format(c, "%s: %s", username, access))
         && tell(c, person_id, folder, text_format(c, "You can %s the folder %s", rights, folder->name));
 }
@@ -163,7 +205,7 @@ bool folder_remove_member(struct ctx *c, const struct space *folder, const char 
 {
     int64_t person_id;
 
-    return check_can_change(c, folder)
+    return check_can_change(c, folder) && check_has_own_members(c, folder)
         && (db_one(c,
                    "SELECT person_id FROM space_member JOIN person ON person.id = person_id WHERE space_id = :id"
                    " AND username = :username AND access <> 'none'",
@@ -178,12 +220,26 @@ bool folder_remove_member(struct ctx *c, const struct space *folder, const char 
                             c->actor.name, folder->path)));
 }
 
+static bool check_may_own(struct ctx *c, const struct space *folder, int64_t person_id)
+{
+    bool is_member;
+
+    if (!text_equal(folder->sharing, "team_group"))
+        return true;
+    return db_one(c,
+                  "SELECT count(*) FROM member JOIN space USING (team_id) WHERE space.id = :id"
+                  " AND person_id = :person_id",
+                  IN(folder->id, person_id), OUT(&is_member))
+        && (is_member
+            || fail_field(c, "owner", "This folder is open to its group alone, so its owner must be in that group."));
+}
+
 bool folder_hand_over(struct ctx *c, const struct space *folder, const char *username)
 {
     int64_t person_id;
 
     return check_can_change(c, folder) && folder_find_person(c, "owner", username, &person_id)
-        && put_member(c, folder->id, person_id, "write")
+        && check_may_own(c, folder, person_id) && put_member(c, folder->id, person_id, "write")
         && db_run(c, "UPDATE space SET owner_id = :person_id WHERE id = :id", IN(person_id, folder->id))
         && apply(c, folder, "folder.handed_over", username)
         && tell(c, person_id, folder, text_format(c, "You now own the folder %s", folder->name));

@@ -33,3 +33,8 @@ MUST_USE bool folder_walk(struct ctx *c, const struct space *folder);
 MUST_USE bool folder_delete_private(struct ctx *c, const struct space *folder, const char *inode);
 /* Only a closed folder can be deleted, and not while a request for it is open. */
 MUST_USE bool folder_delete(struct ctx *c, const struct space *folder);
+
+/* How a new folder would admit its members: acl, own_group or team_group. */
+MUST_USE bool folder_sharing_of_new(struct ctx *c, const char **sharing);
+/* Refuses members that such a folder of this group cannot have. */
+MUST_USE bool folder_check_new_members(struct ctx *c, const char *group, const json_t *writers, const json_t *readers);

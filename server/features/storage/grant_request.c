@@ -127,7 +127,9 @@ static bool show(struct ctx *c, struct request *r, const struct request_row *req
         return false;
     j_set(r->view, "space", space);
     j_set(r->view, "grants", grants);
-    return request_show_volume(c, r, j_text(space, "kind"), j_int(request->details, "extra_bytes"));
+    const char *place;
+    return db_one(c, "SELECT place FROM space_status WHERE id = ?", IN(j_int(space, "id")), OUT(&place))
+        && request_show_volume(c, r, place, j_int(request->details, "extra_bytes"));
 }
 
 static bool add_grant(struct ctx *c, const struct request_row *request, const struct space *space, int64_t until)

@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "base/size.h"
+#include "server/core/accounts/people.h"
 #include "server/features/storage/ends.h"
 #include "server/features/storage/folders.h"
 #include "server/features/storage/spaces.h"
@@ -39,7 +40,7 @@ static bool input_people(struct request *r, const char *field, const char *owner
     if (!input_list(r, field, &typed))
         return false;
 
-    char *all = text_lower(c, j_join(c, typed, ","));
+    char *all = j_join(c, typed, ",");
     for (char *at = all; (at = strpbrk(at, SPACES));)
         *at = ',';
     typed = j_split(c, all, ',');
@@ -47,12 +48,12 @@ static bool input_people(struct request *r, const char *field, const char *owner
         return fail_field(c, field, "Name fewer than %d people here.", MAX_FOLDER_MEMBERS / 2);
     *names = j_array(c);
     json_array_foreach (typed, i, name) {
-        const char *username = json_string_value(name);
+        const char *username;
 
-        if (!folder_find_person(c, field, username, &person_id))
+        if (!people_spell(c, json_string_value(name), &username) || !folder_find_person(c, field, username, &person_id))
             return false;
         if (!text_equal(username, owner) && !j_includes(*names, username))
-            j_push(*names, name);
+            j_push(*names, username);
     }
     return true;
 }
@@ -67,7 +68,7 @@ bool input_members(struct request *r, const char *owner, json_t **writers, json_
     json_array_foreach (*readers, i, name)
         if (j_includes(*writers, json_string_value(name)))
             return fail_field(r->c, "readers", "%s is in both lists.", json_string_value(name));
-    return true;
+    return folder_check_new_members(r->c, input_bytes(r, "group").data, *writers, *readers);
 }
 
 bool request_end(struct ctx *c, const struct request_row *request, int64_t *time)

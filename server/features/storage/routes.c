@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "db/db.h"
+#include "server/core/accounts/people.h"
 #include "server/core/http/throttle.h"
 #include "server/core/portal/feature.h"
 #include "server/core/requests/requests.h"
@@ -32,14 +33,18 @@ static bool add_chart(struct ctx *c, struct request *r, int64_t space_id, json_t
 
 static bool list_spaces(struct ctx *c, struct request *r)
 {
-    json_t *led, *history;
+    json_t *led, *history, *others;
     struct table mine;
 
-    if (!storage_my_spaces(c, &mine) || !view_led_spaces(c, &led)
+    if (!db_rows(c, "SELECT * FROM my_site_space ORDER BY kind DESC, path", IN(), &others)
+        || !storage_my_spaces(c, &mine) || !view_led_spaces(c, &led)
         || !add_chart(c, r, mine.row_count ? table_cell(&mine, 0, "id")->integer : 0, &history))
         return false;
     j_set(r->view, "led", led);
-    return reply_whole_list(r, mine);
+    if (!reply_whole_list(r, mine))
+        return false;
+    j_set(r->value, "others", others);
+    return true;
 }
 
 static bool show_space(struct ctx *c, struct request *r)
@@ -73,6 +78,8 @@ static bool show_space(struct ctx *c, struct request *r)
     j_set(r->view, "is_mine", space.is_mine);
     j_set(r->view, "can_manage",
           (bool)(c->actor.is_admin || (space.owner_id == c->actor.id && text_equal(space.state, "open"))));
+    j_set(r->view, "can_change_members",
+          (bool)(j_bool(r->view, "can_manage") && !text_equal(space.sharing, "team_group")));
     j_set(r->view, "base", space.limit_bytes ? size_format_exact(c, j_int(value, "base_bytes")) : NULL);
     return reply_value(r, value);
 }
@@ -116,7 +123,11 @@ static bool show_new_folder(struct ctx *c, struct request *r)
     if (!db_rows(c, "SELECT name, name = ? AS is_chosen FROM team WHERE id IN my_team ORDER BY name",
                  IN(input_bytes(r, "group").data), &groups))
         return false;
+    const char *sharing;
+    if (!folder_sharing_of_new(c, &sharing))
+        return false;
     j_set(r->view, "groups", groups);
+    j_set(r->view, "sharing", sharing);
     return show_page(c, r);
 }
 
@@ -164,7 +175,8 @@ static bool set_member(struct ctx *c, struct request *r)
 
     return throttle_spend(c, &member_changes, c->actor.name) && tx_begin(c)
         && tx_end(c, path_own_folder(r, &folder) && input_line(r, "username", REQUIRED, 100, &username)
-                         && input_access(r, &access) && folder_set_member(c, &folder, text_lower(c, username), access))
+                         && input_access(r, &access) && people_spell(c, username, &username)
+                         && folder_set_member(c, &folder, username, access))
         && reply_done(r, space_page(c, folder.id), "The member is being added to the folder and its files.");
 }
 
@@ -174,8 +186,11 @@ static bool remove_member(struct ctx *c, struct request *r)
 
     return tx_begin(c)
         && tx_end(c, path_own_folder(r, &folder) && folder_remove_member(c, &folder, path_text(r, "username")))
-        && reply_done(r, space_page(c, folder.id),
-                      "The member is being removed. Their shared files pass to the owner.");
+        && reply_done(
+               r, space_page(c, folder.id),
+               text_equal(folder.sharing, "acl")
+                   ? "The member is being removed. Their shared files pass to the owner."
+                   : "The member is being removed. Logins and jobs that they have now keep their access until they end.");
 }
 
 static bool hand_over(struct ctx *c, struct request *r)
@@ -185,7 +200,7 @@ static bool hand_over(struct ctx *c, struct request *r)
 
     return throttle_spend(c, &member_changes, c->actor.name) && tx_begin(c)
         && tx_end(c, path_own_folder(r, &folder) && input_line(r, "owner", REQUIRED, 100, &owner)
-                         && folder_hand_over(c, &folder, text_lower(c, owner)))
+                         && people_spell(c, owner, &owner) && folder_hand_over(c, &folder, owner))
         && reply_done(r, space_page(c, folder.id), "The folder is handed over.");
 }
 
@@ -242,7 +257,7 @@ const struct feature storage_feature = {
     .tasks = TASKS(&sync_home_task, &sync_folder_task, &follow_base_task, &apply_storage_task, &apply_folder_task,
                    &apply_acls_task, &delete_folder_task, &scan_task),
     .request_kinds = REQUEST_KINDS(&storage_kind, &folder_kind),
-    .workers = WORKERS(&storage_timekeeper, &home_reader, &folder_reader),
+    .workers = WORKERS(&storage_timekeeper, &home_reader, &folder_reader, &other_reader),
     .scopes = SCOPES(&storage_scope),
     .start = spaces_start,
     .handover_panel = spaces_add_to_handover,

@@ -42,12 +42,12 @@ bool space_get(struct ctx *c, int64_t id, struct space *space)
     space->id = id;
     return db_one(c,
                   "SELECT owner_id, ends_at, kind, name, path, state, used_bytes, total_limit_bytes, limit_files,"
-                  " kind = 'folder', is_mine, (SELECT is_enforced FROM volume WHERE volume.kind = space.kind)"
-                  " FROM space_status space WHERE id = ?",
+                  " kind = 'folder', is_mine, is_enforced, place, sharing FROM space_status space"
+                  " JOIN place USING (place) WHERE id = ?",
                   IN(id),
                   OUT(&space->owner_id, &space->ends_at, &space->kind, &space->name, &space->path, &space->state,
                       &space->used_bytes, &space->limit_bytes, &space->limit_files, &space->is_folder, &space->is_mine,
-                      &space->is_enforced))
+                      &space->is_enforced, &space->place, &space->sharing))
         || not_found(c, "That folder has been deleted.");
 }
 
@@ -172,7 +172,7 @@ bool storage_explain_full(struct ctx *c, const char *path, const char **sentence
     const char *place;
 
     if (!db_one(c,
-                "SELECT max(path) FROM space_status JOIN volume USING (kind) WHERE is_enforced AND is_mine"
+                "SELECT max(path) FROM space_status JOIN place USING (place) WHERE is_enforced AND is_mine"
                 " AND instr(?, path || '/') = 1 AND (used_bytes >= 0.99 * total_limit_bytes OR (limits_files"
                 " AND used_files >= nullif(limit_files, 0)))",
                 IN(path), OUT(&place)))

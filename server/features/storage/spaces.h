@@ -14,6 +14,8 @@ extern const struct setting storage_settings[];
 struct space {
     int64_t id, owner_id, ends_at;
     const char *kind, *name, *path, *state;
+    const char *place;                            /* its volume */
+    const char *sharing;                          /* of a folder: acl, own_group or team_group */
     int64_t used_bytes, limit_bytes, limit_files; /* a limit of 0 is none */
     bool is_folder, is_mine;
     bool is_enforced; /* or else the site only reports usage */

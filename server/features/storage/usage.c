@@ -81,18 +81,29 @@ static bool differs(const struct space *space, const json_t *volume, const json_
             || (j_bool(volume, "limits_files") && j_int(reading, "limit_files") != space->limit_files));
 }
 
-static bool store_reading(struct ctx *c, const char *kind, const json_t *volume, const json_t *reading)
+static bool store_site_space(struct ctx *c, const char *place, const json_t *reading)
 {
+    return db_run(c,
+                  "REPLACE INTO site_space VALUES (:place, :name, :path, iif(:is_read, :used_bytes, NULL),"
+                  " nullif(:limit_bytes, 0))",
+                  IN(place, j_text(reading, "name"), j_text(reading, "path"), j_bool(reading, "is_read"),
+                     j_int(reading, "used_bytes"), j_int(reading, "limit_bytes")));
+}
+
+static bool store_reading(struct ctx *c, const char *place, const json_t *volume, const json_t *reading)
+{
+    const char *kind = text_equal(place, "folder") ? "folder" : "home";
     int64_t id, warned_level;
     struct space space;
     bool is_settled; /* or else the reading may be from before its limit was set */
 
     if (!db_one(c,
                 "UPDATE space SET read_at = :now, used_bytes = :used_bytes, used_files = :used_files,"
-                " found_limit_bytes = nullif(:limit_bytes, 0) WHERE kind = :kind AND name = :name RETURNING id,"
-                " warned_level, is_watched AND state <> 'making'",
-                IN(j_int(reading, "used_bytes"), j_int(reading, "used_files"), j_int(reading, "limit_bytes"), kind,
-                   j_text(reading, "name")),
+                " found_limit_bytes = nullif(:limit_bytes, 0), other_volume = nullif(:place, kind)"
+                " WHERE kind = :kind AND name = :name RETURNING id, warned_level, is_watched"
+                " AND state <> 'making'",
+                IN(place, j_int(reading, "used_bytes"), j_int(reading, "used_files"), j_int(reading, "limit_bytes"),
+                   kind, j_text(reading, "name")),
                 OUT(&id, &warned_level, &is_settled)))
         return recover_from(c, E_NOT_FOUND);
     return space_get(c, id, &space) && folder_walk_if_changed(c, id)
@@ -108,22 +119,46 @@ static bool store_reading(struct ctx *c, const char *kind, const json_t *volume,
                 && (!text_equal(space.state, "open") || check_level(c, &space, reading, warned_level))));
 }
 
+/* The agent's config says which further volumes there are. */
+static bool store_others(struct ctx *c, const json_t *others)
+{
+    const char *list = j_dump(c, others);
+
+    return db_run(c, "UPDATE space SET other_volume = NULL WHERE other_volume NOT IN (SELECT key FROM json_each(?))",
+                  IN(list))
+        && db_run(c,
+                  "DELETE FROM volume WHERE kind NOT IN ('home', 'folder') AND kind NOT IN (SELECT key"
+                  " FROM json_each(?))",
+                  IN(list))
+        && db_run(c,
+                  "INSERT INTO volume (kind, holds) SELECT key, value FROM json_each(?) WHERE 1"
+                  " ON CONFLICT DO UPDATE SET holds = excluded.holds",
+                  IN(list));
+}
+
 static bool store_volume(struct ctx *c, const char *kind, const json_t *volume, const json_t *readings)
 {
+    bool is_only_shown = text_has_word("scratch projects", or_empty(j_text(j_get(volume, "others"), kind)));
     const json_t *reading;
     size_t i;
+
+    if (!store_others(c, j_get(volume, "others")) || !db_run(c, "DELETE FROM site_space WHERE volume = ?", IN(kind)))
+        return false;
 
     if (!db_run(c,
                 "UPDATE volume SET root = :root, backend = :backend, file_system = :file_system,"
                 " is_enforced = :is_enforced, limits_files = :limits_files, total_bytes = :total_bytes,"
-                " free_bytes = :free_bytes, read_at = :now, error = NULL WHERE kind = :kind",
-                IN(j_text(volume, "root"), j_text(volume, "backend"), j_text(volume, "file_system"),
-                   j_bool(volume, "is_enforced"), j_bool(volume, "limits_files"), j_int(volume, "total_bytes"),
-                   j_int(volume, "free_bytes"), kind)))
+                " free_bytes = :free_bytes, sharing = coalesce(:sharing, 'acl'), read_at = :now, error = NULL"
+                " WHERE kind = :kind",
+                IN(j_text(volume, "sharing"), j_text(volume, "root"), j_text(volume, "backend"),
+                   j_text(volume, "file_system"), j_bool(volume, "is_enforced"), j_bool(volume, "limits_files"),
+                   j_int(volume, "total_bytes"), j_int(volume, "free_bytes"), kind)))
         return false;
     json_array_foreach (readings, i, reading) {
         struct ctx step = ctx_child(c);
-        if (!ctx_return(c, &step, store_reading(&step, kind, volume, reading)))
+        if (!ctx_return(c, &step,
+                        is_only_shown ? store_site_space(&step, kind, reading)
+                                      : store_reading(&step, kind, volume, reading)))
             return false;
     }
     return true;
@@ -135,7 +170,8 @@ static bool read_volume(struct ctx *c, const char *kind)
     struct buffer data = buffer_new(c);
     json_t *volume, *readings = NULL;
 
-    if (!db_run(c, "UPDATE space SET is_watched = 1 WHERE kind = ? AND NOT is_watched", IN(kind)))
+    if (!db_run(c, "UPDATE space SET is_watched = 1 WHERE coalesce(other_volume, kind) = ? AND NOT is_watched",
+                IN(kind)))
         return false;
     if (!agent_stream(c, "storage.read", OBJECT(c, {"kind", J(kind)}), sink_into(&data), &volume)
         || (data.size && !j_parse(c, buffer_bytes(&data), &readings))) {
@@ -156,7 +192,8 @@ static bool read_if_due(struct ctx *c, void *state)
     struct schedule *schedule = state;
 
     if (clock_monotonic_ms() < schedule->next_round_ms)
-        return db_one(c, "SELECT 1 FROM space WHERE kind = ? AND NOT is_watched LIMIT 1", IN(schedule->kind), OUT())
+        return db_one(c, "SELECT 1 FROM space WHERE coalesce(other_volume, kind) = ? AND NOT is_watched LIMIT 1",
+                      IN(schedule->kind), OUT())
                  ? read_volume(c, schedule->kind)
                  : recover_from(c, E_NOT_FOUND);
     if (!read_volume(c, schedule->kind))
@@ -170,3 +207,26 @@ static bool read_if_due(struct ctx *c, void *state)
 
 struct worker home_reader = WORKER(.round = read_if_due, .state = &(struct schedule){"home"}, .period_ms = 1000);
 struct worker folder_reader = WORKER(.round = read_if_due, .state = &(struct schedule){"folder"}, .period_ms = 1000);
+
+/* Each in turn. One that hangs delays the others of these by its time-out, and neither homes nor folders. */
+static bool read_others(struct ctx *c, void *state)
+{
+    static int64_t next_round_ms;
+    bool is_due = clock_monotonic_ms() >= next_round_ms;
+    json_t *kinds, *kind;
+    size_t i;
+
+    if (!db_column(c,
+                   "SELECT kind FROM volume WHERE kind NOT IN ('home', 'folder') AND (? OR (read_at IS NULL"
+                   " AND error IS NULL) OR kind IN (SELECT other_volume FROM space WHERE NOT is_watched))",
+                   IN(is_due), &kinds))
+        return false;
+    json_array_foreach (kinds, i, kind)
+        if (!read_volume(c, json_string_value(kind)))
+            return false;
+    if (is_due)
+        next_round_ms = clock_monotonic_ms() + storage_config.read_seconds * 1000;
+    return true;
+}
+
+struct worker other_reader = WORKER(.round = read_others, .period_ms = 1000);

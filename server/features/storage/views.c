@@ -29,12 +29,12 @@ bool view_led_spaces(struct ctx *c, json_t **spaces)
 
 bool view_all_spaces(struct ctx *c, const char *only, const char *search, int64_t before, struct table *spaces)
 {
-    return db_table(
-        c,
-        "SELECT *, id AS cursor FROM shown_space WHERE CASE :only"
-        " WHEN 'over' THEN used_bytes > limit_bytes WHEN 'drifted' THEN is_drifted"
-        " WHEN 'closed' THEN state = 'closed' ELSE 1 END AND instr(name, :search) AND cursor < :before" LIST_ORDER,
-        IN(only, search, before), spaces);
+    return db_table(c,
+                    "SELECT *, id AS cursor FROM shown_space WHERE CASE :only"
+                    " WHEN 'over' THEN used_bytes > limit_bytes WHEN 'drifted' THEN is_drifted"
+                    " WHEN 'closed' THEN state = 'closed' ELSE 1 END AND instr(lower(name), :search)"
+                    " AND cursor < :before" LIST_ORDER,
+                    IN(only, search, before), spaces);
 }
 
 bool view_grants(struct ctx *c, int64_t space_id, json_t **grants)
@@ -74,10 +74,11 @@ json_t *view_chart(struct ctx *c, const json_t *days)
 bool view_volumes(struct ctx *c, const char *kind, json_t **volumes)
 {
     return db_rows(c,
-                   "SELECT kind, root, backend, is_enforced, total_bytes, free_bytes, read_at, error,"
+                   "SELECT kind, holds, root, backend, is_enforced, total_bytes, free_bytes, read_at, error,"
                    " (SELECT cast(total(total_limit_bytes) AS INTEGER) FROM space_status"
-                   " JOIN volume AS same USING (kind)"
+                   " JOIN place AS same USING (place)"
                    " WHERE same.file_system = volume.file_system) AS promised_bytes FROM volume"
-                   " WHERE (root IS NOT NULL OR error IS NOT NULL) AND ? IN ('', kind) ORDER BY kind DESC",
+                   " WHERE (root IS NOT NULL OR error IS NOT NULL) AND ? IN ('', kind) ORDER BY kind <> 'home',"
+                   " kind <> 'folder', kind",
                    IN(kind), volumes);
 }

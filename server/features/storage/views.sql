@@ -5,9 +5,21 @@ SELECT *, base_bytes + (SELECT coalesce(sum(extra_bytes), 0) FROM storage_grant 
         SELECT 1 FROM task_progress task
         WHERE task.kind IN ('sync_home', 'sync_folder', 'follow_base_quota') AND subject_id = space.id
     ) AS is_syncing,
-    owner_id IS actor_id() OR id IN (SELECT space_id FROM space_member WHERE person_id = actor_id() AND access <> 'none') AS is_mine,
+    coalesce(other_volume, kind) AS place,
+    owner_id IS actor_id() OR id IN (SELECT space_id FROM space_member WHERE person_id = actor_id() AND access <> 'none')
+    OR (sharing = 'team_group' AND team_id IN my_team) AS is_mine,
     iif(kind = 'home', owner_id IN (SELECT person_id FROM member WHERE team_id IN led_team), team_id IN led_team) AS is_led_by_me
 FROM space;
+
+-- What a space takes from its volume.
+CREATE TEMP VIEW place AS SELECT kind AS place, is_enforced, limits_files, file_system FROM volume;
+
+-- The actor's directories on scratch and project volumes.
+CREATE TEMP VIEW my_site_space AS
+SELECT iif(holds = 'scratch', 'scratch', 'project') AS kind, name, path, used_bytes, limit_bytes, free_bytes, read_at,
+    used_bytes IS NOT NULL AS is_counted
+FROM site_space JOIN volume ON volume.kind = site_space.volume
+WHERE iif(holds = 'scratch', name IN my_cluster_name, name IN my_account);
 
 -- The one rule for who sees a space. The names of its files are in scans, which only whoever ran them sees.
 CREATE TEMP VIEW visible_space AS SELECT * FROM space_status WHERE actor_is_admin() OR is_mine OR is_led_by_me;
@@ -26,7 +38,7 @@ FROM (
     SELECT space.id, space.kind, space.name, path, space.state, username AS owner, team.name AS "group", used_bytes,
         total_limit_bytes AS limit_bytes, base_bytes, iif(limits_files, used_files, NULL) AS used_files,
         iif(limits_files, nullif(limit_files, 0), NULL) AS limit_files, ends_at, space.read_at, is_enforced, is_drifted,
-        skipped_files, found_limit_bytes, space.state = 'making' OR is_syncing AS is_applying, owner_id = actor_id() AS is_owner,
+        sharing, skipped_files, found_limit_bytes, space.state = 'making' OR is_syncing AS is_applying, owner_id = actor_id() AS is_owner,
         (
             SELECT max(id) FROM request WHERE request.state = 'pending' AND request.kind = 'storage'
             AND details ->> 'space_id' = space.id AND (actor_is_admin() OR person_id = actor_id())
@@ -35,7 +47,7 @@ FROM (
             SELECT (space.used_bytes - space_day.used_bytes) / (now() / 86400 - day) FROM space_day
             WHERE space_id = space.id AND day BETWEEN now() / 86400 - 14 AND now() / 86400 - 1 ORDER BY day LIMIT 1
         ) AS growth_bytes_per_day
-    FROM visible_space space JOIN volume USING (kind)
+    FROM visible_space space JOIN place USING (place)
     LEFT JOIN person ON person.id = owner_id LEFT JOIN team ON team.id = team_id
 );
 

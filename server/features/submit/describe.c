@@ -64,14 +64,20 @@ static const char *hours_in_words(struct ctx *c, double hours)
     return text_format(c, "%s GPU-hour%s", number, text_equal(number, "1") ? "" : "s");
 }
 
-static const char *summary(struct ctx *c, const struct plan *plan, int64_t gpus, double gpu_hours)
+static int64_t gpus_of(const struct plan *plan)
+{
+    return MAX(plan->needs.gpus, plan->whole_node_gpus * plan->needs.nodes);
+}
+
+static const char *summary(struct ctx *c, const struct plan *plan, double gpu_hours)
 {
     struct buffer text = buffer_new(c);
 
     if (plan->needs.array_tasks)
         buffer_format(&text, "%s, each ", counted(c, plan->needs.array_tasks, "task"));
-    buffer_format(&text, "%s, %s", size_in_words(c, plan, gpus),
-                  plan->limit_seconds ? time_in_words(c, plan->limit_seconds) : "no time limit");
+    for (const struct plan *part = plan; part; part = part->next)
+        buffer_format(&text, "%s%s", part == plan ? "" : " and ", size_in_words(c, part, gpus_of(part)));
+    buffer_format(&text, ", %s", plan->limit_seconds ? time_in_words(c, plan->limit_seconds) : "no time limit");
     if (gpu_hours > 0)
         buffer_format(&text, ", %s%s", hours_in_words(c, gpu_hours), plan->needs.array_tasks ? " in all" : "");
     return text.data;
@@ -111,17 +117,25 @@ static const char *start_in_words(struct ctx *c, const json_t *options, const ch
 json_t *plan_describe(struct ctx *c, const struct plan *plan)
 {
     const struct sbatch_needs *needs = &plan->needs;
-    int64_t gpus = MAX(needs->gpus, plan->whole_node_gpus * needs->nodes);
+    int64_t gpus = 0, nodes = 0, cpus = 0;
+
+    for (const struct plan *part = plan; part; part = part->next) {
+        gpus += gpus_of(part);
+        nodes += part->needs.nodes;
+        cpus += part->cpus ? part->cpus : part->needs.cpus;
+    }
+
     double gpu_hours = (double)gpus * (double)MAX(needs->array_tasks, 1) * (double)plan->limit_seconds / HOUR;
     const char *folder = sbatch_path(c, &plan->job, &plan->shell, "chdir");
     const char *output = sbatch_path(c, &plan->job, &plan->shell, "output");
 
     if (!output)
         output = text_format(c, "%s/slurm-%s.out", folder, needs->array_tasks ? "%A_%a" : "%j");
-    return OBJECT(c, {"summary", J(summary(c, plan, gpus, gpu_hours))}, {"name", J(j_text(plan->request, "job.name"))},
-                  {"group", J(plan->group)}, {"partition", J(plan->partition)}, {"node_count", J(needs->nodes)},
-                  {"cpus", J(plan->cpus ? plan->cpus : needs->cpus)}, {"is_tested", J(plan->is_tested)},
-                  {"gpus", J(gpus)}, {"gpu_hours", J(gpu_hours)}, {"array_tasks", J(needs->array_tasks)},
+    return OBJECT(c, {"summary", J(summary(c, plan, gpu_hours))},
+                  {"name", J(j_text(sbatch_request_job(plan->request), "name"))}, {"group", J(plan->group)},
+                  {"partition", J(plan->partition)}, {"node_count", J(nodes)}, {"cpus", J(cpus)},
+                  {"is_tested", J(plan->is_tested)}, {"gpus", J(gpus)}, {"gpu_hours", J(gpu_hours)},
+                  {"array_tasks", J(needs->array_tasks)},
                   {"limit_seconds", plan->limit_seconds ? J(plan->limit_seconds) : json_null()},
                   {"memory", J(memory_in_words(c, plan->job.options))},
                   {"starts", J(start_in_words(c, plan->job.options, plan->delay))}, {"folder", J(folder)},

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/size.h"
-#include "server/core/mirror/nodes.h"
 #include "slurm/hostlist.h"
 
 #include <strings.h>
@@ -236,7 +235,12 @@ static bool fit_partition(struct ctx *c, struct plan *plan, const struct cluster
     return true;
 }
 
-bool plan_fit(struct ctx *c, struct plan *plan)
+json_t *plan_gpu_types(struct ctx *c, struct cluster_nodes nodes)
+{
+    return gpu_types_of(c, nodes);
+}
+
+static bool fit_component(struct ctx *c, struct plan *plan)
 {
     const char *asked = j_text(plan->job.options, "partition");
     struct cluster_partitions partitions;
@@ -265,24 +269,16 @@ bool plan_fit(struct ctx *c, struct plan *plan)
     return true;
 }
 
-static json_t *choices(struct ctx *c, const json_t *names, const char *chosen)
+bool plan_fit(struct ctx *c, struct plan *plan)
 {
-    json_t *list = j_array(c), *name;
-    size_t i;
+    struct plan *last = plan;
 
-    json_array_foreach (names, i, name)
-        j_push(list, OBJECT(c, {"name", J(name)}, {"is_chosen", J(text_equal(json_string_value(name), chosen))}));
-    return list;
-}
-
-bool plan_offer(struct ctx *c, const char *partition, const char *gpu_type, json_t *view)
-{
-    struct cluster_partitions partitions;
-    struct cluster_nodes nodes;
-
-    if (!cluster_nodes(c, "", &nodes) || !cluster_partitions(c, "", &partitions))
-        return false;
-    j_set(view, "partitions", choices(c, partition_names(c, partitions), partition));
-    j_set(view, "gpu_types", choices(c, gpu_types_of(c, nodes), gpu_type));
+    for (const struct sbatch_job *job = plan->job.next; job; job = job->next) {
+        last = last->next = NEW(c, struct plan, 1);
+        *last = (struct plan){.job = *job, .needs = sbatch_needs(c, job), .gpu_type = ""};
+    }
+    for (struct plan *component = plan; component; component = component->next)
+        if (!fit_component(c, component))
+            return false;
     return true;
 }

@@ -6,7 +6,6 @@
 #include "db/db.h"
 #include "server/core/mirror/jobs.h"
 #include "server/core/mirror/mirror.h"
-#include "server/core/mirror/nodes.h"
 #include "server/features/jobs/jobs.h"
 #include "slurm/hostlist.h"
 #include "slurm/submit.h"
@@ -68,15 +67,19 @@ bool plan_test(struct ctx *c, struct plan *plan)
 
     if (plan->is_tested)
         return true;
-    if (!agent_call(c, "slurm.test",
-                    OBJECT(c, {"user", J(c->actor.name)},
-                           {"script", J(cut ? text_from(c, script, (size_t)(cut - script)) : script)},
-                           {"account", J(plan->is_group_chosen ? plan->group : NULL)}),
-                    &verdict))
+    if (!agent_call(
+            c, "slurm.test",
+            OBJECT(c, {"user", J(c->actor.name)},
+                   {"script", J(cut ? text_from(c, script, (size_t)(cut - script)) : script)},
+                   {"account", J(plan->is_group_chosen && !j_int(plan->job.lines, "account") ? plan->group : NULL)}),
+            &verdict))
         return recover(c).code;
     const char *refusal = j_text(verdict, "refusal"), *filter = refusal ? strstr(refusal, SLURM_FILTER_REFUSAL) : NULL;
+    /* The agent's sbatch may lack a plugin that the nodes have. */
+    if (refusal && strstr(refusal, SLURM_UNKNOWN_OPTION))
+        return true;
     plan->is_tested = true;
-    plan->cpus = j_int(verdict, "cpus");
+    plan->cpus = plan->job.next ? 0 : j_int(verdict, "cpus");
     if (!refusal)
         return true;
     if (filter)

@@ -7,6 +7,7 @@
 #include "server/features/submit/setup.h"
 #include "server/features/submit/submit.h"
 #include "slurm/directives.h"
+#include "slurm/shell.h"
 
 bool input_script(struct request *r, const char **script)
 {
@@ -53,10 +54,11 @@ static bool add_directive(struct request *r, const char *field, const char *opti
 bool script_from_fields(struct request *r, const char **script)
 {
     struct buffer text = buffer_new(r->c);
-    const char *commands, *gpu_type;
+    const char *commands, *gpu_type, *image;
 
     if (!input_line(r, "gpu_type", OPTIONAL, 60, &gpu_type) || !add_directive(r, "job_name", "job-name", "", "", &text)
-        || !add_directive(r, "partition", "partition", "", "", &text)
+        || !add_directive(r, "partition", "partition", "", "", &text) || !add_directive(r, "qos", "qos", "", "", &text)
+        || !add_directive(r, "reservation", "reservation", "", "", &text) || !input_image(r, &image)
         || !add_directive(r, "nodes", "nodes", "", "", &text)
         || !add_directive(r, "gpus", "gpus-per-node", gpu_type, "", &text)
         || !add_directive(r, "cpus", "cpus-per-task", "", "", &text)
@@ -64,7 +66,10 @@ bool script_from_fields(struct request *r, const char **script)
         || !add_directive(r, "tasks", "array", "", "", &text)
         || !input_lines(r, "commands", REQUIRED, 20000, &commands))
         return false;
-    *script = text_format(r->c, "#!/bin/bash\n%s\n%s\n", text.data, commands);
+    struct container container = container_for(r->c, image, strstr(text.data, "--gpus-per-node"));
+    if (container.command)
+        commands = text_format(r->c, "%s bash -c %s", container.command, shell_quote(r->c, commands));
+    *script = text_format(r->c, "#!/bin/bash\n%s%s\n%s\n", text.data, container.directives, commands);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include "server/features/submit/lost.h"
 #include "server/features/submit/setup.h"
 #include "server/features/submit/task.h"
+#include "slurm/spank.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@
 
 static struct {
     json_t *limits;
-    const char *umask;
+    const char *umask, *spank_options;
     bool marks_jobs;
 } config;
 
@@ -51,6 +52,7 @@ const struct setting plan_settings[] = {
     {"retention", "submissions", setting_retention, &submissions_kept_seconds, "365d"},
     {"submit", "mark_jobs", setting_switch, &config.marks_jobs, "yes"},
     {"submit", "containers", setting_containers, (void *)&task_site.containers, "none"},
+    {"submit", "spank_options", setting_spank_options, (void *)&config.spank_options, ""},
     {"submit", "gpu_memory", setting_gpu_memory, (void *)&task_site.gpu_memory, ""},
     {0},
 };
@@ -59,11 +61,11 @@ static bool choose_group(struct ctx *c, const char *asked, const char *in_script
 {
     const char *wanted = *asked ? text_lower(c, asked) : or_empty(in_script);
 
-    if (in_script && !text_equal(wanted, in_script))
+    if (in_script && strcasecmp(wanted, in_script) != 0)
         return fail_field(c, "group", "The script says --account=%s, but the group %s was chosen.", in_script, asked);
     return db_one(c,
                   "SELECT name FROM member JOIN team ON team.id = team_id WHERE person_id = :me"
-                  " AND gid IS NOT NULL AND ? IN ('', name) ORDER BY member.id",
+                  " AND gid IS NOT NULL AND lower(?) IN ('', lower(name)) ORDER BY member.id",
                   IN(wanted), OUT(group))
         || (recover_from(c, E_NOT_FOUND)
             && fail_field(c, in_script ? "script" : "group", "You are not in %s%s.",
@@ -131,8 +133,10 @@ bool plan_read(struct ctx *c, const struct submission *submission, struct plan *
     plan->shell = shell_in(c, me.home, or_empty(submission->folder));
     plan->shell.variables = submission->environment;
     plan->is_group_chosen = *submission->group || j_text(job->options, "account");
-    return (!plan->is_group_chosen || sbatch_add_option(c, job, "account", plan->group))
-        && (submission->skips_setup || setup_insert(c, job, &plan->has_setup));
+    for (const struct sbatch_job *part = job; part && plan->is_group_chosen; part = part->next)
+        if (part == job || !j_get(part->options, "account"))
+            j_set(part->options, "account", plan->group);
+    return submission->skips_setup || setup_insert(c, job, &plan->has_setup);
 }
 
 /* The portal's own reason says more than Slurm's. But if Slurm takes the job, that reason is only a warning. */
@@ -150,6 +154,22 @@ static bool fit_or_ask(struct ctx *c, struct plan *plan)
     plan->delay = "the site allows it";
     j_push(plan->job.warnings, text_format(c, "%s Slurm takes the job, but it may never start.", misfit.message));
     return true;
+}
+
+/* Slurm would run the job all the same, outside its container. */
+static bool check_has_plugin(struct ctx *c, struct plan *plan)
+{
+    const struct spank_option *option = plan->job.unconfirmed;
+
+    if (!option)
+        return true;
+    if (!plan_test(c, plan))
+        return false;
+    return plan->is_tested
+        || fail_field(c, "script",
+                      "%s is an option of the plugin %s, which sbatch here does not show. If the nodes have it,"
+                      " ask an admin to add it to the portal's [submit] spank_options.",
+                      sbatch_cite(c, &plan->job, option->name), option->plugin);
 }
 
 static bool warn_of_quota(struct ctx *c, struct plan *plan)
@@ -173,7 +193,7 @@ bool plan_finish(struct ctx *c, struct plan *plan)
     plan->needs = sbatch_needs(c, job);
     if (!sbatch_request(c, job, &plan->shell, plan->slurm.version, &plan->request))
         return blame_field(c, "script");
-    if (!fit_or_ask(c, plan))
+    if (!fit_or_ask(c, plan) || !check_has_plugin(c, plan))
         return false;
     warn_of_missing_folders(c, plan);
     return warn_of_quota(c, plan);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/config.h"
+#include "server/core/mirror/nodes.h"
 #include "server/features/submit/submit.h"
 #include "slurm/rest.h"
 #include "slurm/sbatch.h"
@@ -22,6 +23,7 @@ struct plan {
     int64_t whole_node_gpus; /* likewise */
     int64_t limit_seconds;   /* the script's, or else the partition's default */
     json_t *nodes;           /* the names of those that could run it */
+    struct plan *next;       /* of a heterogeneous job's next component, with only its job, needs and these */
 
     /* From plan_test and plan_foresee. */
     bool is_tested;
@@ -38,6 +40,7 @@ MUST_USE bool plan_finish(struct ctx *c, struct plan *plan);
 /* A step of that: refuses what no node could ever run, even with the cluster idle and every node up. Unless the plan
  * `must_fit`, Slurm then has the last word. */
 MUST_USE bool plan_fit(struct ctx *c, struct plan *plan);
+json_t *plan_gpu_types(struct ctx *c, struct cluster_nodes nodes);
 /* Asks `sbatch --test-only`, once. Slurm's refusal is the error. If Slurm cannot be asked, `is_tested` stays false. */
 MUST_USE bool plan_test(struct ctx *c, struct plan *plan);
 /* What only a preview does: names the account, tests the job, and warns of maintenance and limits. */

@@ -7,6 +7,7 @@
 #include "server/features/fairshare/fairshare.h"
 #include "server/features/jobs/jobs.h"
 #include "server/features/submit/form.h"
+#include "server/features/submit/limits.h"
 #include "server/features/submit/lost.h"
 #include "server/features/submit/plan.h"
 #include "server/features/submit/setup.h"
@@ -103,7 +104,8 @@ static bool add_standing(struct ctx *c, const struct plan *plan, json_t *preview
         .partition = text_split(c, or_empty(plan->partition), ',')[0],
         .qos = j_text(plan->job.options, "qos") ? j_text(plan->job.options, "qos") : "normal",
         .gpu_type = or_empty(text_is_empty(needs->gpu_type) ? plan->gpu_type : needs->gpu_type),
-        .resources = {j_int(preview, "cpus"), needs->nodes, needs->memory_mib << 20, j_int(preview, "gpus")},
+        .resources = {j_int(preview, "cpus"), j_int(preview, "node_count"), needs->memory_mib << 20,
+                      j_int(preview, "gpus")},
         .seconds = plan->limit_seconds,
         .tasks = MAX(needs->array_tasks, 1),
     };
@@ -141,8 +143,7 @@ static bool show_fields(struct ctx *c, struct request *r)
 {
     struct person me;
 
-    return people_me_on_cluster(c, &me) && mirror_show_contact(c, r)
-        && plan_offer(c, input_bytes(r, "partition").data, input_bytes(r, "gpu_type").data, r->view) && show_page(c, r);
+    return people_me_on_cluster(c, &me) && mirror_show_contact(c, r) && plan_offer(c, r, "") && show_page(c, r);
 }
 
 static bool preview_fields(struct ctx *c, struct request *r)
@@ -184,6 +185,7 @@ static const struct route routes[] = {
     {GET, "/jobs/form", SIGNED_IN, show_fields, "submit/fields", .is_page_only = true},
     {POST, "/jobs/form", SIGNED_IN, preview_fields, "submit/new", .changes_nothing = true, .form = "/jobs/form",
      .pool = WAITS, .is_page_only = true},
+    {GET, "/jobs/limits", SIGNED_IN, show_my_limits, "submit/limits", .pool = WAITS},
     {GET, "/jobs/setup", SIGNED_IN, show_setup, "submit/setup"},
     {POST, "/jobs/setup", SIGNED_IN, save_setup, .form = "/jobs/setup", .scope = &jobs_scope},
     {GET, "/jobs/templates", SIGNED_IN, list_job_templates, "submit/templates"},
@@ -205,11 +207,20 @@ static bool add_warnings(struct ctx *c, struct request *r, const struct job *job
     return true;
 }
 
+/* So that the form soon offers what the new association allows. */
+static bool follow_member(struct ctx *c, int64_t team_id, int64_t person_id, enum member_change change)
+{
+    if (change == ASSOCIATION_MADE)
+        mirror_reread_limits();
+    return true;
+}
+
 const struct feature submit_feature = {
     .settings = plan_settings,
     .routes = routes,
     .workers = WORKERS(&lost_finder),
     .retention = &(const struct retention){&submissions_kept_seconds, submissions_prune},
     .start = lost_recover,
+    .member_changed = follow_member,
     .job_panel = add_warnings,
 };

@@ -81,7 +81,7 @@ static bool send_job(struct ctx *c, int64_t id, struct plan *plan, int64_t *job_
                 db_run(c, "UPDATE submission SET state = 'sent', job_id = :job_id, warnings = :warnings WHERE id = :id",
                        IN(*job_id, j_dump(c, plan->job.warnings), id))
                     && audit(c, "job.submitted", text_format(c, "job %" PRId64, *job_id),
-                             j_text(plan->request, "job.name"))))
+                             j_text(sbatch_request_job(plan->request), "name"))))
         || reword(c, "Slurm has the job as %" PRId64 ", but the portal could not record it. %s", *job_id,
                   c->error.message);
 }
@@ -96,7 +96,7 @@ static bool send_once(struct ctx *c, const char *key, struct plan *plan, struct 
                    "INSERT INTO submission (person_id, once_key, state, warnings, created_at, mark, job_name)"
                    " VALUES (:me, :key, 'sending', :warnings, :now, :mark, :job_name) RETURNING id",
                    IN(key, j_dump(c, plan->job.warnings), NAMED(mark, is_marked ? mark : NULL),
-                      NAMED(job_name, j_text(plan->request, "job.name"))),
+                      NAMED(job_name, j_text(sbatch_request_job(plan->request), "name"))),
                    OUT(&id))) {
         if (!recover_from(c, E_CONFLICT))
             return false;

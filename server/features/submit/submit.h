@@ -1,7 +1,7 @@
 /* Sends a script to Slurm as the actor, at most once. */
 #pragma once
 
-#include "base/json.h"
+#include "server/core/http/route.h"
 
 enum { MAX_SCRIPT_BYTES = 256 * 1024 };
 
@@ -27,8 +27,19 @@ MUST_USE bool jobs_warnings(struct ctx *c, const char *label, json_t **warnings)
 /* The actor's default account in Slurm. */
 MUST_USE bool plan_default_account(struct ctx *c, const char **account);
 
-/* For a form: sets `partitions` and `gpu_types` in `view`, each a list of `name` and `is_chosen`. */
-MUST_USE bool plan_offer(struct ctx *c, const char *partition, const char *gpu_type, json_t *view);
+/* For a form: sets `partitions`, `gpu_types`, `qos` and `reservations` in its view, each a list of `name` and
+ * `is_chosen` that holds what the actor may use; and `has_containers`. */
+MUST_USE bool plan_offer(struct ctx *c, struct request *r, const char *usual_partition);
+
+/* The field "image", which may be empty. */
+MUST_USE bool input_image(struct request *r, const char **image);
+
+/* How the site's runtime runs a job in an image: by lines for its header, or by a command to put before a shell. */
+struct container {
+    const char *directives, *command; /* "" and NULL where there is none */
+};
+
+struct container container_for(struct ctx *c, const char *image, bool has_gpus);
 
 /* A shell script in web/templates/, as it is. It must exist. */
 const char *built_in_script(const char *file);

@@ -2,6 +2,7 @@
 
 #include "base/config.h"
 #include "server/features/submit/form.h"
+#include "slurm/spank.h"
 
 /* The word keeps the field out of any page that is shown again. */
 #define VALUE_FIELD "password.%s"
@@ -12,6 +13,7 @@ struct dstack_site task_site;
 
 bool setting_containers(struct ctx *c, const char *value, void *target)
 {
+    spank_confirm_plugin(value);
     return (text_has_word("none apptainer singularity pyxis", value)
             || fail(c, E_INVALID, "must be none, apptainer, singularity or pyxis"))
         && setting_text(c, value, target);

@@ -1,7 +1,6 @@
 /* A dstack task in place of a script, and the values that either may leave open. */
 #pragma once
 
-#include "server/core/http/route.h"
 #include "server/features/submit/dstack/dstack.h"
 #include "server/features/submit/submit.h"
 

@@ -117,7 +117,7 @@ static bool find_running(struct ctx *c, const struct selection *selection, const
 {
     return db_rows(c,
                    "SELECT * FROM running_efficiency WHERE (:is_cluster OR \"group\" IN chosen_scope)"
-                   " AND :user IN ('', user) ORDER BY idle_gpus DESC, gpu_percent_now, run_seconds DESC LIMIT 50",
+                   " AND :user IN ('', user) ORDER BY idle_gpus DESC, gpu_percent_now, run_seconds DESC, id LIMIT 50",
                    IN(usage_config.idle_seconds, NAMED(stale_seconds, gpu_readings_stale_seconds()), NAMED(row_id, 0),
                       selection->is_cluster, selection->scopes, user),
                    jobs);

@@ -121,7 +121,7 @@ SELECT job.id AS row_id, label, name, username, account, gpus, started_at, gpu_p
     min(read_at - idle_since) FILTER (WHERE read_at - idle_since >= argument('idle_seconds')) AS idle_seconds
 FROM mirror.gpu_reading CROSS JOIN mirror.job ON job.id = job_row
 WHERE state = 'RUNNING' AND NOT is_lost AND read_at >= unixepoch() - argument('stale_seconds')
-AND argument('row_id') IN (0, job_row)
+AND job_row BETWEEN argument('row_id') AND iif(argument('row_id'), argument('row_id'), 1 << 62)
 GROUP BY job.id;
 
 -- The same as pages show it. Idle GPUs are pointed out to those who can free them.

@@ -7,9 +7,9 @@ def a_difference(world):
     if world.role != "admin":
         return "/drift/1/repair", {}
     world.sandbox.settle()
-    world.sandbox.run("gpasswd", "--delete", world.spare.name, world.spare.group)
-    found = drift_of(world.admin, world.spare.name)
-    return f"/drift/{found['member_missing', world.spare.name, world.spare.group]['id']}/repair", {}
+    name, group = world.spare.name, world.spare.group
+    world.sandbox.run("sacctmgr", "-i", "delete", "user", "where", f"name={name}", f"account={group}")
+    return f"/drift/{drift_of(world.admin, name)['association_missing', name, group]['id']}/repair", {}
 
 
 ROWS = [

@@ -30,6 +30,7 @@ ROWS = [
     ("POST /jobs/preview", ON_CLUSTER, lambda world: ("/jobs/preview", {"script": SCRIPT})),
     ("GET /jobs/form", ON_CLUSTER),
     ("POST /jobs/form", ON_CLUSTER, lambda world: ("/jobs/form", {"commands": "true"})),
+    ("GET /jobs/limits", ON_CLUSTER),
     ("GET /jobs/setup", ON_CLUSTER),
     ("POST /jobs/setup", ON_CLUSTER, set_up_lines),
     ("GET /jobs/templates", ACTIVE),

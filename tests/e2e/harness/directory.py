@@ -51,9 +51,9 @@ def _entry(name, attributes):
 
 
 class Directory:
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, how="on"):
         self.sandbox = sandbox
-        lines = sandbox.run("/opt/gatehouse/sandbox/directory", "on").splitlines()
+        lines = sandbox.run("/opt/gatehouse/sandbox/directory", how).splitlines()
         self.settings = dict(line.split(" = ") for line in lines)
         self.use = None
 

@@ -5,7 +5,7 @@ import hashlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from harness.sandbox import unique
 from harness.services import configured
@@ -13,6 +13,7 @@ from harness.services import configured
 CACHE = "/data/huggingface"
 TOKEN = "hf_SampleSiteToken"
 WEIGHTS = "model.safetensors"
+PAGE = 1000  # of files
 
 
 def blob_id(content):
@@ -43,9 +44,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
 
-    def send_json(self, value):
+    def send_json(self, value, **headers):
         body = json.dumps(value).encode()
-        self.start(200, len(body), Content_Type="application/json")
+        self.start(200, len(body), Content_Type="application/json", **headers)
         self.wfile.write(body)
 
     def do_HEAD(self):
@@ -58,6 +59,8 @@ class Handler(BaseHTTPRequestHandler):
         repo = self.server.repos.get(name.lower())
         if self.server.is_limiting:
             return self.start(429)
+        if self.server.has_revoked_token and self.headers["Authorization"]:
+            return self.start(401, X_Error_Message="Invalid credentials in Authorization header")
         if not repo or (repo.facts.get("private") and self.headers["Authorization"] != f"Bearer {TOKEN}"):
             return self.start(404, X_Error_Code="RepoNotFound")
         if name != repo.name:
@@ -71,14 +74,14 @@ class Handler(BaseHTTPRequestHandler):
                 {"rfilename": path, "size": len(content), "blobId": blob_id(content)} for path, content in files.items()
             ]
             facts = {"private": False, "gated": False, "tags": ["license:mit"]} | repo.facts
-            return self.send_json({"id": name, "sha": commit, "siblings": siblings, **facts})
+            return self.send_json({"id": name, "sha": commit, "siblings": siblings[:PAGE], **facts})
         if verb == "tree":
-            return self.send_json(
-                [
-                    {"type": "file", "path": path, "size": len(data), "oid": blob_id(data)}
-                    for path, data in files.items()
-                ]
-            )
+            first = int(parse_qs(urlsplit(self.path).query).get("cursor", [0])[0])
+            tree = [
+                {"type": "file", "path": path, "size": len(data), "oid": blob_id(data)} for path, data in files.items()
+            ]
+            onward = f'<{self.server.url}{urlsplit(self.path).path}?recursive=true&cursor={first + PAGE}>; rel="next"'
+            return self.send_json(tree[first : first + PAGE], **({"Link": onward} if tree[first + PAGE :] else {}))
         with contextlib.suppress(ConnectionError):
             self.send_file(repo, commit, "/".join(path))
 
@@ -108,6 +111,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.repos, self.is_limiting = f"http://127.0.0.1:{self.server_port}", {}, False
+        self.has_revoked_token = False
 
     def add(self, files=None, name=None, size=100_000, **options):
         name = name or f"Sample-Lab/{unique('Tiny-')}"

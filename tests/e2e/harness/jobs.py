@@ -38,3 +38,10 @@ def cancelling(sandbox, *people):
         for person in people:
             sandbox.run("scancel", "-u", person.name)
         wait_for(lambda: not sandbox.run("squeue", "-h", "-u", ",".join(person.name for person in people)))
+
+
+def await_log(person, job_id, words):
+    def log():
+        return person.api.request("GET", f"/jobs/{job_id}/log").text
+
+    wait_for(lambda: words in log(), what=log)

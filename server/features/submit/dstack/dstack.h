@@ -52,3 +52,6 @@ const char *dstack_retell(struct ctx *c, const struct dstack_task *task, const c
 enum { MAX_OPEN_VALUES = 50 };
 /* Whether the portal may set a variable of this name for a user. */
 bool dstack_may_be_open(const char *name);
+
+/* Enroot parts the registry from the image's name with a #. */
+const char *dstack_image_for_pyxis(struct ctx *c, const char *image);

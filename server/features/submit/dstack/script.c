@@ -109,8 +109,7 @@ static void add_variables(struct buffer *script, const struct dstack_task *task,
                       j_int(port, "remote"), j_int(port, "local"), j_int(port, "remote"));
 }
 
-/* Enroot parts the registry from the image's name with a #. */
-static const char *image_for_pyxis(struct ctx *c, const char *image)
+const char *dstack_image_for_pyxis(struct ctx *c, const char *image)
 {
     size_t first = strcspn(image, "/");
 
@@ -135,7 +134,7 @@ static bool add_container(struct buffer *script, const struct dstack_task *task,
         *words = text_format(c,
                              "--container-image=%s --container-mount-home \\\n"
                              "        --container-mounts=\"$PWD:$PWD\" --container-workdir=\"$PWD\" ",
-                             shell_quote(c, image_for_pyxis(c, image)));
+                             shell_quote(c, dstack_image_for_pyxis(c, image)));
         return true;
     }
     if (!text_has_word("apptainer singularity", or_empty(site->containers)))
