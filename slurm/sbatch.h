@@ -28,6 +28,8 @@ MUST_USE bool sbatch_add_option(struct ctx *c, struct sbatch_job *job, const cha
 /* The body for slurm_submit. Fails like sbatch_read on what this version of the API cannot express. */
 MUST_USE bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sbatch_shell *shell, int version,
                              json_t **request);
+/* Refuses what Slurm 23.11.0 to 23.11.4 would drop from that request without a word. */
+MUST_USE bool sbatch_check_early_23_11(struct ctx *c, const struct sbatch_job *job, const json_t *request);
 /* The request's job, or its first component. */
 json_t *sbatch_request_job(const json_t *request);
 /* Puts a mark in the job's `extra` field, or else in its comment. False if the script uses what this Slurm has. */

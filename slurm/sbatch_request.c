@@ -383,6 +383,19 @@ json_t *sbatch_request_job(const json_t *request)
     return j_get(request, "jobs") ? json_array_get(j_get(request, "jobs"), 0) : j_get(request, "job");
 }
 
+bool sbatch_check_early_23_11(struct ctx *c, const struct sbatch_job *job, const json_t *request)
+{
+    const json_t *all = j_get(request, "jobs");
+
+    for (size_t i = 0; job; job = job->next, i++)
+        if (j_get(all ? json_array_get(all, i) : j_get(request, "job"), "cores_per_socket"))
+            return fail(
+                c, E_INVALID,
+                "%s, and what sets it, is not supported here: Slurm's REST API can express it from 23.11.5. Remove it, or send this script with sbatch.",
+                sbatch_cite(c, job, "cores-per-socket"));
+    return true;
+}
+
 bool sbatch_mark(json_t *request, int version, const char *mark)
 {
     json_t *job = sbatch_request_job(request);

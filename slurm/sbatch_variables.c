@@ -110,6 +110,7 @@ void sbatch_number_variables(struct ctx *c, json_t *variables, size_t number, js
         for (size_t i = 0; i < COUNT(starts); i++) {
             if (text_starts(name, starts[i])) {
                 j_set(of_first, text_format(c, "%s_HET_GROUP_%zu", name, number), value);
+                j_set(of_first, text_format(c, "%s_PACK_GROUP_%zu", name, number), value); /* as sbatch does too */
                 json_object_del(variables, name);
             }
         }

@@ -51,6 +51,13 @@ static bool check_free_in_unix(struct ctx *c, const char *name)
         && (!(is_held || has_home || getpwnam(name) || getgrnam(name)) || taken(c, name));
 }
 
+static bool is_made_by_site(const char *name)
+{
+    const struct passwd *entry = only_links() ? getpwnam(name) : NULL;
+
+    return entry && text_equal(entry->pw_name, name) && is_in_group(name, config.managed_group);
+}
+
 /* Users and groups share one set of names, because each user has a group of their own. Where accounts are made
  * elsewhere, a name is free until it has been linked. */
 bool verb_name_check(struct ctx *c, struct call *call)
@@ -61,7 +68,7 @@ bool verb_name_check(struct ctx *c, struct call *call)
     j_set(call->result, "only_links", only_links());
     if (!call_name(c, call, "name", &name))
         return false;
-    if (!name_is_valid(name))
+    if (!name_is_valid(name) && !is_made_by_site(name))
         return refuse(c, "a new name must be " NAME_RULE ".");
     return record_read(c, "users", name, &user_id) && record_read(c, "groups", name, &group_id)
         && record_read(c, ADOPTED_ACCOUNTS, name, &account)

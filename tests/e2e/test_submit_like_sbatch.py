@@ -154,7 +154,8 @@ def test_every_option(bench):
 
 
 def test_the_cases_have_every_option_that_this_sbatch_lists(sandbox):
-    listed = set(re.findall(r"^ +(?:-\w, +)?(--[a-z-]+)", sandbox.run("sbatch", "--help"), re.M))
+    own_help = re.sub(r"(?s)Options provided by plugins:.*?\n\n", "", sandbox.run("sbatch", "--help"))
+    listed = set(re.findall(r"^ +(?:-\w, +)?(--[a-z-]+)", own_help, re.M))
     tried = set(re.findall(r"--[a-z-]+", " ".join(header for header, _, _ in option_cases())))
     assert len(listed) > 80 and listed - tried == {"--hold"}  # which every case has
 

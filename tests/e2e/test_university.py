@@ -141,6 +141,14 @@ def test_names_that_the_portal_makes_stay_strict(site, admin):
     assert "new name must be" in refusal(site, "user.ensure", name="New.Name")
 
 
+def test_a_newcomer_whom_the_site_has_made_can_be_added_under_their_own_name(site, admin):
+    name = unique("New.")
+    site.enrol(name)
+    admin.api.post("/users", 201, username=name, full_name="A Sample", email=f"{name}@example.org", group="physics")
+    admin.api.await_state(f"/users/{name}", "active")
+    assert site.person(name).api.submit("true", "--account=physics")
+
+
 def test_suspending_blocks_someone_whom_slurm_spells_in_lower_case(site, admin):
     person = site.imported("MLee@ad.example")
     before = slurm_state(site)[0]

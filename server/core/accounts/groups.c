@@ -46,13 +46,20 @@ static bool check_on_cluster(struct ctx *c, struct request *r, const char *name)
     return true;
 }
 
+/* Where the agent only links accounts, a username may be any that the site has given. */
+static bool is_of_site(struct ctx *c, const char *name)
+{
+    return name_is_usable(name)
+        && (agent_call(c, "name.check", OBJECT(c, {"name", J(name)}), NULL) || recover(c).code == E_CONFLICT);
+}
+
 bool input_new_name(struct request *r, const char *field, const char **name)
 {
     struct ctx *c = r->c;
 
     if (!input_line(r, field, REQUIRED, 100, name))
         return false;
-    if (!name_is_valid(*name))
+    if (!name_is_valid(*name) && !(text_equal(field, "username") && is_of_site(c, *name)))
         return fail_field(c, field, "Use " NAME_RULE ".");
     if (groups_check_name_is_free(c, *name) && check_on_cluster(c, r, *name))
         return true;

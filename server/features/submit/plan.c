@@ -191,7 +191,8 @@ bool plan_finish(struct ctx *c, struct plan *plan)
     if (!mirror_require_cluster(c) || !agent_slurm_as(c, c->actor.name, &plan->slurm))
         return false;
     plan->needs = sbatch_needs(c, job);
-    if (!sbatch_request(c, job, &plan->shell, plan->slurm.version, &plan->request))
+    if (!sbatch_request(c, job, &plan->shell, plan->slurm.version, &plan->request)
+        || (plan->slurm.is_early && !sbatch_check_early_23_11(c, job, plan->request)))
         return blame_field(c, "script");
     if (!fit_or_ask(c, plan) || !check_has_plugin(c, plan))
         return false;

@@ -27,10 +27,10 @@ def failed(world):
     if world.role != "admin":
         return world.home.request
     applicant = world.sandbox.add_applicant(world.key)
-    world.sandbox.run("mkdir", f"/data/{applicant.name}")
+    world.sandbox.run("sacctmgr", "-i", "add", "account", applicant.name)
     world.admin.api.post(f"{applicant.request}/approve")
     world.admin.api.await_state(applicant.request, "failed")
-    world.sandbox.run("rmdir", f"/data/{applicant.name}")
+    world.sandbox.run("sacctmgr", "-i", "delete", "account", applicant.name)
     return applicant.request
 
 

@@ -44,17 +44,23 @@ class University(Sandbox):
             self.run("sacctmgr", "-Qi", *line.split(), *([] if "coordinator" in line else ["cluster=sandbox"]))
 
     def add_person(self, group=None, full_name="A Sample"):
-        """An active person with an odd name, in an account that has no Unix group."""
+        """An active person with an odd name, in an account that has no Unix group. Its first is imported as its lead."""
         name, account = next(self.spellings).format(unique("user")), group or unique("nsf.")
         self.enrol(name, full_name)
-        lines = [f"add user {name} account={account}"]
-        if not self.run("sacctmgr", "-n", "show", "account", account):
-            lines = [f"add account {account} parent=science", *lines, f"add coordinator account={account} names={name}"]
-        self.sacctmgr(*lines)
-        self.run("gatehouse", "import", "--groups", account, "--homes")
+        email = f"{name.partition('@')[0]}@example.org"
+        if self.run("sacctmgr", "-n", "show", "account", account):
+            self.admin.api.post("/users", 201, username=name, full_name=full_name, email=email, group=account)
+            self.admin.api.await_state(f"/users/{name}", "active")
+        else:
+            self.sacctmgr(
+                f"add account {account} parent=science",
+                f"add user {name} account={account}",
+                f"add coordinator account={account} names={name}",
+            )
+            self.run("gatehouse", "import", "--groups", account, "--homes")
         self.run("gatehouse", "password", "set", name, stdin=PASSWORD)
         person = self.person(name)
-        person.group, person.email = account, f"{name.partition('@')[0]}@example.org"
+        person.group, person.email = account, email
         return person
 
     def settle(self):
