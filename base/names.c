@@ -40,9 +40,10 @@ static const char *look_up(struct ctx *c, const char *name)
     struct passwd entry, *found = NULL;
     char strings[4096];
 
-    if (getpwnam_r(name, &entry, strings, sizeof strings, &found) != 0 || !found)
+    if (getpwnam_r(name, &entry, strings, sizeof strings, &found) != 0)
         return NULL;
-    return text_equal(text_lower(c, found->pw_name), text_lower(c, name)) ? text_copy(c, found->pw_name) : name;
+    return found && text_equal(text_lower(c, found->pw_name), text_lower(c, name)) ? text_copy(c, found->pw_name)
+                                                                                   : name;
 }
 
 /* Answers are kept, since one is needed for each job that is read. Nobody holds the lock while the service is asked. */
@@ -68,7 +69,8 @@ const char *name_as_resolved(struct ctx *c, const char *name)
         return resolved;
 
     resolved = look_up(c, name);
-    resolved = resolved ? resolved : name;
+    if (!resolved)
+        return name; /* the service may only be out of reach, so it is asked again next time */
     pthread_mutex_lock(&lock);
     json_object_set_new(known, name, json_string(resolved));
     pthread_mutex_unlock(&lock);

@@ -96,8 +96,12 @@ bool quota_read_as_found(struct ctx *c, const struct quota_volume *volume, struc
     }
     if (!quota_read(c, volume, dirs, count))
         return false;
+    /* Project 0 is all that is in no other. One that several share says nothing of any of them. */
+    json_t *holders = j_object(c);
     for (struct quota_dir *dir = dirs; identify && dir < dirs + count; dir++)
-        dir->is_read = dir->is_read && dir->project; /* project 0 is all that is in no other */
+        j_set(holders, decimal(c, dir->project), j_int(holders, decimal(c, dir->project)) + 1);
+    for (struct quota_dir *dir = dirs; identify && dir < dirs + count; dir++)
+        dir->is_read = dir->is_read && dir->project && j_int(holders, decimal(c, dir->project)) == 1;
     return true;
 }
 

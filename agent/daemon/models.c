@@ -7,12 +7,12 @@
 #include "base/file.h"
 
 #include "agent/daemon/directory/access_groups.h"
+#include "agent/daemon/storage/acl_members.h"
 #include "agent/daemon/storage/volume.h"
 #include <pwd.h>
 
 #include <errno.h>
 #include <sys/acl.h>
-#include <sys/xattr.h>
 
 enum { MAX_SKIPPED = 1000 };
 
@@ -173,7 +173,7 @@ struct restriction {
 /* An ACL from before the site changed its way would go on letting its users in. */
 static bool give_to_group(const char *path, const struct stat *status, gid_t gid)
 {
-    if (removexattr(path, "system.posix_acl_access") != 0 && errno != ENODATA && errno != ENOTSUP)
+    if (!drop_acls(path))
         return false;
     if (status->st_gid != gid && (chmod(path, 0600) != 0 || (gid && lchown(path, (uid_t)-1, gid) != 0)))
         return false;
@@ -205,7 +205,7 @@ static bool restrict_files(struct ctx *c, struct call *call, void *state)
 /* While the group has someone whom it should not have, the files are closed to all. */
 static bool set_reading_group(struct ctx *c, struct call *call, struct repo repo)
 {
-    struct access_group group = {access_group_name(c, "model", CONCAT(c, repo.type, "/", repo.name))};
+    struct access_group group = access_group_for(c, "model", CONCAT(c, repo.type, "/", repo.name));
     bool is_as_asked = access_group_ensure(c, &group, j_get(call->arguments, "users"));
     struct error cause = recover(c);
     struct restriction restriction = {path_join(c, models_config.cache, repo_folder(c, repo)), NULL,

@@ -74,17 +74,18 @@ static bool print_all(struct ctx *c, const struct quota_volume *volume)
     return true;
 }
 
-/* A directory that is in a project stays in it, or else the files that it has would no longer count. */
+/* A directory that has a project of its own stays in it, or else the files that it has would no longer count. */
 static bool set_limit(struct ctx *c, const struct quota_volume *volume, struct quota_dir *dir,
                       struct quota_amount limit)
 {
-    struct quota_dir found = {dir->name};
+    struct quota_dir found = {dir->name}, root = {"."};
 
     if (!is_directory(c, volume, dir->name))
         return fail(c, E_CONFLICT, "%s is not a directory.", quota_path(c, volume, dir->name));
-    if (volume->backend->identify && !volume->backend->identify(c, volume, &found))
+    if (volume->backend->identify
+        && !(volume->backend->identify(c, volume, &found) && volume->backend->identify(c, volume, &root)))
         return false;
-    return quota_set(c, volume, found.project ? &found : dir, limit);
+    return quota_set(c, volume, found.project && found.project != root.project ? &found : dir, limit);
 }
 
 static bool read_numbers(const json_t *words, int64_t *numbers, size_t count)

@@ -312,4 +312,9 @@ def test_without_acls_a_folder_has_a_unix_group_of_its_own(sandbox, person, bob,
         assert can(carol, f"echo b >>{path}/notes") and not can(bob, f"ls {path}")
         assert sandbox.run("stat", "-c", "%U", f"{path}/notes") == person.name
         assert "until those end" in person.visitor().get(page).text
+
+        sandbox.run("setfacl", "-R", "-m", "u:bob:rwx", path)
+        sandbox.admin.api.post(f"{page}/repair")
+        sandbox.settle()
+        assert not sandbox.run("getfacl", "-Rs", path)
     wait_for(lambda: 'id="readers"' in person.visitor().get("/storage/new-folder").text)

@@ -335,6 +335,7 @@ def test_with_google_a_mailed_link_confirms_the_browser_that_asked(portal, provi
     assert "Confirmed" in visitor.post("/sso/confirm", token=link[1]).text
     assert visitor.post("/tokens", name="a", scopes="read").ok and not other.post("/tokens", name="b", scopes="read").ok
     assert visitor.post("/sso/confirm", token=link[1]).status_code == 404
+    assert portal.add_member().visitor().post("/sso/confirm/mail").status_code == 404
 
 
 @pytest.mark.parametrize(

@@ -187,7 +187,7 @@ def test_membership_follows_sacctmgr(site, admin):
     assert slurm_state(site) == before
 
     changes = [
-        f"delete user where name={newcomer},kim account={account}",
+        f"delete account where name={account}",
         "delete user where name=kim.lee account=physics",
     ]
     site.sacctmgr(*changes)

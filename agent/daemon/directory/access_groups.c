@@ -11,13 +11,13 @@
 #include <grp.h>
 #include <string.h>
 
-/* JSON, by group: its `gid`, and the `users` who may have been put in it. A name service can be behind, or hide
- * members. */
+/* JSON, by group: its `subject`, its `gid`, and the `users` who may have been put in it. A name service can be behind,
+ * or hide members. */
 #define ACCESS_GROUPS "access-groups"
 
 enum { MAX_NAME_BYTES = 32, DIGEST_BYTES = 4 };
 
-const char *access_group_name(struct ctx *c, const char *kind, const char *subject)
+static const char *name_for(struct ctx *c, const char *kind, const char *subject)
 {
     struct bytes digest = crypto_sha256(c, bytes_of(subject));
     const char *last = strrchr(subject, '/') ? strrchr(subject, '/') + 1 : subject;
@@ -29,6 +29,11 @@ const char *access_group_name(struct ctx *c, const char *kind, const char *subje
     for (size_t i = 0; i < DIGEST_BYTES; i++)
         buffer_format(&name, "%02x", (unsigned char)digest.data[i]);
     return name.data;
+}
+
+struct access_group access_group_for(struct ctx *c, const char *kind, const char *subject)
+{
+    return (struct access_group){name_for(c, kind, subject), subject};
 }
 
 static bool keep_managed(struct ctx *c, const json_t *users, json_t **managed)
@@ -88,8 +93,9 @@ static bool await_site(struct ctx *c, struct access_group *group, const json_t *
 
 static bool save(struct ctx *c, const struct access_group *group, json_t *users)
 {
-    return record_write_json(c, ACCESS_GROUPS, group->name,
-                             OBJECT(c, {"gid", J((int64_t)group->gid)}, {"users", J(users)}));
+    return record_write_json(
+        c, ACCESS_GROUPS, group->name,
+        OBJECT(c, {"subject", J(group->subject)}, {"gid", J((int64_t)group->gid)}, {"users", J(users)}));
 }
 
 static bool change_each(struct ctx *c, const char *group, const json_t *users,
@@ -108,17 +114,11 @@ static bool change_each(struct ctx *c, const char *group, const json_t *users,
     return true;
 }
 
-static bool write_group(struct ctx *c, struct access_group *group, json_t *wanted)
+static bool write_group(struct ctx *c, struct access_group *group, const json_t *record, json_t *wanted)
 {
-    json_t *record;
-    int64_t gid;
-
-    if (!record_lock(c, "accounts") || !record_read_json(c, ACCESS_GROUPS, group->name, &record))
-        return false;
-
     const struct group *entry = getgrnam(group->name);
     bool exists = entry;
-    gid = j_int(record, "gid");
+    int64_t gid = j_int(record, "gid");
     if (entry && entry->gr_gid != gid)
         return fail(c, E_CONFLICT, "The cluster has a group called %s that the agent did not make.", group->name);
     if (!gid && !ids_take(c, &gid))
@@ -139,16 +139,24 @@ static bool write_group(struct ctx *c, struct access_group *group, json_t *wante
         && save(c, group, wanted);
 }
 
+static bool ensure(struct ctx *c, struct access_group *group, const json_t *users)
+{
+    json_t *wanted, *record;
+
+    if (!keep_managed(c, users, &wanted) || !record_lock(c, "accounts")
+        || !record_read_json(c, ACCESS_GROUPS, group->name, &record))
+        return false;
+    if (j_text(record, "subject") && !text_equal(j_text(record, "subject"), group->subject))
+        return fail(c, E_CONFLICT, "The Unix group %s is already that of %s.", group->name, j_text(record, "subject"));
+    if (account_backend->add_group)
+        return write_group(c, group, record, wanted);
+    return (j_text(record, "subject") || save(c, group, j_array(c))) && await_site(c, group, wanted);
+}
+
 bool access_group_ensure(struct ctx *c, struct access_group *group, const json_t *users)
 {
-    json_t *wanted;
+    struct ctx locked = ctx_child(c);
 
     group->has_stranger = true;
-    if (!keep_managed(c, users, &wanted))
-        return false;
-    if (!account_backend->add_group)
-        return await_site(c, group, wanted);
-
-    struct ctx locked = ctx_child(c);
-    return ctx_return(c, &locked, write_group(&locked, group, wanted));
+    return ctx_return(c, &locked, ensure(&locked, group, users));
 }

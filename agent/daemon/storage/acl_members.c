@@ -5,6 +5,8 @@
 #include "base/names.h"
 
 #include <acl/libacl.h>
+#include <errno.h>
+#include <sys/xattr.h>
 
 enum { MAX_MEMBERS = 250 };
 
@@ -101,4 +103,14 @@ bool has_acl(const char *path, acl_type_t type, acl_t wanted)
 bool put_acl(const char *path, acl_type_t type, acl_t wanted)
 {
     return has_acl(path, type, wanted) || acl_set_file(path, type, wanted) == 0;
+}
+
+bool drop_acls(const char *path)
+{
+    static const char *const names[] = {"system.posix_acl_access", "system.posix_acl_default"};
+
+    for (size_t i = 0; i < COUNT(names) && acl_extended_file(path) == 1; i++)
+        if (removexattr(path, names[i]) != 0 && errno != ENODATA)
+            return false;
+    return true;
 }

@@ -26,3 +26,6 @@ MUST_USE bool build_acl(struct ctx *c, const struct acl_members *members, mode_t
 bool has_acl(const char *path, acl_type_t type, acl_t wanted);
 /* Writes nothing if it is there already. Sets errno. */
 MUST_USE bool put_acl(const char *path, acl_type_t type, acl_t wanted);
+
+/* Leaves only the mode, and succeeds where there can be no ACL. Sets errno. */
+bool drop_acls(const char *path);

@@ -87,7 +87,8 @@ static bool write_entry(struct ctx *c, const struct acl_walk *walk, int fd, cons
         if ((owner != status->st_uid || status->st_gid != walk->members.group)
             && fchownat(fd, "", owner, walk->members.group, AT_EMPTY_PATH) != 0)
             return false;
-        return (mode & ALLPERMS) == (status->st_mode & ALLPERMS) || chmod(path, mode & ALLPERMS) == 0;
+        return drop_acls(path)
+            && ((mode & ALLPERMS) == (status->st_mode & ALLPERMS) || chmod(path, mode & ALLPERMS) == 0);
     }
     return (owner == status->st_uid || fchownat(fd, "", owner, (gid_t)-1, AT_EMPTY_PATH) == 0)
         && put_acl(path, ACL_TYPE_ACCESS, access)

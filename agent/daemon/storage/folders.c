@@ -6,6 +6,7 @@
 #include "agent/daemon/storage/work.h"
 #include "base/file.h"
 
+#include <acl/libacl.h>
 #include <errno.h>
 #include <grp.h>
 
@@ -43,15 +44,15 @@ static bool has_top(const char *path, const struct top *top)
 
     return lstat(path, &status) == 0 && status.st_uid == 0 && status.st_gid == top->group
         && (status.st_mode & ALLPERMS) == top->mode
-        && (!top->access
-            || (has_acl(path, ACL_TYPE_ACCESS, top->access) && has_acl(path, ACL_TYPE_DEFAULT, top->inherited)));
+        && (top->access ? has_acl(path, ACL_TYPE_ACCESS, top->access) && has_acl(path, ACL_TYPE_DEFAULT, top->inherited)
+                        : acl_extended_file(path) != 1);
 }
 
 static bool write_top(struct ctx *c, const char *path, const struct top *top)
 {
     if (lchown(path, 0, top->group) == 0
-        && (!top->access
-            || (put_acl(path, ACL_TYPE_ACCESS, top->access) && put_acl(path, ACL_TYPE_DEFAULT, top->inherited)))
+        && (top->access ? put_acl(path, ACL_TYPE_ACCESS, top->access) && put_acl(path, ACL_TYPE_DEFAULT, top->inherited)
+                        : drop_acls(path))
         && chmod(path, top->mode) == 0)
         return true;
     if (errno == ENOTSUP || errno == E2BIG || errno == ERANGE)

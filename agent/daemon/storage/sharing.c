@@ -54,7 +54,7 @@ bool sharing_prepare(struct ctx *c, const struct call *call, const struct space 
         sharing.unix_group = team.name;
         sharing.gid = team.gid;
     } else if (text_equal(sharing.way, BY_OWN_GROUP)) {
-        struct access_group own = {access_group_name(c, "folder", folder->name)};
+        struct access_group own = access_group_for(c, "folder", folder->name);
 
         if (!access_group_ensure(c, &own, j_get(call->arguments, "writers")))
             return false;
@@ -71,7 +71,7 @@ bool sharing_end(struct ctx *c, const char *folder)
     if (!sharing_read(c, folder, &sharing))
         return false;
     if (text_equal(sharing.way, BY_OWN_GROUP) && sharing.unix_group
-        && !access_group_ensure(c, &(struct access_group){sharing.unix_group}, j_array(c)))
+        && !access_group_ensure(c, &(struct access_group){sharing.unix_group, folder}, j_array(c)))
         return false;
     return record_remove(c, SHARING, folder);
 }

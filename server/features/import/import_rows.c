@@ -27,12 +27,14 @@ static bool write_group(struct ctx *c, struct import *import, const char *name, 
 {
     int64_t gid = j_int(group, "gid"), id = 0, known_gid = 0;
     bool is_being_made = false, is_made = false;
+    const char *unix_group = NULL;
 
-    if (!db_one(c,
-                "SELECT id, gid, gid IS NOT NULL, gid IS NULL AND EXISTS (SELECT 1 FROM request"
-                " WHERE team_id = team.id AND kind = 'access' AND details ->> 'is_new_group'"
-                " AND state IN ('approved', 'failed')) FROM team WHERE name = ?",
-                IN(name), OUT(&id, &known_gid, &is_made, &is_being_made))
+    if (!db_one(
+            c,
+            "SELECT id, gid, coalesce(unix_group, name), gid IS NOT NULL, gid IS NULL AND EXISTS (SELECT 1 FROM request"
+            " WHERE team_id = team.id AND kind = 'access' AND details ->> 'is_new_group'"
+            " AND state IN ('approved', 'failed')) FROM team WHERE name = ?",
+            IN(name), OUT(&id, &known_gid, &unix_group, &is_made, &is_being_made))
         && !recover_from(c, E_NOT_FOUND))
         return false;
     if (is_being_made || (known_gid && known_gid != gid)) {
@@ -40,7 +42,7 @@ static bool write_group(struct ctx *c, struct import *import, const char *name, 
         return true;
     }
     j_set(group, "is_new", (bool)!id);
-    if (!is_made || known_gid != gid) {
+    if (!is_made || known_gid != gid || (gid && !text_equal(unix_group, j_text(group, "unix_group")))) {
         if (!groups_adopt(c, name, gid, j_text(group, "unix_group"), &id))
             return false;
         import->counts.groups++;

@@ -67,17 +67,20 @@ static bool follow_pair(struct ctx *c, struct import *import, const char *pair, 
 
 static bool follow(struct ctx *c, struct import *import, const json_t *before, json_t *in_slurm)
 {
-    json_t *members, *value;
+    json_t *members, *value, *in_any_case = j_object(c);
     const char *pair;
 
     if (!read_members(c, &members))
         return false;
+    /* While the name service fails, a user keeps the lower case that Slurm has for them. */
+    json_object_foreach (in_slurm, pair, value)
+        j_set(in_any_case, text_lower(c, pair), YES);
     json_object_foreach (in_slurm, pair, value)
         if (!json_object_get(before, pair) && !json_object_get(members, pair) && !follow_pair(c, import, pair, true))
             return false;
     json_object_foreach (members, pair, value) {
-        bool has_left =
-            json_is_true(value) && json_is_true(json_object_get(before, pair)) && !json_object_get(in_slurm, pair);
+        bool has_left = json_is_true(value) && json_is_true(json_object_get(before, pair))
+                     && !json_object_get(in_any_case, text_lower(c, pair));
 
         if (has_left && !follow_pair(c, import, pair, false))
             return false;
@@ -85,19 +88,21 @@ static bool follow(struct ctx *c, struct import *import, const json_t *before, j
     return true;
 }
 
-/* An account that has lost its last user is not imported, but may be a group already. */
+/* An account that has lost its last user, or has been deleted, is not imported. But it may be a group already. */
 static bool find_emptied_groups(struct ctx *c, struct import *import)
 {
-    json_t *group;
-    int64_t id;
-    const char *name;
+    json_t *teams, *team;
+    size_t i;
 
-    json_object_foreach (import->groups, name, group) {
-        if (j_bool(group, "is_empty")) {
-            if (!db_one(c, "SELECT max(id) FROM team WHERE name = ? AND gid IS NOT NULL", IN(name), OUT(&id)))
-                return false;
-            j_set(group, "id", id);
-        }
+    if (!db_rows(c, "SELECT id, name FROM team WHERE gid IS NOT NULL", IN(), &teams))
+        return false;
+    json_array_foreach (teams, i, team) {
+        json_t *group = json_object_get(import->groups, j_text(team, "name"));
+
+        if (j_bool(group, "is_empty"))
+            j_set(group, "id", j_int(team, "id"));
+        else if (!group && !json_array_size(import->only_groups))
+            j_set(import->groups, j_text(team, "name"), team);
     }
     return true;
 }

@@ -68,7 +68,7 @@ static bool remind(struct ctx *c, const json_t *expiry)
                              text_format(c,
                                          "The group %s ends on %s. No job of it will start after that. "
                                          "No file will be deleted.\n\nAsk to renew it:\n%s",
-                                         name, day, site_link(c, "/renew?group=%s", name)));
+                                         name, day, site_link(c, "/renew?group=%s", url_encode(c, name))));
     return text_equal(j_text(expiry, "state"), "suspended")
         || message_person(
                c, j_int(expiry, "person_id"), text_format(c, "Your account ends %s", when),

@@ -263,7 +263,7 @@ static bool publish_again(struct ctx *c, struct request *r)
         && (person.home || fail(c, E_CONFLICT, "%s has no account on the cluster.", person.username))
         && (c->actor.is_admin || throttle_spend(c, &republishing, c->actor.name)) && tx_begin(c)
         && tx_end(c, keys_republish(c, person.id) && audit(c, "key.republished", person.username, NULL))
-        && reply_done(r, text_format(c, "/login-check?user=%s", person.username),
+        && reply_done(r, text_format(c, "/login-check?user=%s", url_encode(c, person.username)),
                       "The keys are being published. Check again in a few seconds.");
 }
 

@@ -223,7 +223,7 @@ static bool allow(struct ctx *c, struct request *r)
     const char *username;
     struct model model;
 
-    return input_line(r, "user", REQUIRED, 32, &username) && tx_begin(c)
+    return input_line(r, "user", REQUIRED, 100, &username) && people_spell(c, username, &username) && tx_begin(c)
         && tx_end(c, find_cached(c, r, &model) && models_allow(c, &model, username))
         && reply_changed(r, &model, "They are let in.");
 }

@@ -117,14 +117,14 @@ static bool add_target(struct ctx *c, struct resolution *into, const char *item)
     const char *connector = colon ? text_lower(c, text_trim(c, text_from(c, item, (size_t)(colon - item)))) : "";
     const char *target = colon ? text_trim(c, colon + 1) : item;
 
+    /* Without --mail-user, Slurm gives the owner's username, which can look like an address or a Slack id. */
+    if (text_equal(item, into->owner->username))
+        return add_user(c, into, item, false);
     if (text_equal(connector, "slack") || (!colon && slack_is_member_id(target)))
         return add_slack(c, into, target);
     if (colon && !text_equal(connector, "mailto"))
         return fail(c, E_INVALID, "only mailto: and slack: are supported");
-    /* Without --mail-user, Slurm gives the owner's username, which can look like an address. */
-    if (strchr(target, '@') && (colon || !text_equal(target, into->owner->username)))
-        return add_address(c, into, target);
-    return add_user(c, into, target, colon != NULL);
+    return strchr(target, '@') ? add_address(c, into, target) : add_user(c, into, target, colon != NULL);
 }
 
 bool targets_resolve(struct ctx *c, const struct recipient *owner, const char *account, const char *mail_user,

@@ -47,7 +47,7 @@ const char *sign_in_next_page(struct request *r)
 {
     const char *next = input_bytes(r, "next").data;
 
-    return next[0] == '/' && next[1] != '/' && text_only(next, LOWER UPPER DIGITS "/-_.~?&=%+", 1000) ? next : "/";
+    return next[0] == '/' && next[1] != '/' && text_only(next, LOWER UPPER DIGITS "/-_.~?&=%+@", 1000) ? next : "/";
 }
 
 static bool let_in(struct ctx *c, struct request *r, const struct arrival *arrival)

@@ -16,11 +16,20 @@ enum { LINK_MINUTES = 15 };
 
 static const struct throttle proofs_for = {"mailed proof for", 5, HOUR};
 
+/* For anyone else it would be a way around their password. */
+static bool check_has_no_other_way(struct ctx *c)
+{
+    return provider_is_set(c)
+        && (db_one(c, "SELECT 1 FROM sso_identity WHERE issuer = ? AND person_id = :me AND NOT has_auth_time",
+                   IN(sso.issuer), OUT())
+            || not_found(c, "Your account confirms by its password or its provider, not by email."));
+}
+
 bool show_mailed_proof(struct ctx *c, struct request *r)
 {
     struct person me;
 
-    return provider_is_set(c) && people_get(c, c->actor.id, &me)
+    return check_has_no_other_way(c) && people_get(c, c->actor.id, &me)
         && reply_value(r, OBJECT(c, {"sso", J(sso.name)}, {"email", J(me.email)}));
 }
 
@@ -44,7 +53,7 @@ bool send_mailed_proof(struct ctx *c, struct request *r)
 {
     struct person me;
 
-    return provider_is_set(c) && people_get(c, c->actor.id, &me) && throttle_spend(c, &proofs_for, me.username)
+    return check_has_no_other_way(c) && people_get(c, c->actor.id, &me) && throttle_spend(c, &proofs_for, me.username)
         && tx_begin(c) && tx_end(c, mail_link(c, r, &me))
         && reply_done(r, CONFIRM_BY_MAIL,
                       text_format(c, "A link is on its way to %s. Open it in this browser.", me.email));
@@ -63,5 +72,5 @@ static bool use_link(struct ctx *c, struct request *r)
 
 bool take_mailed_proof(struct ctx *c, struct request *r)
 {
-    return provider_is_set(c) && tx_begin(c) && tx_end(c, use_link(c, r)) && reply_done(r, "/sso/confirm", NULL);
+    return check_has_no_other_way(c) && tx_begin(c) && tx_end(c, use_link(c, r)) && reply_done(r, "/sso/confirm", NULL);
 }

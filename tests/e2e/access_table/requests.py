@@ -1,6 +1,7 @@
 from harness.clients import Visitor
 from harness.mailbox import link_in
 from harness.sandbox import unique
+from harness.storage import ask
 
 from access_table import ACTIVE, ADMINS, ANY_SIGN_IN, EVERYONE, GROUP, OK
 
@@ -61,7 +62,11 @@ ROWS = [
     ("POST /groups", ADMINS, lambda world: ("/groups", {"name": unique("lab"), "lead": world.spare.name})),
     ("GET /groups/:name", GROUP, lambda world: (f"/groups/{world.owner.group}", {})),
     ("GET /inbox", ADMINS),
-    ("POST /inbox/approve", ADMINS, lambda world: ("/inbox/approve", {"ids": [pending(world).split("/")[-1]]})),
+    (
+        "POST /inbox/approve",
+        ADMINS,
+        lambda world: ("/inbox/approve", {"ids": [str(ask(world.spare, "storage", extra="1 MB")["id"])]}),
+    ),
     ("POST /inbox/reject", ADMINS, lambda world: ("/inbox/reject", {"ids": [pending(world).split("/")[-1]]})),
     ("GET /requests", ANY_SIGN_IN),
     # Each kind's own route is tried with its feature.
