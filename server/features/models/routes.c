@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/core/accounts/people.h"
 #include "server/core/http/throttle.h"
 #include "server/features/models/hub.h"
 #include "server/features/storage/storage.h"
