@@ -6,7 +6,7 @@
 #include "slurm/job.h"
 #include "slurm/v38.h"
 
-enum { FIRST_WITH_STATUS = 42, FIRST_WITH_REQUEUE = 45 };
+enum { FIRST_WITH_STATUS = SLURM_24_11_VERSION, FIRST_WITH_REQUEUE = 45 };
 
 static const char *job_path(struct ctx *c, const char *label)
 {
@@ -42,10 +42,16 @@ static bool check_is_over(struct ctx *c, const struct slurm *slurm, const char *
     json_array_foreach (j_get(reply, "jobs"), i, item) {
         struct slurm_job job = slurm_job_from_controller(c, item);
 
-        if (!job.is_over && (!strchr(label, '_') || text_equal(job.label, label)))
+        if (!job.is_over && (!strpbrk(label, "_+") || text_equal(job.label, label)))
             return fail(c, E_FORBIDDEN, "Slurm did not cancel the job.");
     }
     return true;
+}
+
+/* Before 24.11, REST takes a task's or a part's label for that of the whole job, or refuses it. */
+static bool is_beyond_rest(const struct slurm *slurm, const char *label)
+{
+    return slurm->version >= SLURM_OLDEST_VERSION && slurm->version < FIRST_WITH_STATUS && strpbrk(label, "_+");
 }
 
 bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label)
@@ -53,6 +59,8 @@ bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char *label)
     bool hides_refusal = slurm->version >= SLURM_OLDEST_VERSION && slurm->version < FIRST_WITH_STATUS;
     json_t *reply;
 
+    if (is_beyond_rest(slurm, label))
+        return slurm_run(c, slurm, ARGV("scancel", label), NULL) && check_is_over(c, slurm, label);
     return slurm_call(c, slurm, "DELETE", job_path(c, label), NULL, &reply) && read_cancel(c, reply)
         && (!hides_refusal || check_is_over(c, slurm, label));
 }
@@ -114,7 +122,7 @@ bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, boo
 {
     json_t *reply;
 
-    if (slurm->is_early)
+    if (slurm->is_early || is_beyond_rest(slurm, label))
         return slurm_run(c, slurm, ARGV("scontrol", is_held ? "hold" : "release", label), NULL)
             || (waits_as_asked(slurm, label, is_held) && recover(c).code);
     if (slurm_call(c, slurm, "POST", job_path(c, label), OBJECT(c, {"hold", J(is_held)}), &reply))

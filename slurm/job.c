@@ -223,15 +223,24 @@ bool slurm_has_task(const char *tasks, int64_t index)
     return index >= 0 && index <= INT32_MAX && count_tasks(tasks, index, index) > 0;
 }
 
+/* Given any flag, 23.11 and 24.05.0 would list only runs that no scheduler has started, unless told otherwise. */
+static const char *every_run(const struct slurm *slurm)
+{
+    if (is_v38(slurm))
+        return "";
+    return slurm->version < SLURM_24_11_VERSION ? "&show_duplicates=true&scheduler_unset=true"
+                                                : "&show_duplicates=true";
+}
+
 static char *runs_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to, const char *options)
 {
     const char *states =
         j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), is_v38(slurm) ? "%2C" : "&state=");
 
     /* An early 23.11 keeps only the last of a repeated parameter, so it is asked for runs in any state. */
-    return text_format(c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s%s",
-                       url_encode(c, slurm->cluster), from, to, options,
-                       is_v38(slurm) ? "" : "&show_duplicates=true&disable_truncate_usage_time=true",
+    return text_format(c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s%s%s",
+                       url_encode(c, slurm->cluster), from, to, options, every_run(slurm),
+                       is_v38(slurm) ? "" : "&disable_truncate_usage_time=true",
                        slurm->is_early ? "" : CONCAT(c, "&state=", states));
 }
 
@@ -249,5 +258,5 @@ char *slurm_steps_path(struct ctx *c, const struct slurm *slurm, int64_t from, i
 char *slurm_past_job_path(struct ctx *c, const struct slurm *slurm, const char *label)
 {
     return text_format(c, "slurmdb/jobs?cluster=%s&step=%s%s", url_encode(c, slurm->cluster), url_encode(c, label),
-                       is_v38(slurm) ? "" : "&show_duplicates=true");
+                       every_run(slurm));
 }

@@ -6,7 +6,7 @@
 
 /* The API versions, v0.0.N, that this code reads: 38 (Slurm 22.05 and 23.02), which has a shape of its own, and 40
  * to 45. A newer one is read as the newest. */
-enum { SLURM_LEGACY_VERSION = 38, SLURM_OLDEST_VERSION = 40, SLURM_NEWEST_VERSION = 45 };
+enum { SLURM_LEGACY_VERSION = 38, SLURM_OLDEST_VERSION = 40, SLURM_24_11_VERSION = 42, SLURM_NEWEST_VERSION = 45 };
 
 struct slurm {
     const char *url; /* or "unix:" and the path of a socket */

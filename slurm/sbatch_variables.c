@@ -1,4 +1,5 @@
 /* The variables that sbatch gives a job. Over REST nothing is inherited, and Slurm sets only some of them. */
+#include "slurm/rest.h"
 #include "slurm/sbatch_options.h"
 
 #include <strings.h>
@@ -95,6 +96,11 @@ json_t *sbatch_variables(struct ctx *c, const json_t *options, const json_t *fie
     add_placement(c, options, fields, variables);
     if (version != OPTIONS_VERSION)
         add_launchers(variables);
+    if (version != OPTIONS_VERSION && version < SLURM_24_11_VERSION) { /* whose slurmrestd does not set these */
+        copy(c, variables, "SLURM_JOB_NAME", j_get(fields, "name"));
+        if (j_text(options, "open-mode"))
+            j_set(variables, "SLURM_OPEN_MODE", text_from(c, j_text(options, "open-mode"), 1));
+    }
     return variables;
 }
 

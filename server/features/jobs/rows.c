@@ -204,7 +204,8 @@ bool job_to_json(struct ctx *c, struct job *job, json_t **value)
 
     if (!jobs_to_table(c, (struct jobs){job, 1}, true, &rows))
         return false;
-    rows.rows[0][CURSOR] = (struct cell){CELL_ABSENT};
+    for (size_t i = 0; i < rows.row_count; i++)
+        rows.rows[i][CURSOR] = (struct cell){CELL_ABSENT};
     *value = json_array_get(table_to_json(c, &rows), 0);
     return true;
 }

@@ -119,11 +119,12 @@ json_t *plan_describe(struct ctx *c, const struct plan *plan)
     const struct sbatch_needs *needs = &plan->needs;
     int64_t gpus = 0, nodes = 0, cpus = 0;
 
-    for (const struct plan *part = plan; part; part = part->next) {
+    const struct plan *part = plan;
+    do {
         gpus += gpus_of(part);
         nodes += part->needs.nodes;
         cpus += part->cpus ? part->cpus : part->needs.cpus;
-    }
+    } while ((part = part->next));
 
     double gpu_hours = (double)gpus * (double)MAX(needs->array_tasks, 1) * (double)plan->limit_seconds / HOUR;
     const char *folder = sbatch_path(c, &plan->job, &plan->shell, "chdir");

@@ -7,6 +7,8 @@
 #include "server/core/mirror/mirror.h"
 #include "slurm/limits.h"
 
+#include <math.h>
+
 static const char *amount_in_words(struct ctx *c, enum limit_unit unit, int64_t amount)
 {
     static const char *const nouns[] = {
@@ -17,7 +19,7 @@ static const char *amount_in_words(struct ctx *c, enum limit_unit unit, int64_t 
     if (unit == LIMIT_TIME)
         return clock_duration(c, amount);
     if (unit == LIMIT_GPU_TIME)
-        return text_format(c, "A budget of %.10g GPU-hours", (double)(amount * 10 / HOUR) / 10);
+        return text_format(c, "A budget of %.10g GPU-hours", floor((double)amount * 10 / HOUR) / 10);
     return text_count(c, amount, nouns[unit]);
 }
 
