@@ -5,6 +5,7 @@
 #include "server/core/mirror/store.h"
 #include "server/features/jobs/jobs.h"
 #include "slurm/cluster.h"
+#include "slurm/control.h"
 #include "slurm/hostlist.h"
 #include "slurm/job.h"
 #include "slurm/splitter.h"
@@ -185,6 +186,31 @@ static void running_out_of_memory_is_explained_with_the_amount(void **state)
     assert_string_equal(sentence, "Out of memory: it used more than the 4 GiB that it asked for. Raise --mem.");
 }
 
+/* 23.11 and 24.05 would otherwise list only runs that no scheduler has started. */
+static void history_is_asked_for_whoever_scheduled_it(void **state)
+{
+    for (int version = 40; version <= 41; version++) {
+        struct slurm slurm = {.version = version, .cluster = "sample"};
+
+        assert_non_null(strstr(slurm_history_path(c, &slurm, 1, 2), "&scheduler_unset=true"));
+        assert_non_null(strstr(slurm_steps_path(c, &slurm, 1, 2), "&scheduler_unset=true"));
+        assert_non_null(strstr(slurm_past_job_path(c, &slurm, "5"), "&scheduler_unset=true"));
+    }
+}
+
+/* Their REST would cancel the whole array. With no programs to be found, the error tells which way was taken. */
+static void one_task_is_never_cancelled_through_rest_before_24_11(void **state)
+{
+    for (int version = 40; version <= 41; version++) {
+        struct slurm slurm = {"unix:/nonexistent", "token", version, "alice", .programs = "/nonexistent"};
+
+        assert_refused(slurm_cancel(c, &slurm, "5_3"), "scancel");
+        assert_refused(slurm_cancel(c, &slurm, "5+1"), "scancel");
+        assert_refused(slurm_hold(c, &slurm, "5_3", true), "scontrol");
+        assert_refused(slurm_cancel(c, &slurm, "5"), "slurmrestd");
+    }
+}
+
 static void a_log_cut_inside_an_escape_is_still_shown(void **state)
 {
     for (const char *const *end = ARGV("\033", "\033[", "\033[3", "\033]0;title", "\033("); *end; end++)
@@ -196,4 +222,6 @@ RUN_TESTS(TEST(a_wait_status_is_an_exit_code_or_a_signal), TEST(tasks_are_counte
           TEST(an_earlier_read_never_overwrites_a_later_one), TEST(running_out_of_memory_is_explained_with_the_amount),
           TEST(a_log_cut_inside_an_escape_is_still_shown), TEST(a_list_is_split_wherever_its_chunks_end),
           TEST(the_controllers_jobs_read_alike_in_every_version), TEST(accountings_jobs_read_alike_in_every_version),
-          TEST(each_gpu_is_counted_once), TEST(hostlists_are_spelt_out), TEST(a_broken_connection_is_not_a_refusal))
+          TEST(each_gpu_is_counted_once), TEST(hostlists_are_spelt_out),
+          TEST(history_is_asked_for_whoever_scheduled_it), TEST(one_task_is_never_cancelled_through_rest_before_24_11),
+          TEST(a_broken_connection_is_not_a_refusal))
