@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gatehouse VERSION 0.1.0 LANGUAGES C)
+project(gatehouse VERSION 0.2.0 LANGUAGES C)
 
 option(GATEHOUSE_SANITIZE "Build with ASan and UBSan" OFF)
 option(GATEHOUSE_FUZZ "Build the fuzzers, with clang" OFF)
@@ -9,11 +9,11 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE CURL_DISABLE_DEPRECATION) # what replaces the deprecated is too new to use
 # Tables leave their optional columns out, and callbacks of one type need not use every parameter.
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat-security
-                    -Wno-missing-field-initializers -Wno-unused-parameter -fstack-protector-strong)
-add_link_options(-pie -Wl,-z,relro,-z,now,--as-needed)
+                    -Wno-missing-field-initializers -Wno-unused-parameter -fstack-protector-strong -ffunction-sections)
+add_link_options(-pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections)
 if(GATEHOUSE_FUZZ)
     add_compile_options(-gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
                         -D__SANITIZE_ADDRESS__) # which only gcc defines by itself
@@ -26,18 +26,17 @@ else()
 endif()
 
 include(cmake/layers.cmake)
-
-# utf8proc and cmark-gfm are linked statically, because their shared libraries have other names in Debian 12 and 13.
+include(cmake/libraries.cmake)
 # Each layer names the one below it, and can include nothing above.
-layer(base USES jansson sodium curl inih libutf8proc.a magic pthread)
-layer(db USES base sqlite3)
+layer(base USES libjansson.a ${sodium} system_curl libinih.a libutf8proc.a libmagic.a liblzma.a libbz2.a z pthread)
+layer(db USES base libsqlite3.a m)
 layer(quota USES db)
 layer(slurm USES quota)
 layer(notify USES slurm)
 layer(agent USES notify)
 layer(server/core/http USES agent h2o-evloop ssl crypto)
-layer(server RECURSE EXCEPT "server/(core/http/|main.c)" USES server_core_http argon2 ssh yaml cjose oath qrencode csv
-      libcmark-gfm-extensions.a libcmark-gfm.a m)
+layer(server RECURSE EXCEPT "server/(core/http/|main.c)" USES server_core_http libargon2.a ssh libyaml.a
+      libcjose.a crypto oath qrencode csv libcmark-gfm-extensions.a libcmark-gfm.a m)
 
 check_sources(base) # which all else needs
 
@@ -65,10 +64,10 @@ add_executable(gatehouse-quota quota/file_server/main.c)
 target_link_libraries(gatehouse-quota quota)
 
 file(GLOB mail_sources CONFIGURE_DEPENDS notify/mailprog/*.c)
-if(mail_sources)
-    add_executable(gatehouse-mail ${mail_sources})
-    target_link_libraries(gatehouse-mail notify)
-endif()
+add_executable(gatehouse-mail ${mail_sources})
+target_link_libraries(gatehouse-mail notify)
+
+set_target_properties(gatehouse-agent gatehouse-logins gatehouse-quota gatehouse-mail PROPERTIES IS_SMALL ON)
 
 include(cmake/install.cmake OPTIONAL)
 

@@ -21,6 +21,7 @@ enum { GREETING_MS = 3000, GREETING_AFTER_SILENCE_MS = 250 };
 
 static const char *socket_path;
 static atomic_bool is_silent;
+bool (*agent_stand_in)(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t *result);
 
 const struct setting agent_client_settings[] = {
     {"agent", "socket", setting_path, &socket_path, "/run/gatehouse-agent/socket"},
@@ -61,6 +62,8 @@ bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sin
 
     if (tx_is_open(c))
         return fail(c, E_INTERNAL, "%s was called inside a transaction.", verb);
+    if (agent_stand_in)
+        return agent_stand_in(c, verb, arguments, data, result ? *result = j_object(c) : j_object(c));
     const char *text = j_dump(&call, OBJECT(&call, {"verb", J(verb)}, {"arguments", J(arguments)}));
     bool is_sent =
         connect_to_agent(&call, &fd) && await_greeting(&call, fd) && frame_write(&call, fd, FRAME_CALL, bytes_of(text));

@@ -17,3 +17,6 @@ MUST_USE bool agent_stream_files(struct ctx *c, const char *verb, json_t *argume
 
 /* The means to call Slurm as this user, for about a minute. */
 MUST_USE bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm);
+
+/* Where there is no agent, this answers its calls in the portal's own process. Set it before any thread starts. */
+extern bool (*agent_stand_in)(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t *result);

@@ -49,6 +49,12 @@ void *fetch_handle(struct ctx *c)
     return curl;
 }
 
+/* The option that takes names is newer than the oldest libcurl that Gatehouse runs with. */
+void fetch_only_http(void *curl)
+{
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long)(CURLPROTO_HTTP | CURLPROTO_HTTPS));
+}
+
 bool fetch(struct ctx *c, const struct fetch *request, int *status)
 {
     CURL *curl = fetch_handle(c);
@@ -59,7 +65,7 @@ bool fetch(struct ctx *c, const struct fetch *request, int *status)
     for (const char *const *header = request->headers; header && *header; header++)
         headers = curl_slist_append(headers, *header);
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    fetch_only_http(curl);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     curl_easy_setopt(curl, CURLOPT_PROXY, request->direct ? "" : NULL);

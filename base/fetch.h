@@ -31,3 +31,6 @@ MUST_USE bool fetch(struct ctx *c, const struct fetch *request, int *status);
 
 /* A libcurl handle that closes with the context, for protocols other than HTTP. */
 void *fetch_handle(struct ctx *c);
+
+/* Keeps a handle, and its redirects, to HTTP and HTTPS. */
+void fetch_only_http(void *curl);

@@ -70,7 +70,7 @@ static bool write_new(struct ctx *c, int folder, const char *path, struct bytes 
     return false;
 }
 
-bool file_replace(struct ctx *c, int folder, const char *name, struct bytes content, mode_t mode)
+bool file_write_whole(struct ctx *c, int folder, const char *name, struct bytes content, mode_t mode)
 {
     const char *draft = text_format(c, ".%s.new", name);
 

@@ -16,7 +16,7 @@ MUST_USE bool file_read_fd(struct ctx *c, int fd, size_t max, struct bytes *cont
 MUST_USE bool file_read(struct ctx *c, int folder, const char *path, size_t max, struct bytes *content);
 MUST_USE bool file_write_fd(struct ctx *c, int fd, struct bytes content);
 /* Replaces a file in a folder, durably: a reader sees the old content or the new, never a part. */
-MUST_USE bool file_replace(struct ctx *c, int folder, const char *name, struct bytes content, mode_t mode);
+MUST_USE bool file_write_whole(struct ctx *c, int folder, const char *name, struct bytes content, mode_t mode);
 /* Writes a file that must not exist yet. */
 MUST_USE bool file_create(struct ctx *c, const char *path, struct bytes content, mode_t mode);
 /* Makes a folder, and any missing parents. */

@@ -5,8 +5,18 @@
 
 #include <stdio.h>
 
+static bool is_quiet;
+
+void log_only_errors(void)
+{
+    is_quiet = true;
+}
+
 void log_line(const char *level, const char *format, ...)
 {
+    if (is_quiet && !text_equal(level, "error"))
+        return;
+
     struct ctx c = {0};
     struct buffer line = buffer_new(&c);
     va_list args;

@@ -5,6 +5,8 @@
 
 PRINTF(2) void log_line(const char *level, const char *format, ...);
 
+/* Leaves out all but errors. Call it before any thread starts. */
+void log_only_errors(void);
 #define log_info(...) log_line("info", __VA_ARGS__)
 #define log_warning(...) log_line("warning", __VA_ARGS__)
 #define log_error(...) log_line("error", __VA_ARGS__)

@@ -1,28 +1,25 @@
 # `cmake --install`, which scripts/package uses too. Configs are installed as templates, for `set-up` to copy.
 include(GNUInstallDirs)
-set(private_folder lib/gatehouse)
+
 set(share_folder ${CMAKE_INSTALL_DATADIR}/gatehouse)
 
-# Debian 13 has no libh2o, so the programs bring their own, in the build folder too.
-find_library(h2o_library h2o-evloop REQUIRED)
-file(REAL_PATH ${h2o_library} h2o_file)
-set(h2o_name libh2o-evloop.so.0.13)
-configure_file(${h2o_file} ${CMAKE_BINARY_DIR}/${private_folder}/${h2o_name} COPYONLY)
+# RPATH, unlike RUNPATH, also serves what a carried library needs.
+target_link_options(gatehouse PRIVATE -Wl,--disable-new-dtags)
 set_target_properties(gatehouse PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../${private_folder}")
 
 install(TARGETS gatehouse gatehouse-agent gatehouse-logins gatehouse-mail gatehouse-quota DESTINATION bin)
-install(FILES ${h2o_file} DESTINATION ${private_folder} RENAME ${h2o_name})
-install(PROGRAMS packaging/set-up scripts/install-hf-client DESTINATION ${private_folder})
+list(TRANSFORM carried_libraries PREPEND ${CMAKE_BINARY_DIR}/${private_folder}/)
+install(FILES ${carried_libraries} DESTINATION ${private_folder})
+install(PROGRAMS packaging/set-up packaging/configure  scripts/install-hf-client DESTINATION ${private_folder})
 install(DIRECTORY packaging/config packaging/examples DESTINATION ${share_folder})
 install(FILES packaging/slack-manifest.json DESTINATION ${share_folder}/examples)
 install(DIRECTORY packaging/man/ DESTINATION ${CMAKE_INSTALL_MANDIR})
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE NOTICE SECURITY.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES /usr/share/doc/libh2o-evloop0.13/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME libh2o.copyright
-        OPTIONAL)
-foreach(library libutf8proc libcmark-gfm)
-    install(FILES /usr/share/doc/${library}-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME ${library}.copyright OPTIONAL)
+foreach(library h2o-evloop wslay oath qrencode csv utf8proc cmark-gfm jansson sodium inih magic lzma bz2 sqlite3 argon2 yaml cjose)
+    install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/carried RENAME lib${library}.copyright)
 endforeach()
+install(FILES /usr/share/common-licenses/LGPL-2.1 DESTINATION ${CMAKE_INSTALL_DOCDIR}/carried)
 
 # The units name the programs by their full paths, and --prefix is known only now.
 install(CODE [[

@@ -67,10 +67,9 @@ start_namespace() {
     rm -rf --one-file-system "$state"
     (
         umask 022
-        mkdir -p "$state"/{mounts,log,opt/bin,opt/lib}
+        mkdir -p "$state"/{mounts,log,opt/bin}
         install "$2"/gatehouse* "$state/opt/bin"
-        # Debian 13 has no libh2o.
-        install "$(ldd "$2/gatehouse" | awk '/libh2o/ {print $3}')" "$state/opt/lib"
+        cp -r "$2/../lib" "$state/opt/lib"
         cp -r "$project/sandbox/inside" "$state/opt/sandbox"
         chmod -R a+rX "$state/opt"
         echo "portal_port=$portal_port ssh_port=$ssh_port first_port=$first_port" >"$state/ports"

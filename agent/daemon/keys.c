@@ -9,6 +9,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+#include <time.h>
+
 enum { MAX_KEYS = 50, MAX_BLOB_BYTES = 4096 };
 
 /* The line is built from checked parts, so the portal cannot slip in an option or a second line. */
@@ -31,6 +33,16 @@ static bool has_line(struct ctx *c, const char *file, const char *line)
     return text_starts(file, line) || strstr(file, text_format(c, "\n%s", line));
 }
 
+/* OpenSSH before 9.1 passes over a line whose expiry is in UTC, and takes only one in its own time zone. So such a line
+ * is followed by this twin, which ends early enough to be late in no zone. NULL if the line needs none. */
+static const char *twin_for_old_sshd(struct ctx *c, const char *line)
+{
+    struct tm time = {0};
+    const char *key = strptime(line, "expiry-time=\"%Y%m%d%H%M%SZ\"", &time);
+
+    return key ? CONCAT(c, clock_format(c, timegm(&time) - 12 * HOUR, "expiry-time=\"%Y%m%d%H%M%S\""), key) : NULL;
+}
+
 bool key_file_exists(struct ctx *c, const char *name)
 {
     return access(text_format(c, "%s/%s", config.key_folder, name), F_OK) == 0;
@@ -45,6 +57,12 @@ bool key_file_read(struct ctx *c, const char *name, json_t **lines)
         || !(file_read(c, folder, name, 1 << 20, &file) || recover_from(c, E_NOT_FOUND)))
         return false;
     *lines = j_split(c, file.data, '\n');
+    for (size_t i = 0; i < json_array_size(*lines); i++) {
+        const char *twin = twin_for_old_sshd(c, json_string_value(json_array_get(*lines, i)));
+
+        if (twin && text_equal(twin, json_string_value(json_array_get(*lines, i + 1))))
+            json_array_remove(*lines, i + 1);
+    }
     return true;
 }
 
@@ -67,14 +85,15 @@ static bool write_keys(struct ctx *c, const char *name, const json_t *lines, boo
     *is_complete = true;
     json_array_foreach (lines, i, line) {
         if (may_add || has_line(c, present.data, json_string_value(line)))
-            buffer_add(&file, json_string_value(line));
+            buffer_format(&file, "%s%s", json_string_value(line),
+                          or_empty(twin_for_old_sshd(c, json_string_value(line))));
         else
             *is_complete = false;
     }
     /* An import takes a first file to mean that the person's keys are in it. */
     if (!*is_complete && !key_file_exists(c, name))
         return true;
-    return file_replace(c, folder, name, buffer_bytes(&file), 0644);
+    return file_write_whole(c, folder, name, buffer_bytes(&file), 0644);
 }
 
 /* The lock is not held while Slurm or the directory is asked. */

@@ -33,7 +33,7 @@ bool record_write(struct ctx *c, const char *kind, const char *name, int64_t num
     int folder;
 
     return open_kind(c, kind, &folder)
-        && file_replace(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", number)), 0600);
+        && file_write_whole(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", number)), 0600);
 }
 
 bool record_read_json(struct ctx *c, const char *kind, const char *name, json_t **object)
@@ -54,7 +54,7 @@ bool record_write_json(struct ctx *c, const char *kind, const char *name, const 
 {
     int folder;
 
-    return open_kind(c, kind, &folder) && file_replace(c, folder, name, bytes_of(j_dump(c, object)), 0600);
+    return open_kind(c, kind, &folder) && file_write_whole(c, folder, name, bytes_of(j_dump(c, object)), 0600);
 }
 
 bool record_remove(struct ctx *c, const char *kind, const char *name)

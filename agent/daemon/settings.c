@@ -5,6 +5,7 @@
 #include "slurm/rest.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct agent_config config;
 
@@ -26,6 +27,14 @@ static bool setting_paths(struct ctx *c, const char *value, void *target)
 static bool setting_conf_file(struct ctx *c, const char *value, void *target)
 {
     return setting_path(c, *value ? value : or_empty(getenv("SLURM_CONF")), target);
+}
+
+/* By default the system's own, which Debian and Red Hat keep in different places. */
+static bool setting_ca_file(struct ctx *c, const char *value, void *target)
+{
+    const char *debian = "/etc/ssl/certs/ca-certificates.crt", *red_hat = "/etc/pki/tls/certs/ca-bundle.crt";
+
+    return setting_path(c, *value ? value : access(debian, F_OK) == 0 ? debian : red_hat, target);
 }
 
 static bool setting_ldap_urls(struct ctx *c, const char *value, void *target)
@@ -59,7 +68,7 @@ const struct setting agent_settings[] = {
     {"accounts", "key_folder", setting_path, &config.key_folder, NULL},
     {"accounts", "readable_roots", setting_paths, &config.readable_roots, ""},
     {"ldap", "url", setting_ldap_urls, &config.ldap.url, ""},
-    {"ldap", "ca_file", setting_path, &config.ldap.ca_file, "/etc/ssl/certs/ca-certificates.crt"},
+    {"ldap", "ca_file", setting_ca_file, &config.ldap.ca_file, ""},
     {"ldap", "bind_dn", setting_text, &config.ldap.bind_dn, ""},
     {"ldap", "password_file", setting_path, &config.ldap.password_file, ""},
     {"ldap", "people", setting_text, &config.ldap.people, ""},

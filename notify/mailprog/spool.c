@@ -18,9 +18,9 @@ bool spool_add(struct ctx *c, int folder, const json_t *call)
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    return file_replace(c, folder,
-                        text_format(c, "%012lld.%09ld-%d.json", (long long)now.tv_sec, now.tv_nsec, getpid()),
-                        bytes_of(j_dump(c, call)), 0600);
+    return file_write_whole(c, folder,
+                            text_format(c, "%012lld.%09ld-%d.json", (long long)now.tv_sec, now.tv_nsec, getpid()),
+                            bytes_of(j_dump(c, call)), 0600);
 }
 
 bool spool_lock(int folder)

@@ -24,7 +24,7 @@ install_build_tools() {
     install_packages gcc libc6-dev cmake ninja-build pkgconf python3 curl libh2o-evloop-dev libssl-dev zlib1g-dev \
         libsqlite3-dev libargon2-dev libcurl4-openssl-dev libjansson-dev libsodium-dev libinih-dev libssh-dev libacl1-dev \
         libldap-dev libyaml-dev libcjose-dev liboath-dev libqrencode-dev libutf8proc-dev libmagic-dev libcsv-dev \
-        libcmark-gfm-dev libcmark-gfm-extensions-dev
+        libcmark-gfm-dev libcmark-gfm-extensions-dev liblzma-dev libbz2-dev libwslay-dev
 }
 
 install_sandbox_tools() {

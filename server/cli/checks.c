@@ -31,7 +31,10 @@ static bool ask_agent(struct ctx *c, enum link needed, const char *verb)
         return fail(c, E_UNAVAILABLE, "Not checked. Mend %s first.", link_names[first_broken]);
     if (!agent_stream(c, verb, j_object(c), sink_into(&signs_of_life), &result))
         return false;
-    doctor_note(j_text(result, "note"));
+    if (j_text(result, "warning"))
+        doctor_warn(j_text(result, "warning"));
+    else
+        doctor_note(j_text(result, "note"));
     return true;
 }
 

@@ -1,10 +1,12 @@
 #include "server/cli/commands.h"
 
+#include "base/file.h"
 #include "server/core/accounts/password.h"
 #include "server/core/accounts/people.h"
 #include "server/core/http/router.h"
 #include "server/core/portal/portal.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -31,6 +33,20 @@ static bool set_password(struct ctx *c, char **arguments)
         && people_set_password(c, &person, hash);
 }
 
+/* It mostly runs other programs, so it is a script. */
+bool command_setup(struct ctx *c, char **arguments)
+{
+    char self[PATH_MAX] = "";
+
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
+        return fail_errno(c, E_UNAVAILABLE, "Cannot find this program's own file");
+
+    char *script = CONCAT(c, file_parent(c, file_parent(c, self)), "/lib/gatehouse/configure");
+    arguments[-1] = script; /* in place of the command's name */
+    execv(script, arguments - 1);
+    return fail_errno(c, E_UNAVAILABLE, "Install the package first. Cannot run %s", script);
+}
+
 static bool list_routes(struct ctx *c, char **arguments)
 {
     for (const struct route *const *route = router_routes(); *route; route++)
@@ -50,6 +66,12 @@ static bool list_settings(struct ctx *c, char **arguments)
 }
 
 static const struct command commands[] = {
+    {"try", "[--slurmrestd URL] [--listen ADDRESS[:PORT]]",
+     "Shows your cluster as your token in SLURM_JWT sees it. It needs no root and changes nothing.", -1, command_try,
+     .is_standalone = true},
+    {"setup", "[OPTION...]",
+     "Finds Slurm and the homes, writes the configs and starts the portal. --help lists its options.", -1,
+     command_setup, .is_standalone = true},
     {"init", "--url URL --username NAME --email ADDRESS [--full-name NAME] [--data FOLDER] [--listen ADDRESS:PORT]",
      "Writes the config, unless there is one, and makes the first admin. Reads their password.", -1, command_init,
      .is_standalone = true},

@@ -4,10 +4,17 @@
 #include <stdio.h>
 
 static const char *note;
+static bool is_warning;
 
 void doctor_note(const char *text)
 {
     note = text;
+}
+
+void doctor_warn(const char *text)
+{
+    note = text;
+    is_warning = true;
 }
 
 static void print_indented(struct ctx *c, const char *text)
@@ -28,9 +35,10 @@ static bool is_picked(const struct check *check, char **words)
 static bool run_check(struct ctx *c, const struct check *check)
 {
     note = NULL;
+    is_warning = false;
     bool ok = check->run(c);
 
-    printf("%-8s%s\n", ok ? "ok" : "FAILED", check->title);
+    printf("%-8s%s\n", !ok ? "FAILED" : is_warning ? "warning" : "ok", check->title);
     print_indented(c, note);
     print_indented(c, recover(c).message);
     (void)fflush(stdout);

@@ -11,15 +11,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool start_features(struct ctx *c)
+static bool start_features(struct ctx *c, const struct feature *only)
 {
     for (const struct feature *const *feature = features; *feature; feature++)
         if ((*feature)->start && !(*feature)->start(c))
             return false;
     http_catch_stop_signals(); /* before a worker can send one */
-    if (!tasks_start(c, portal_connect))
+    if (!only && !tasks_start(c, portal_connect))
         return false;
     for (const struct feature *const *feature = features; *feature; feature++) {
+        if (only && *feature != only)
+            continue;
         for (struct worker *const *worker = (*feature)->workers; worker && *worker; worker++) {
             if (!portal_connect(c))
                 return false;
@@ -37,15 +39,16 @@ static void stop_workers(void)
     tasks_stop();
 }
 
-static bool serve(struct ctx *c)
+bool serve_until_stopped(struct ctx *c, int listener, const struct feature *only, void (*announce)(void))
 {
-    int listener;
+    bool ok = start_features(c, only);
 
-    if (!portal_open(c, false) || !http_listen(c, &listener) || !start_features(c))
-        return false;
-    announce_ready();
-
-    return http_serve(c, listener, portal_connect);
+    if (ok) {
+        announce();
+        ok = http_serve(c, listener, portal_connect);
+    }
+    stop_workers();
+    return ok;
 }
 
 bool command_serve(struct ctx *c, char **arguments)
@@ -58,8 +61,9 @@ bool command_serve(struct ctx *c, char **arguments)
         log_warning("Running as root. Give %s to a user of its own, and the portal will run as that user.",
                     portal.data_folder);
 
-    bool ok = serve(c);
-    stop_workers();
+    int listener;
+    bool ok =
+        portal_open(c, false) && http_listen(c, &listener) && serve_until_stopped(c, listener, NULL, announce_ready);
 
     struct ctx last = {.db = c->db};
     for (const struct feature *const *feature = features; ok && *feature; feature++)

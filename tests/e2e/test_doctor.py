@@ -219,8 +219,13 @@ def slurm_without(sandbox, file, key):
 )
 def test_the_doctor_finds_what_slurms_config_lacks(sandbox, file, key, word, advice):
     with slurm_without(sandbox, file, key):
-        assert advice in sandbox.run("gatehouse", "doctor", word, check=False).stdout
-    sandbox.run("gatehouse", "doctor", word)
+        done = sandbox.run("gatehouse", "doctor", word, check=False)
+    assert advice in done.stdout
+    if key == "PrivateData":  # a site may choose that
+        assert done.returncode == 0 and done.stdout.startswith("warning ") and "Anyone can see other" in done.stdout
+    else:
+        assert done.returncode == 1 and done.stdout.startswith("FAILED ")
+    assert sandbox.run("gatehouse", "doctor", word).startswith("ok ")
 
 
 @pytest.mark.slow

@@ -183,6 +183,18 @@ def test_a_revocation_does_not_wait_behind_an_addition_that_waits_on_slurm(sandb
         wait_for(lambda: not person.can_log_in(key), timeout=5)
 
 
+def test_a_key_with_an_expiry_has_a_line_that_openssh_before_9_1_can_read(sandbox, admin, person, key):
+    """That one refuses the Z, and reads a time in its own zone."""
+    person.api.post("/keys", 201, key=key.public, expires_at="2099-01-02T03:04:05Z")
+    wait_for(lambda: person.can_log_in(key))
+    file = f"/data/.keys/{person.name}"
+    options = [line.split()[0] for line in sandbox.run("cat", file).splitlines()]
+    assert options == ['expiry-time="20990102030405Z"', 'expiry-time="20990101150405"']
+    assert person.name not in str(check_drift(admin))
+    sandbox.run("sed", "-i", '1s/Z"/?"/', file)
+    assert person.can_log_in(key)
+
+
 def test_logins_go_on_and_expiry_holds_while_the_portal_is_stopped(sandbox, person, new_key):
     lasting, brief = new_key(), new_key()
     soon = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=6)

@@ -6,7 +6,8 @@ import re
 import shutil
 
 import pytest
-from harness.fresh_site import booted, checked, code_of, prepare_layer
+from harness import packages
+from harness.fresh_site import booted, checked, code_in, code_of, prepare_layer
 from harness.sandbox import PROJECT
 from harness.waiting import wait_for
 
@@ -14,17 +15,20 @@ pytestmark = pytest.mark.slow
 
 SLURM = {"bookworm": "22.05", "trixie": "24.11"}
 INSTALLING, OPERATING = code_of("install.md"), code_of("operating.md")
-BUILD, INSTALL, WITHOUT_PACKAGE = (
-    INSTALLING.pop(title) for title in ["Build the package", "Install the package", "Or install without a package"]
+BUILD, INSTALL, _, WITHOUT_PACKAGE = (
+    INSTALLING.pop(title)
+    for title in ["Build the packages", "On Debian or Ubuntu", "On Rocky, Alma or RHEL", "Or without a package"]
 )
+RELEASED = "d9e0f68"
 # A booted site has no network, so what it will install is downloaded first.
-DOWNLOAD = "apt-get update -qq; apt-get install -qq --download-only nginx caddy mandoc"
+DOWNLOAD = "apt-get update -qq; apt-get install -qq --download-only nginx caddy mandoc rpm"
 WAYS = [("bookworm", "package"), ("trixie", "package"), ("bookworm", "clone"), ("trixie", "clone")]
 
 
 @pytest.fixture(scope="module")
 def package():
-    return PROJECT / checked(["bash", "-euc", BUILD], cwd=PROJECT).splitlines()[-1]
+    assert BUILD == "scripts/package\n"
+    return packages.package("gatehouse", ".deb")
 
 
 @pytest.fixture(scope="module", params=WAYS, ids="-".join)
@@ -68,7 +72,10 @@ def site(way, tmp_path_factory):
         site.printed, site.failures = {}, []
         for title, code in INSTALLING.items():
             try:
-                site.printed[title] = site.run(re.sub(r"/usr(?=/\w+/gatehouse)", site.prefix, code))
+                site.printed[title] = site.run(code)
+                if title == "2. Set it up":
+                    site.run("apt-get install -y nginx curl")
+                    site.run("\n".join(re.findall(r"(?m)^    (\S.*)", site.printed[title].split("The doctor")[0])))
             except AssertionError as failure:  # the later steps may show more
                 site.failures.append(f"{title}: {failure}")
                 print(site.failures[-1], site.run("journalctl -n 30 -u 'gatehouse*' -u slurmrestd"))
@@ -88,8 +95,32 @@ def api(site, person, path, **body):
 
 def test_the_page_leads_to_a_first_job(site):
     assert not site.failures
-    assert "Hello from alice" in site.printed["9. The first job"]
-    assert site.printed["8. Check"].count("ok  ") > 12
+    assert "Hello from alice" in site.printed["3. The first job"]
+    assert site.printed["2. Set it up"].count("ok  ") > 12
+
+
+def test_setup_is_safe_to_run_again_and_changes_only_what_it_is_told_to(site):
+    def state():
+        return site.run("cat /etc/gatehouse/*; systemctl show -P MainPID gatehouse; sacctmgr -nP show assoc")
+
+    before = state()
+    assert "Everything is set up already." in site.run("gatehouse setup")
+    assert "set [accounts] last_id = 90000" in site.run("gatehouse setup --last-id 90000 --dry-run")
+    for options, words in {
+        "--last-id 90000": "nothing was done",
+        "--yes --last-id 5": "range of whole numbers",
+        "--yes --url cluster.example.org": "--url must be",
+        "--yes --homes data": "absolute path",
+        "--yes --quota sample": "no kind of quota",
+        "--yes --colour red": "no option --colour",
+        "--yes --jwt-key /nonexistent": "is not on this machine",
+    }.items():
+        assert words in site.run(f"! gatehouse setup {options}")
+    assert state() == before
+
+    config = site.run("cat /etc/gatehouse/agent.conf")
+    site.run("gatehouse setup --yes --last-id=90000")
+    assert site.run("cat /etc/gatehouse/agent.conf") == config.replace("last_id = 99999", "last_id = 90000") != config
 
 
 def test_a_registered_key_opens_ssh(site):
@@ -141,7 +172,7 @@ def test_the_units_verify_and_confine(site):
 def test_the_man_pages_are_well_formed(site):
     site.run("apt-get install -y mandoc")
     pages = site.run(f"ls {site.prefix}/share/man/man?/gatehouse*").split()
-    assert len(pages) == 4
+    assert len(pages) == 6
     for page in pages:
         complaints = site.run(f"zcat -f {page} | mandoc -T lint -W warning || true").splitlines()
         assert [line for line in complaints if "missing date" not in line] == []
@@ -205,6 +236,23 @@ def test_installing_again_after_a_removal_brings_back_the_units_that_were_enable
     assert states_after_installing_again() == [on, on, off]
 
 
+def test_the_rpm_installs_upgrades_and_is_removed_in_the_same_way(site):
+    if not site.has_package:
+        pytest.skip("there is no package")
+    shutil.copy(packages.package("gatehouse", ".rpm"), site.files / "srv/gatehouse.rpm")
+    configs, pid = site.run("cat /etc/gatehouse/*.conf"), "systemctl show -P MainPID gatehouse"
+    # rpm knows nothing of the libraries that dpkg has installed.
+    site.run("apt-get install -y rpm; dpkg --remove gatehouse; rpm --install --nodeps /srv/gatehouse.rpm")
+    site.run("rpm --verify --nodeps gatehouse; systemctl is-active gatehouse; gatehouse doctor")
+    before = site.run(pid)
+    site.run("rpm --reinstall --nodeps /srv/gatehouse.rpm; systemctl is-enabled gatehouse")
+    assert site.run(pid) not in (before, "0")
+    assert api(site, "alice", "/jobs")["items"]
+    site.run("rpm --erase gatehouse; test ! -e /usr/lib/gatehouse; test -s /var/lib/gatehouse/gatehouse.db")
+    assert not site.is_true("pgrep -f bin/gatehous[e]") and site.run("cat /etc/gatehouse/*.conf") == configs
+    site.run("dpkg -i /srv/gatehouse/dist/*.deb")
+
+
 def test_an_upgrade_restarts_and_a_purge_keeps_the_data(site):
     if not site.has_package:
         pytest.skip("there is no package")
@@ -215,3 +263,47 @@ def test_an_upgrade_restarts_and_a_purge_keeps_the_data(site):
     site.run("dpkg --purge gatehouse; test -s /var/lib/gatehouse/gatehouse.db; test -d /var/lib/gatehouse-agent/users")
     assert not site.is_true("pgrep -f bin/gatehous[e]")
     assert not site.is_true("test -e /var/lib/gatehouse-enabled-units")
+
+
+def test_each_small_package_works_alone_and_gives_way_to_the_whole(site):
+    """It follows the purge."""
+    if not site.has_package:
+        pytest.skip("there is no package")
+    for name in ("gatehouse-mail", "gatehouse-logins", "gatehouse-quota"):
+        shutil.copy(packages.package(name, ".deb"), site.files / f"srv/{name}.deb")
+        site.run(f"dpkg -i /srv/{name}.deb; test ! -e /usr/bin/gatehouse; ! ldd /usr/bin/{name} | grep 'not found'")
+    site.run("systemctl start gatehouse-logins@data-.keys; systemctl is-active gatehouse-logins@data-.keys")
+    site.run("printf '[portal]\\nurl = https://cluster.example.org\\n' >>/etc/gatehouse/mail.conf")
+    site.run("systemctl start gatehouse-mail.service; test ! -e /etc/gatehouse/agent.conf")
+    site.run("apt-get install -y /srv/gatehouse/dist/*.deb; dpkg --purge gatehouse-mail")
+    site.run("grep ^url /etc/gatehouse/mail.conf; test -x /usr/bin/gatehouse-mail")
+
+
+def test_the_released_package_upgrades_with_its_data_and_configs_whole(package, tmp_path):
+    source = tmp_path / "source"
+    source.mkdir()
+    checked(["bash", "-euc", f"git -C {PROJECT} archive {RELEASED} | tar x; scripts/package"], cwd=source)
+    (old,) = source.glob("dist/*.deb")
+    layer = prepare_layer(
+        "bookworm", "released", RELEASED, f"{DOWNLOAD} ./*.deb; rm ./*.deb", lambda to: shutil.copy(old, to)
+    )
+    with booted("bookworm", layer, tmp_path) as site:
+        site.run("/opt/gatehouse/cluster 22.05")
+        shutil.copytree(source / "dist", site.files / "root/dist")
+        for title, code in code_in(source / "docs/install.md").items():
+            if title not in ("Build the package", "Or install without a package"):
+                site.run(code)
+        site.tokens = {name: site.run(f"gatehouse token create {name}") for name in ("admin", "alice")}
+
+        def state():
+            jobs = [(job["id"], job["state"]) for job in api(site, "alice", "/jobs")["items"]]
+            people = [(each["username"], each["state"]) for each in api(site, "admin", "/users")["items"]]
+            return site.run("cat /etc/gatehouse/*; systemctl is-enabled gatehouse gatehouse-agent"), jobs, people
+
+        before, version = state(), site.run("gatehouse --version")
+        shutil.copy(package, site.files / "root/new.deb")
+        site.run("apt-get install -y ./new.deb; gatehouse doctor")
+        assert site.run("gatehouse --version") != version and state() == before and before[1]
+        assert "Everything is set up already." in site.run("gatehouse setup")
+        job = api(site, "alice", "/jobs", script="#!/bin/bash\ntrue")["id"]
+        wait_for(lambda: api(site, "alice", f"/jobs/{job}")["state"] == "COMPLETED")

@@ -120,22 +120,43 @@ bool verb_health_accounting(struct ctx *c, struct call *call)
     return as_operator(c, call, look_at_accounting);
 }
 
-static bool keeps_private(struct ctx *c, const struct slurm *slurm, enum slurm_daemon daemon)
+static const struct exposure {
+    enum slurm_daemon daemon;
+    const char *word, *text;
+} exposures[] = {
+    {SLURM_CONTROLLER, "jobs", "Anyone can see other groups' jobs, with their names, folders and commands, in squeue."},
+    {SLURM_CONTROLLER, "usage", "Anyone can see other groups' usage in sshare."},
+    {SLURM_DATABASE, "jobs", "Anyone can see other groups' past jobs in sacct."},
+    {SLURM_DATABASE, "usage", "Anyone can see other groups' usage in sreport."},
+};
+
+static bool list_exposed(struct ctx *c, const struct slurm *slurm, enum slurm_daemon daemon, struct buffer *warning)
 {
+    size_t size_before = warning->size;
     json_t *values;
 
-    return read_config(c, slurm, daemon, &values)
-        && ((slurm_config_has(c, values, "PrivateData", "jobs") && slurm_config_has(c, values, "PrivateData", "usage"))
-            || fail(c, E_UNAVAILABLE,
-                    "Anyone can see other groups' jobs or usage with %s. Set PrivateData=jobs,usage in %s.",
-                    daemon == SLURM_CONTROLLER ? "squeue or sshare" : "sacct or sreport",
-                    daemon == SLURM_CONTROLLER ? "slurm.conf, and run: scontrol reconfigure"
-                                               : "slurmdbd.conf, and restart slurmdbd"));
+    if (!read_config(c, slurm, daemon, &values))
+        return false;
+    for (const struct exposure *exposure = exposures; exposure < exposures + COUNT(exposures); exposure++)
+        if (exposure->daemon == daemon && !slurm_config_has(c, values, "PrivateData", exposure->word))
+            buffer_format(warning, "%s\n", exposure->text);
+    if (warning->size > size_before)
+        buffer_format(warning, "Set PrivateData=jobs,usage in %s, if that is not wanted.\n",
+                      daemon == SLURM_CONTROLLER ? "slurm.conf and run `scontrol reconfigure`"
+                                                 : "slurmdbd.conf and restart slurmdbd");
+    return true;
 }
 
+/* The portal's pages keep groups apart either way. */
 static bool look_at_private_data(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
-    return keeps_private(c, slurm, SLURM_CONTROLLER) && keeps_private(c, slurm, SLURM_DATABASE);
+    struct buffer warning = buffer_new(c);
+
+    if (!list_exposed(c, slurm, SLURM_CONTROLLER, &warning) || !list_exposed(c, slurm, SLURM_DATABASE, &warning))
+        return false;
+    if (warning.size)
+        j_set(call->result, "warning", warning.data);
+    return true;
 }
 
 bool verb_health_private_data(struct ctx *c, struct call *call)

@@ -21,6 +21,6 @@ bool verb_user_end_sessions(struct ctx *c, struct call *call)
     if (!j_bool(call->arguments, "is_blocked") || is_exempt(c, name))
         return unlinkat(folder, name, 0) == 0 || errno == ENOENT
             || fail_errno(c, E_UNAVAILABLE, "The agent cannot remove %s/%s", path, name);
-    return file_replace(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", uid)), 0644)
+    return file_write_whole(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", uid)), 0644)
         && logins_end(c, name, (uid_t)uid);
 }

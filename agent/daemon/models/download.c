@@ -168,8 +168,8 @@ static bool point_main(struct ctx *c, const struct download *d)
     const char *refs = path_join(c, d->live, "refs");
 
     return file_make_folder(c, refs, 0755)
-        && file_replace(c, file_own(c, open(refs, O_RDONLY | O_DIRECTORY | O_CLOEXEC)), "main", bytes_of(d->commit),
-                        0644);
+        && file_write_whole(c, file_own(c, open(refs, O_RDONLY | O_DIRECTORY | O_CLOEXEC)), "main", bytes_of(d->commit),
+                            0644);
 }
 
 /* The client's list of the commit's files stays behind: with it, clients refuse a snapshot that skips any. */

@@ -13,16 +13,23 @@ static size_t receive(char *data, size_t size, size_t count, void *body)
     return sink_into(buffer).write(buffer->c, buffer, (struct bytes){data, size * count}) ? size * count : 0;
 }
 
-static const char *header(CURL *curl, const char *name)
+/* `head` holds that of each redirect too, and only the last counts. */
+static const char *header(struct ctx *c, const char *head, const char *name)
 {
-    struct curl_header *found;
+    const char *value = "", *start = CONCAT(c, name, ":");
 
-    return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) == CURLHE_OK ? found->value : "";
+    for (char **line = text_split(c, head, '\n'); *line; line++) {
+        if (text_starts(*line, "HTTP/"))
+            value = "";
+        else if (strncasecmp(*line, start, strlen(start)) == 0)
+            value = text_trim(c, *line + strlen(start));
+    }
+    return value;
 }
 
-static bool check_status(struct ctx *c, CURL *curl, struct repo repo)
+static bool check_status(struct ctx *c, CURL *curl, const char *head, struct repo repo)
 {
-    const char *code = header(curl, "X-Error-Code");
+    const char *code = header(c, head, "X-Error-Code");
     long status = 0;
 
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
@@ -30,7 +37,7 @@ static bool check_status(struct ctx *c, CURL *curl, struct repo repo)
         return fail(c, E_NOT_FOUND, "%s has no such revision.", repo.name);
     if (text_equal(code, "GatedRepo"))
         return fail(c, E_CONFLICT, "%s is gated, and the site's Hub account has not been let in.", repo.name);
-    if (status == 401 && strstr(header(curl, "X-Error-Message"), "Invalid credentials"))
+    if (status == 401 && strstr(header(c, head, "X-Error-Message"), "Invalid credentials"))
         return fail(c, E_UNAVAILABLE, REFUSED_TOKEN, models_config.token_file);
     /* The Hub answers alike for what is missing and for what is hidden. */
     if (status == 401 || status == 403 || status == 404)
@@ -42,9 +49,9 @@ static bool check_status(struct ctx *c, CURL *curl, struct repo repo)
 }
 
 /* The address of a list's next page, or NULL. Only the Hub itself may be sent the token. */
-static const char *next_page(struct ctx *c, CURL *curl)
+static const char *next_page(struct ctx *c, const char *head)
 {
-    const char *link = header(curl, "Link");
+    const char *link = header(c, head, "Link");
 
     return strstr(link, "rel=\"next\"") && text_starts(link, text_format(c, "<%s/", models_config.endpoint))
              ? text_from(c, link + 1, strcspn(link + 1, ">"))
@@ -56,12 +63,14 @@ static const char *next_page(struct ctx *c, CURL *curl)
 static bool get(struct ctx *c, const struct hub_work *work, const char **url, json_t **value)
 {
     CURL *curl = fetch_handle(c);
-    struct buffer body = buffer_new(c);
+    struct buffer head = buffer_new(c), body = buffer_new(c);
     struct curl_slist *headers =
         work->token ? curl_slist_append(NULL, text_format(c, "Authorization: Bearer %s", work->token)) : NULL;
 
     curl_easy_setopt(curl, CURLOPT_URL, *url);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    fetch_only_http(curl);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &head);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)MAX_REDIRECTS);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
@@ -72,8 +81,8 @@ static bool get(struct ctx *c, const struct hub_work *work, const char **url, js
     curl_slist_free_all(headers);
     if (result != CURLE_OK)
         return fail(c, E_UNAVAILABLE, "The Hub cannot be reached: %s.", curl_easy_strerror(result));
-    *url = next_page(c, curl);
-    return check_status(c, curl, work->repo)
+    *url = next_page(c, head.data);
+    return check_status(c, curl, head.data, work->repo)
         && (j_parse(c, buffer_bytes(&body), value)
             || (recover(c).code && fail(c, E_UNAVAILABLE, "The Hub's answer is not JSON.")));
 }

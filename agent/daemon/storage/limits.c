@@ -204,7 +204,7 @@ static bool strike_off(struct ctx *c, const struct space *space)
     return record_lock(c, "adopt") && read_list(c, space, &is_listed, &others)
         && (!is_listed
             || (open_root_folder(c, config.state_folder, &state)
-                && file_replace(c, state, "adopt", buffer_bytes(&others), 0600)));
+                && file_write_whole(c, state, "adopt", buffer_bytes(&others), 0600)));
 }
 
 bool space_offer(struct ctx *c, const struct space *space)
@@ -216,7 +216,7 @@ bool space_offer(struct ctx *c, const struct space *space)
         return false;
     buffer_format(&paths, "%s\n", space->path);
     return open_root_folder(c, config.state_folder, &state)
-        && file_replace(c, state, "adopt", buffer_bytes(&paths), 0600);
+        && file_write_whole(c, state, "adopt", buffer_bytes(&paths), 0600);
 }
 
 /* Two directories in one project would share one limit. Each file system has numbers of its own. */

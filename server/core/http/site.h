@@ -10,6 +10,7 @@ extern struct site {
     const char *listen, *trusted_proxies;
     int64_t max_connections;
     int64_t idle_seconds, lifetime_seconds, recent_seconds; /* of a session */
+    const char *trial_pages; /* in `gatehouse try`: the patterns of the only routes, with spaces between them */
 } site;
 
 extern const struct setting site_settings[];

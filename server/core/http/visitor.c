@@ -85,8 +85,15 @@ static bool check_scope(struct ctx *c, const struct request *r, const struct sco
     return fail(c, E_FORBIDDEN, "This token lacks the scope \"%s\".", scope->name);
 }
 
+static bool is_offered(const struct route *route)
+{
+    return !site.trial_pages || (route->method == GET && text_has_word(site.trial_pages, route->pattern));
+}
+
 bool visitor_may_open(const struct request *r, const struct route *route)
 {
+    if (!is_offered(route))
+        return false;
     return route->permission == PUBLIC || (route->permission == APPLICANT && r->c->actor.id)
         || (route->permission == SIGNED_IN && r->visitor->is_active) || r->c->actor.is_admin;
 }
@@ -95,6 +102,12 @@ static bool check_permission(struct ctx *c, const struct request *r, const struc
 {
     if (visitor_may_open(r, route))
         return true;
+    if (!is_offered(route) && (c->actor.id || !r->is_api))
+        return fail(
+            c, E_FORBIDDEN, "%s",
+            c->actor.id
+                ? "This trial only reads jobs, the cluster, fair-share and usage. An installed portal does the rest."
+                : "This is someone's trial. If it is yours, open the link that `gatehouse try` printed. For a new link, start it again.");
     if (!c->actor.id)
         return fail(c, E_UNAUTHENTICATED,
                     r->is_api ? "Send an API token, as \"Authorization: Bearer TOKEN\"."

@@ -1,5 +1,6 @@
 #include "server/core/mirror/jobs.h"
 
+#include "server/core/http/site.h"
 #include "server/core/mirror/job_fields.h"
 #include "slurm/hostlist.h"
 #include "slurm/log_path.h"
@@ -69,6 +70,7 @@ static bool read_details(struct ctx *c, struct job *job)
     if (!found.count)
         return fail(c, E_NOT_FOUND, NO_SUCH_JOB);
     job->details = found.items;
+    job->details->may_cancel = job->details->may_cancel && !site.trial_pages;
     job->details->nodes = hostlist_expand(c, job->details->hostlist);
     return true;
 }

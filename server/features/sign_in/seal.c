@@ -34,7 +34,7 @@ static bool read_or_make_key(struct ctx *c, const unsigned char **key)
         return true;
     int folder = file_own(c, open(portal.data_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     return recover_from(c, E_NOT_FOUND)
-        && file_replace(c, folder, KEY_FILE, bytes_of(CONCAT(c, secret_new(c), "\n")), 0600) && read_key(c, key);
+        && file_write_whole(c, folder, KEY_FILE, bytes_of(CONCAT(c, secret_new(c), "\n")), 0600) && read_key(c, key);
 }
 
 bool seal_secret(struct ctx *c, const char *secret, const char **sealed)

@@ -16,8 +16,12 @@ ENVIRONMENT = ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"
 
 
 def code_of(page):
+    return code_in(PROJECT / "docs" / page)
+
+
+def code_in(page):
     """The page's shell code, by the heading that it stands under."""
-    sections = re.findall(r"(?ms)^##+ (.*?)$(.*?)(?=^##+ |\Z)", (PROJECT / "docs" / page).read_text())
+    sections = re.findall(r"(?ms)^##+ (.*?)$(.*?)(?=^##+ |\Z)", page.read_text())
     code = {title: "".join(re.findall(r"(?ms)^```sh\n(.*?)^```$", text)) for title, text in sections}
     return {title: lines for title, lines in code.items() if lines}
 
