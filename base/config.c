@@ -148,8 +148,10 @@ static bool read_lines(struct ctx *c, const char *path, char ***lines)
 
     if (!file_read(c, AT_FDCWD, path, 1 << 20, &file))
         return false;
-    if (!text_decode_file(c, file, &text))
-        return reword(c, "%s: %s", path, c->error.message);
+    if (!text_decode_file(c, file, &text)) {
+        reword(c, "%s: %s", path, c->error.message);
+        return false;
+    }
     *lines = text_split(c, text_unix_lines(c, text), '\n');
     return true;
 }

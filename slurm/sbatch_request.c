@@ -360,6 +360,7 @@ bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sb
                     json_t **request)
 {
     json_t *components = j_array(c), *fields;
+    bool has_parts = job->next;
     size_t i;
 
     for (const struct sbatch_job *component = job; component; component = component->next) {
@@ -367,12 +368,12 @@ bool sbatch_request(struct ctx *c, const struct sbatch_job *job, const struct sb
         if (!describe_component(c, component, shell, version, fields))
             return false;
     }
-    json_array_foreach (job->next ? components : NULL, i, fields)
+    json_array_foreach (has_parts ? components : NULL, i, fields)
         sbatch_number_variables(c, j_get(fields, "environment"), i,
                                 j_get(json_array_get(components, 0), "environment"));
     json_array_foreach (version == OPTIONS_VERSION ? NULL : components, i, fields)
         j_set(fields, "environment", assignments(c, j_get(fields, "environment")));
-    *request = OBJECT(c, {job->next ? "jobs" : "job", J(job->next ? components : json_array_get(components, 0))});
+    *request = OBJECT(c, {has_parts ? "jobs" : "job", J(has_parts ? components : json_array_get(components, 0))});
     /* Until Slurm 23.11.5 the script had to stand beside the job. */
     j_set(version <= 40 ? *request : json_array_get(components, 0), "script", job->script);
     return true;

@@ -57,7 +57,7 @@ static void values_are_bound_by_name_in_any_order(void **state)
 
     open_notes();
     assert_true(db_one(c, "SELECT :name || :limit || :person_id || :team_id",
-                       IN(team.id, person->id, NAMED(limit, 3 * 3), j_text(row, "name")), OUT(&found)));
+                       IN(team.id, person->id, NAMED(limit, INT64_C(3) * 3), j_text(row, "name")), OUT(&found)));
     assert_string_equal(found, "kim921");
     assert_refused(db_run(c, "SELECT :am_id", IN(team.id)), "do not match");
 }
