@@ -5,6 +5,7 @@ import subprocess
 import textwrap
 
 import pytest
+from harness.directory import check_drift
 from harness.mailbox import text_of
 from harness.ssh import fingerprint_of
 from harness.waiting import wait_for
