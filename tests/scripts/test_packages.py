@@ -32,7 +32,12 @@ def faults_of(file, carried):
             family, number = re.fullmatch(r"(.*?)_?([\d._]*)", version).groups()
             if family not in NEWEST or tuple(map(int, re.findall(r"\d+", number))) > NEWEST[family]:
                 faults.add(version)
-    return faults | set(filter(SINCE_CURL_7_76.match, checked(["nm", "--dynamic", "--undefined-only", file]).split()))
+    return faults | set(
+        filter(
+            SINCE_CURL_7_76.match,
+            checked(["nm", "--dynamic", "--undefined-only", "--without-symbol-versions", file]).split(),
+        )
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)
