@@ -2,6 +2,7 @@
 #include "agent/daemon/storage/sharing.h"
 #include "agent/daemon/storage/work.h"
 #include "agent/daemon/verbs.h"
+#include "base/names.h"
 
 static bool on_space(struct ctx *c, struct call *call, const struct volume *volume, const char *lane, volume_work *work)
 {
@@ -59,9 +60,12 @@ bool verb_folder_ensure(struct ctx *c, struct call *call)
     struct space space;
     const char *name;
 
+    if (!call_name(c, call, "name", &name) || !space_named(c, &folders, name, &space))
+        return false;
+    if (!space.dir.project && !name_is_valid(name)) /* an adopted one keeps the name that the site gave it */
+        return refuse(c, "a new folder's name must be " NAME_RULE ".");
     /* The directory is asked outside the volume's child, whose silence would pass for a hung file system. */
-    return call_name(c, call, "name", &name) && space_named(c, &folders, name, &space)
-        && sharing_prepare(c, call, &space) && volume_run(c, call, &folders, "change", folder_ensure, &space);
+    return sharing_prepare(c, call, &space) && volume_run(c, call, &folders, "change", folder_ensure, &space);
 }
 
 bool verb_folder_apply_acls(struct ctx *c, struct call *call)

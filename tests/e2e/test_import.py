@@ -148,7 +148,8 @@ def test_an_import_adopts_who_is_there_and_changes_nothing_outside_the_portal(sa
 
     assert not drift_of(admin, site.bare) and not directory.values(f"(cn={site.bare})", "cn")
     member = sandbox.person(site.member)
-    assert member.api.await_state(f"/jobs/{member.api.submit('true', f'-A {site.bare}')}", "COMPLETED")
+    job = member.api.submit("true", f"-A {site.bare}", "--chdir=/tmp", "--output=/dev/null")  # they have no home
+    assert member.api.await_state(f"/jobs/{job}", "COMPLETED")["group"] == site.bare
 
 
 def plan_with_user(sandbox, name, *options):
