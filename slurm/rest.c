@@ -118,7 +118,7 @@ static bool read_reply(struct ctx *c, int status, struct bytes body, json_t **re
     *reply = status == 304 ? j_object(c) : parse(c, body);
     if (!*reply && status == 404)
         return fail(c, E_MALFORMED, "slurmrestd does not speak this version of its API.");
-    if (!*reply && status == 401)
+    if ((!*reply && status == 401) || status == 511)
         return slurm_fail(c, SLURM_AUTHENTICATION_FAILED, "");
     if (!*reply)
         return fail(c, status == 400 ? E_INVALID : E_UNCERTAIN, "slurmrestd answered %d: %.200s", status, body.data);

@@ -66,7 +66,7 @@ static bool list_settings(struct ctx *c, char **arguments)
 }
 
 static const struct command commands[] = {
-    {"try", "[--slurmrestd URL] [--listen ADDRESS[:PORT]]",
+    {"try", "--slurmrestd URL [--listen ADDRESS[:PORT]]",
      "Shows your cluster as your token in SLURM_JWT sees it. It needs no root and changes nothing.", -1, command_try,
      .is_standalone = true},
     {"setup", "[OPTION...]",

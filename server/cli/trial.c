@@ -58,7 +58,11 @@ static bool read_options(struct ctx *c, char **arguments, const char **url, cons
             return fail(c, E_INVALID, "%s needs a value.", *arguments);
         *(text_equal(*arguments, "--listen") ? place : url) = arguments[1];
     }
-    return true;
+    /* There is no default, since on a login node anyone could be listening there for tokens. */
+    return *url
+        || fail(
+            c, E_INVALID,
+            "Give --slurmrestd the address of your site's slurmrestd, such as http://HOST:6820 or unix:/PATH. Your admin knows it.");
 }
 
 /* Without a port, the kernel picks a free one. `*place` becomes where it listens. */
@@ -169,7 +173,7 @@ static void greet(void)
 
 bool command_try(struct ctx *c, char **arguments)
 {
-    const char *url = "http://127.0.0.1:6820", *place = "127.0.0.1";
+    const char *url = NULL, *place = "127.0.0.1";
     const struct slurm *slurm;
     int listener, port = 0;
 

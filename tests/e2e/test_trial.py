@@ -64,16 +64,16 @@ def test_from_the_archive_to_ones_own_jobs_with_only_reads(sandbox, person, alic
         with trying(person, "./gatehouse-*/bin/gatehouse", prepare="tar xf /sandbox/gatehouse.tar.gz") as trial:
             wait_for(lambda: ids(trial, all=1) == [held, running, ended], what=lambda: ids(trial, all=1))
             print(f"From the archive to the jobs: {time.monotonic() - started_at:.1f} s")
-            assert f'href="/jobs/{running}"' in signed_in(trial).get("/jobs").text
+            browser = signed_in(trial)
+            assert f'href="/jobs/{running}"' in browser.get("/jobs").text
             await_explanation(trial, held, person.api.get(f"/jobs/{held}")["explanation"])
             trial.api.get(f"/jobs/{hidden}", 404)
             wait_for(lambda: trial.api.get("/cluster")["gpus"] == person.api.get("/cluster")["gpus"])
             wait_for(lambda: trial.api.get("/usage")["gpu_hours"] > 0)
             standing = f"/fairshare/groups/{person.group}"
-            wait_for(
-                lambda: trial.api.request("GET", standing).json().get("shares") == 100,
-                what=lambda: trial.api.get(standing),
-            )
+            members = wait_for(lambda: trial.api.get(standing)["members"])
+            assert [(each["username"], each["shares"]) for each in members] == [(person.name, 1)]
+            assert "Slurm has shown your token no figures" in browser.get(standing).text
             assert re.search(r"ssh -N -L (\d+):127.0.0.1:\1 " + person.name, trial.said)
         calls = log.read_bytes()[start:].decode()
     assert f"user_name {person.name} " in calls or sandbox.info["slurm"] == "22.05"
@@ -113,6 +113,9 @@ def test_other_users_of_the_machine_cannot_get_in(sandbox, person, alice):
         assert stranger.get("/jobs").status_code == 403 and "open the link" in stranger.get("/").text
         assert stranger.get("/trial?token=guess").status_code == 404
         Api(trial.url).get("/jobs", 401)
+        fetch = ["python3", "-c", "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).status)"]
+        assert "Connection" in alice.run(*fetch, trial.link, check=False).stderr.replace("Disconnected", "Connection")
+        assert person.run(*fetch, f"{trial.url}/healthz") == "200"
         signed_in(trial)
         assert stranger.get(trial.link).status_code == 404
         assert sandbox.run("sh", "-c", "stat -c %a /tmp/gatehouse-try-*") == "700"
@@ -128,6 +131,23 @@ def test_a_place_in_the_queue_is_not_told_from_a_part_of_it(sandbox, person, ali
         wait_for(lambda: person.api.get(f"/jobs/{last}")["jobs_ahead"] == 1, 90)
         wait_for(lambda: trial.api.request("GET", f"/jobs/{last}").json().get("reason") == "Priority")
         assert trial.api.get(f"/jobs/{last}")["jobs_ahead"] is None
+
+
+def test_an_operators_token_shows_every_group(sandbox, person, alice, open_page):
+    sandbox.run("sacctmgr", "-i", "modify", "user", person.name, "set", "adminlevel=operator")
+    with cancelling(sandbox, alice), trying(person) as trial:
+        job = sbatch(alice, "true", "--hold")
+        wait_for(lambda: job in ids(trial, all=1))
+        wait_for(
+            lambda: (
+                trial.api.get("/fairshare/groups/vision")["shares"]
+                == alice.api.get("/fairshare/groups/vision")["shares"]
+            )
+        )
+        page = open_page()
+        page.goto(trial.link)
+        page.get_by_role("link", name="Everyone").click()
+        page.get_by_text(f"{job} · alice").wait_for()
 
 
 def test_a_token_that_expires_meanwhile_is_named_on_the_page(sandbox, person):

@@ -118,7 +118,9 @@ def test_setup_is_safe_to_run_again_and_changes_only_what_it_is_told_to(site):
         assert words in site.run(f"! gatehouse setup {options}")
     assert state() == before
 
+    site.run("printf '\\n[slurm]\\nprograms =' >>/etc/gatehouse/agent.conf; gatehouse setup --yes --slurm /bin")
     config = site.run("cat /etc/gatehouse/agent.conf")
+    assert config.endswith("\n[slurm]\nprograms = /bin")
     site.run("gatehouse setup --yes --last-id=90000")
     assert site.run("cat /etc/gatehouse/agent.conf") == config.replace("last_id = 99999", "last_id = 90000") != config
 
@@ -227,13 +229,18 @@ def test_installing_again_after_a_removal_brings_back_the_units_that_were_enable
         site.run("dpkg -i /srv/gatehouse/dist/*.deb; test ! -e /var/lib/gatehouse-enabled-units")
         return [
             site.run(f"systemctl is-enabled {unit} || true; systemctl is-active {unit} || true").split()
-            for unit in ["gatehouse.service", "gatehouse-agent.service", "gatehouse-mail.timer"]
+            for unit in [
+                "gatehouse.service",
+                "gatehouse-agent.service",
+                "gatehouse-logins@data-.keys",
+                "gatehouse-mail.timer",
+            ]
         ]
 
     on, off = ["enabled", "active"], ["disabled", "inactive"]
-    assert states_after_installing_again() == [on, on, on]
+    assert states_after_installing_again() == [on, on, on, on]
     site.run("systemctl disable --now gatehouse-mail.timer")
-    assert states_after_installing_again() == [on, on, off]
+    assert states_after_installing_again() == [on, on, on, off]
 
 
 def test_the_rpm_installs_upgrades_and_is_removed_in_the_same_way(site):
@@ -272,11 +279,12 @@ def test_each_small_package_works_alone_and_gives_way_to_the_whole(site):
     for name in ("gatehouse-mail", "gatehouse-logins", "gatehouse-quota"):
         shutil.copy(packages.package(name, ".deb"), site.files / f"srv/{name}.deb")
         site.run(f"dpkg -i /srv/{name}.deb; test ! -e /usr/bin/gatehouse; ! ldd /usr/bin/{name} | grep 'not found'")
-    site.run("systemctl start gatehouse-logins@data-.keys; systemctl is-active gatehouse-logins@data-.keys")
+    site.run("systemctl enable --now gatehouse-logins@data-.keys gatehouse-mail.timer")
     site.run("printf '[portal]\\nurl = https://cluster.example.org\\n' >>/etc/gatehouse/mail.conf")
     site.run("systemctl start gatehouse-mail.service; test ! -e /etc/gatehouse/agent.conf")
     site.run("apt-get install -y /srv/gatehouse/dist/*.deb; dpkg --purge gatehouse-mail")
     site.run("grep ^url /etc/gatehouse/mail.conf; test -x /usr/bin/gatehouse-mail")
+    site.run("systemctl is-active gatehouse-logins@data-.keys; systemctl is-active gatehouse-mail.timer")
 
 
 def test_the_released_package_upgrades_with_its_data_and_configs_whole(package, tmp_path):

@@ -201,7 +201,9 @@ static void on_connection(h2o_socket_t *listener, const char *error)
     h2o_socket_t *socket;
 
     for (int i = 0; !error && i < ACCEPTS_PER_TURN && (socket = h2o_evloop_socket_accept(listener)); i++) {
-        if (connections >= site.max_connections) {
+        /* A browser sends a trial's cookie to every port on loopback, so another user might come by it. */
+        if (connections >= site.max_connections
+            || (site.trial_pages && is_from_another_user(h2o_socket_get_fd(socket)))) {
             h2o_socket_close(socket);
             continue;
         }

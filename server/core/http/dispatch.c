@@ -6,6 +6,7 @@
 #include "server/core/http/once.h"
 #include "server/core/http/reply.h"
 #include "server/core/http/router.h"
+#include "server/core/http/site.h"
 #include "server/core/http/traffic.h"
 #include "server/core/http/visitor.h"
 
@@ -15,7 +16,7 @@ static bool admit(struct ctx *c, struct request *r)
 
     if (x->memory.error.code)
         return fail(c, x->memory.error.code, "%s", x->memory.error.message);
-    if (x->route && x->route->is_webhook) {
+    if (x->route && x->route->is_webhook && !site.trial_pages) {
         r->is_api = true; /* it is answered in JSON */
         /* Its sender signs the body, not the query. */
         return fields_read(c, "", exchange_header(x, "content-type"), x->body, text_starts(x->body.data, "{"),

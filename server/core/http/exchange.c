@@ -35,6 +35,8 @@ void exchange_reply(struct exchange *x, int status, const char *content_type, st
 
 static const char *cookie_prefix(struct exchange *x, const char *name)
 {
+    if (site.trial_pages) /* a browser keeps one set of cookies for all ports, and so for all trials */
+        return text_format(&x->memory, "gatehouse_%s_%s=", strrchr(site.listen, ':') + 1, name);
     return text_format(&x->memory, "%sgatehouse_%s=", site_is_https() ? "__Host-" : "", name);
 }
 

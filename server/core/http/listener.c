@@ -2,10 +2,14 @@
 
 #include "server/core/http/site.h"
 
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { SPARE_DESCRIPTORS = 256, UNREAD_REPLY_MS = 30000 };
 
@@ -49,4 +53,50 @@ bool http_listen(struct ctx *c, int *listener)
     return listen_on(c, site.listen, 0, listener)
         && (setsockopt(*listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){UNREAD_REPLY_MS}, sizeof(int)) == 0
             || fail_errno(c, E_UNAVAILABLE, "Cannot listen on %s", site.listen));
+}
+
+/* The kernel is asked for the socket that has this one's addresses the other way round. */
+bool is_from_another_user(int connection)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } ours = {0}, theirs = {0};
+    struct {
+        struct nlmsghdr head;
+        struct inet_diag_req_v2 body;
+    } question = {{sizeof question, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST},
+                  {.sdiag_protocol = IPPROTO_TCP,
+                   .idiag_states = ~0U,
+                   .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+    struct {
+        struct nlmsghdr head;
+        struct inet_diag_msg body;
+    } answer = {0};
+    struct inet_diag_sockid *id = &question.body.id;
+
+    if (getsockname(connection, &ours.any, &(socklen_t){sizeof ours}) != 0
+        || getpeername(connection, &theirs.any, &(socklen_t){sizeof theirs}) != 0)
+        return false;
+    question.body.sdiag_family = (uint8_t)ours.any.sa_family;
+    id->idiag_sport = theirs.v4.sin_port; /* which both families keep in one place */
+    id->idiag_dport = ours.v4.sin_port;
+    if (ours.any.sa_family == AF_INET6) {
+        memcpy(id->idiag_src, &theirs.v6.sin6_addr, sizeof id->idiag_src);
+        memcpy(id->idiag_dst, &ours.v6.sin6_addr, sizeof id->idiag_dst);
+    } else {
+        id->idiag_src[0] = theirs.v4.sin_addr.s_addr;
+        id->idiag_dst[0] = ours.v4.sin_addr.s_addr;
+    }
+
+    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (kernel < 0)
+        return false;
+
+    bool is_known = send(kernel, &question, sizeof question, 0) > 0
+                 && recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer
+                 && answer.head.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    close(kernel);
+    return is_known && answer.body.idiag_uid != 0 && answer.body.idiag_uid != geteuid();
 }

@@ -85,14 +85,18 @@ static bool check_scope(struct ctx *c, const struct request *r, const struct sco
     return fail(c, E_FORBIDDEN, "This token lacks the scope \"%s\".", scope->name);
 }
 
-static bool is_offered(const struct route *route)
+/* The start page would invite a stranger to apply. */
+static bool is_offered(const struct request *r, const struct route *route)
 {
-    return !site.trial_pages || (route->method == GET && text_has_word(site.trial_pages, route->pattern));
+    if (!site.trial_pages)
+        return true;
+    return route->method == GET && text_has_word(site.trial_pages, route->pattern)
+        && (r->c->actor.id || !text_equal(route->pattern, "/"));
 }
 
 bool visitor_may_open(const struct request *r, const struct route *route)
 {
-    if (!is_offered(route))
+    if (!is_offered(r, route))
         return false;
     return route->permission == PUBLIC || (route->permission == APPLICANT && r->c->actor.id)
         || (route->permission == SIGNED_IN && r->visitor->is_active) || r->c->actor.is_admin;
@@ -102,7 +106,7 @@ static bool check_permission(struct ctx *c, const struct request *r, const struc
 {
     if (visitor_may_open(r, route))
         return true;
-    if (!is_offered(route) && (c->actor.id || !r->is_api))
+    if (!is_offered(r, route) && (c->actor.id || !r->is_api))
         return fail(
             c, E_FORBIDDEN, "%s",
             c->actor.id
