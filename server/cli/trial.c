@@ -14,7 +14,7 @@
 #include "server/core/http/listener.h"
 #include "server/core/http/router.h"
 #include "server/core/http/site.h"
-#include "server/core/mirror/settings.h"
+
 #include "server/core/portal/portal.h"
 
 #include <arpa/inet.h>
@@ -130,6 +130,8 @@ static bool add_user(struct ctx *c, struct person *user, json_t *accounts)
         || !people_set_admin(c, user, true, &has_changed))
         return false;
     json_object_foreach (accounts, account, is_own) {
+        if (site.is_partial && !json_is_true(is_own))
+            continue;
         if (!groups_adopt(c, account, 0, account, &id))
             return false;
         if (json_is_true(is_own) && !groups_add_member(c, id, user->id, "member"))
@@ -182,7 +184,7 @@ bool command_try(struct ctx *c, char **arguments)
         || !listen_on_loopback(c, &place, &port, &listener) || !make_portal(c, place))
         return false;
     site.trial_pages = PAGES;
-    mirror_config.sees_part_of_queue = !trial_sees_every_job(c);
+    site.is_partial = !trial_sees_every_job(c);
     return router_add(c, routes) && admit_user(c, slurm, place, port)
         && serve_until_stopped(c, listener, &mirror_feature, greet);
 }

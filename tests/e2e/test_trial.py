@@ -131,6 +131,7 @@ def test_a_place_in_the_queue_is_not_told_from_a_part_of_it(sandbox, person, ali
         wait_for(lambda: person.api.get(f"/jobs/{last}")["jobs_ahead"] == 1, 90)
         wait_for(lambda: trial.api.request("GET", f"/jobs/{last}").json().get("reason") == "Priority")
         assert trial.api.get(f"/jobs/{last}")["jobs_ahead"] is None
+        assert "Slurm hides other people's jobs" in signed_in(trial).get("/cluster").text
 
 
 def test_an_operators_token_shows_every_group(sandbox, person, alice, open_page):

@@ -186,6 +186,9 @@ def test_a_backup_brings_back_the_database_and_the_agents_record(site):
     assert site.run("stat -c %U:%a /var/backups/gatehouse/gatehouse.db") == "root:600"
     site.run("systemctl stop gatehouse gatehouse-agent; rm -r /var/lib/gatehouse/* /var/lib/gatehouse-agent")
     site.run(OPERATING["Restoring"])
+    with pytest.raises(AssertionError, match="expired or revoked"):  # since the replaced database was lost
+        api(site, "alice", "/jobs")
+    site.tokens = {name: site.run(f"gatehouse token create {name}") for name in site.tokens}
     site.run("gatehouse doctor")
     job = api(site, "alice", "/jobs", script="#!/bin/bash\ntrue")["id"]
     wait_for(lambda: api(site, "alice", f"/jobs/{job}")["state"] == "COMPLETED")

@@ -243,11 +243,12 @@ static json_t *banners(struct request *r)
 static json_t *surroundings(struct request *r, bool has_forms)
 {
     struct ctx *c = r->c;
-    json_t *all = OBJECT(c,
-                         {"site", J(OBJECT(c, {"name", J(site.name)}, {"url", J(site.url)},
-                                           {"assets", J(assets_version())}, {"is_trial", J((bool)site.trial_pages)}))},
-                         {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"query", J(r->x->query)},
-                         {"notice", J(take_notice(r))});
+    json_t *all =
+        OBJECT(c,
+               {"site", J(OBJECT(c, {"name", J(site.name)}, {"url", J(site.url)}, {"assets", J(assets_version())},
+                                 {"is_trial", J((bool)site.trial_pages)}, {"is_partial", J(site.is_partial)}))},
+               {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"query", J(r->x->query)},
+               {"notice", J(take_notice(r))});
 
     /* A refused request may have a cookie that was not sent or not read, which a new one would replace. */
     if (r->visitor->cookie || has_forms)

@@ -11,6 +11,7 @@ extern struct site {
     int64_t max_connections;
     int64_t idle_seconds, lifetime_seconds, recent_seconds; /* of a session */
     const char *trial_pages; /* in `gatehouse try`: the patterns of the only routes, with spaces between them */
+    bool is_partial; /* in a trial: Slurm hides other people's jobs, so a job's place in the queue is not known */
 } site;
 
 extern const struct setting site_settings[];

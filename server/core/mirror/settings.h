@@ -7,7 +7,7 @@ extern struct mirror_config {
     int64_t history_seconds;   /* how far back accounting is read */
     int64_t jobs_kept_seconds; /* 0: for ever */
     int64_t sums_kept_seconds, share_interval_seconds;
-    bool sees_part_of_queue; /* so a job's place in it is not known */
+
     struct {
         const char *url, *authorization, *utilisation_query, *memory_query, *node_label;
         int64_t interval_seconds;

@@ -2,7 +2,7 @@
 
 #include "agent/client.h"
 #include "base/log.h"
-#include "server/core/mirror/settings.h"
+#include "server/core/http/site.h"
 #include "server/core/portal/portal.h"
 #include "slurm/hostlist.h"
 #include "slurm/splitter.h"
@@ -238,7 +238,7 @@ bool mirror_import(struct ctx *c, json_t *arguments, bool is_backfill)
 
 bool mirror_rank(struct ctx *c)
 {
-    if (mirror_config.sees_part_of_queue)
+    if (site.is_partial)
         return true;
     return db_run(c,
                   "UPDATE job SET ahead = line.ahead FROM (SELECT id, sum(task_count) OVER (PARTITION BY partition"
