@@ -57,9 +57,15 @@ become_init() {
     mount -t proc proc "$root/proc"
     mount -t sysfs -o ro sysfs "$root/sys"
     mount --rbind /dev "$root/dev"
+    if [[ -c /dev/fuse ]]; then # the sandbox's own, with the mode that udev gives it on a node
+        mknod -m 666 "$state/mounts/fuse" c 10 229
+        mount --bind "$state/mounts/fuse" "$root/dev/fuse"
+    fi
     mount -t tmpfs tmpfs "$root/dev/shm"
     mount -t tmpfs -o mode=755 tmpfs "$root/run"
-    exec chroot "$root" bash -c 'touch /sandbox/mounted; while :; do sleep 3600 & wait; done' "$0"
+    cd "$root" || exit
+    mount --move . / # inside a mere chroot the kernel allows no user namespace, which Apptainer needs
+    exec chroot . bash -c 'touch /sandbox/mounted; while :; do sleep 3600 & wait; done' "$0"
 }
 
 # start_namespace DEBIAN_ROOT PROGRAMS

@@ -18,6 +18,7 @@ done
 cp -a --parents /usr/lib/python3.* "$root"
 ln -s usr/bin "$root/bin"
 mkdir -p "$root"/{etc,tmp}
+touch "$root"/etc/{passwd,group}
 echo 'the sample image' >"$root/etc/sample-release"
 chmod 755 "$root"
 apptainer --quiet build --force /data/sample.sif "$root"
