@@ -33,7 +33,8 @@ static bool play(struct ctx *step, const char *const *argv, int timeout_seconds,
     for (; *argv; argv++)
         j_push(words, *argv);
     assert_string_equal(j_join(step, words, " "), or_empty(next->command));
-    *output = bytes_of(or_empty(next->output));
+    if (output)
+        *output = bytes_of(or_empty(next->output));
     return !next->error || fail(step, E_UNAVAILABLE, "%s", next->error);
 }
 

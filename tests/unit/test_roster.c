@@ -21,7 +21,7 @@ static void test_a_sheet_reads_the_same_however_it_was_saved(void **state)
     static const char *const files[] = {
         "username,name,email\nzoe,Zo\u00EB Sample,zoe@example.org",
         "\uFEFFUser Name;FULL NAME;E-Mail\r\nzoe;Zo\u00EB Sample;zoe@example.org\r\n",
-        "sep=;\rLogin;Name;Mail\rZOE ; Zo\xEB  Sample ;zoe@example.org\r",
+        "sep=;\rLogin;Name;Mail\rzoe ; Zo\xEB  Sample ;zoe@example.org\r",
         "Sample people, spring\t\t\n\nemail\tuid\tcn\n\t\t\nzoe@example.org\tzoe\tZo\u00EB\u00A0Sample\n\n",
         ",Username,First name,Surname,Email address,\n,\"zoe\",\"Zo\u00EB\",\"Sample\",Zoe <zoe@example.org>,\n",
         "uid,username,name,email\n5001,=\"zoe\",\"Zo\u00EB\nSample\",mailto:zoe@example.org\nuid,username,name,email\n",
@@ -40,6 +40,12 @@ static void test_excels_unicode_text_is_read(void **state)
     for (const char *at = "username\tname\temail\r\nzoe\tZo\xEB Sample\tzoe@example.org\r\n"; *at; at++)
         buffer_add_bytes(&file, (char[]){*at, '\0'}, 2);
     assert_string_equal(read_bytes(buffer_bytes(&file)), ZOE);
+}
+
+static void test_names_that_differ_only_in_case_are_two_people(void **state)
+{
+    assert_string_equal(read_bytes(bytes_of("username,name\nkim,Kim Sample\nKim,Lee Sample\n")),
+                        "kim|Kim Sample| Kim|Lee Sample|");
 }
 
 static void test_quotes_and_missing_values(void **state)
@@ -65,7 +71,7 @@ static void test_what_is_ambiguous_is_refused_with_its_row_and_cause(void **stat
          "Row 2: \"kim@example.org; k@example.org\" holds several"},
         {"username,email\nkim,kim at example.org\n", "Row 2: \"kim at example.org\" is not an email address"},
         {"username,email\n,kim@example.org\n", "Row 2: it has no username"},
-        {"username,name\nkim,\"Kim\nSample\"\nKim,Lee Sample\n", "Row 3: kim is also in row 2"},
+        {"username,name\nkim,\"Kim\nSample\"\nkim,Lee Sample\n", "Row 3: kim is also in row 2"},
         {"username,email\nkim,kim@example.org\nlee,KIM@example.org\n", "Row 3: kim@example.org is also the address"},
         {"username,name\nkim,\"Kim\nlee,Lee\n", "Row 2: a quote is opened and never closed"},
         {"username,name,email\nkim,\"Kim,kim@example.org\nlee,\"Lee\",lee@example.org\n", "Row 2: a quote is opened"},
@@ -81,4 +87,5 @@ static void test_what_is_ambiguous_is_refused_with_its_row_and_cause(void **stat
 }
 
 RUN_TESTS(TEST(test_a_sheet_reads_the_same_however_it_was_saved), TEST(test_excels_unicode_text_is_read),
-          TEST(test_quotes_and_missing_values), TEST(test_what_is_ambiguous_is_refused_with_its_row_and_cause))
+          TEST(test_names_that_differ_only_in_case_are_two_people), TEST(test_quotes_and_missing_values),
+          TEST(test_what_is_ambiguous_is_refused_with_its_row_and_cause))
