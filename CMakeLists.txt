@@ -28,15 +28,15 @@ endif()
 include(cmake/layers.cmake)
 include(cmake/libraries.cmake)
 # Each layer names the one below it, and can include nothing above.
-layer(base USES libjansson.a ${sodium} system_curl libinih.a libutf8proc.a libmagic.a liblzma.a libbz2.a z pthread)
+layer(base USES libjansson.a ${sodium} system_curl libinih.a libutf8proc.a libmagic.a liblzma.a libbz2.a csv z pthread)
 layer(db USES base libsqlite3.a m)
 layer(quota USES db)
 layer(slurm USES quota)
 layer(notify USES slurm)
 layer(agent USES notify)
-layer(server/core/http USES agent h2o-evloop ssl crypto)
+layer(server/core/http USES agent h2o-evloop wslay ssl crypto libcmark-gfm-extensions.a libcmark-gfm.a)
 layer(server RECURSE EXCEPT "server/(core/http/|main.c)" USES server_core_http libargon2.a ssh libyaml.a
-      libcjose.a crypto oath qrencode csv libcmark-gfm-extensions.a libcmark-gfm.a m)
+      libcjose.a crypto oath qrencode m)
 
 check_sources(base) # which all else needs
 
@@ -45,6 +45,7 @@ embed(db db_migrations db/migrations)
 embed(db db_mirror_migrations db/mirror)
 embed(server_core_http web_templates web/templates)
 embed(server_core_http web_static web/static)
+include(cmake/bundles.cmake)
 embed(server web_apps web/apps)
 embed(server server_sql server PATTERN *.sql)
 embed_openapi(server)
@@ -55,7 +56,7 @@ target_link_libraries(gatehouse server)
 
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/daemon/*.c)
 add_executable(gatehouse-agent ${agent_sources})
-target_link_libraries(gatehouse-agent agent acl)
+target_link_libraries(gatehouse-agent agent acl archive)
 
 add_executable(gatehouse-logins agent/login_node/main.c)
 target_link_libraries(gatehouse-logins agent)

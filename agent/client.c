@@ -28,13 +28,13 @@ const struct setting agent_client_settings[] = {
     {0},
 };
 
-static bool connect_to_agent(struct ctx *c, int *fd)
+bool agent_connect(struct ctx *c, const char *path, int *fd)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
 
-    if (strlen(socket_path) >= sizeof address.sun_path)
+    if (strlen(path) >= sizeof address.sun_path)
         return fail(c, E_UNAVAILABLE, "The path of the agent's socket is too long.");
-    memcpy(address.sun_path, socket_path, strlen(socket_path));
+    memcpy(address.sun_path, path, strlen(path));
     *fd = file_own(c, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     frame_set_timeout(*fd, 1); /* connect waits while the agent's backlog is full */
     return connect(*fd, (struct sockaddr *)&address, sizeof address) == 0
@@ -55,6 +55,13 @@ static bool await_greeting(struct ctx *c, int fd)
     return frame_read(c, fd, (char[]){FRAME_DATA, '\0'}, &type, &nothing);
 }
 
+bool agent_open(struct ctx *c, const char *verb, json_t *arguments, int *fd)
+{
+    const char *text = j_dump(c, OBJECT(c, {"verb", J(verb)}, {"arguments", J(arguments)}));
+
+    return agent_connect(c, socket_path, fd) && await_greeting(c, *fd) && frame_write(c, *fd, FRAME_CALL, bytes_of(text));
+}
+
 bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result)
 {
     struct ctx call = ctx_child(c); /* so that the socket closes now, not with `c` */
@@ -64,9 +71,7 @@ bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sin
         return fail(c, E_INTERNAL, "%s was called inside a transaction.", verb);
     if (agent_stand_in)
         return agent_stand_in(c, verb, arguments, data, result ? *result = j_object(c) : j_object(c));
-    const char *text = j_dump(&call, OBJECT(&call, {"verb", J(verb)}, {"arguments", J(arguments)}));
-    bool is_sent =
-        connect_to_agent(&call, &fd) && await_greeting(&call, fd) && frame_write(&call, fd, FRAME_CALL, bytes_of(text));
+    bool is_sent = agent_open(&call, verb, arguments, &fd);
     bool is_answered = is_sent && frame_read_outcome(c, fd, data, result);
     return ctx_return(c, &call, is_sent) && is_answered;
 }

@@ -15,6 +15,11 @@ MUST_USE bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, s
  * once, so that a hung file system cannot take every thread. */
 MUST_USE bool agent_stream_files(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result);
 
+/* Makes the call, and leaves the frames that follow to the caller. The socket closes with the context. */
+MUST_USE bool agent_open(struct ctx *c, const char *verb, json_t *arguments, int *fd);
+/* Connects to the socket that the verb terminal.open has named. */
+MUST_USE bool agent_connect(struct ctx *c, const char *path, int *fd);
+
 /* The means to call Slurm as this user, for about a minute. */
 MUST_USE bool agent_slurm_as(struct ctx *c, const char *username, struct slurm *slurm);
 

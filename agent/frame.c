@@ -63,7 +63,7 @@ void frame_write_outcome(struct ctx *c, int socket, bool ok, const json_t *resul
         recover(c); /* nobody is left to tell */
 }
 
-static bool take_outcome(struct ctx *c, char type, struct bytes payload, json_t **result)
+bool frame_take_outcome(struct ctx *c, char type, struct bytes payload, json_t **result)
 {
     json_t *value;
 
@@ -84,7 +84,7 @@ bool frame_read_outcome(struct ctx *c, int socket, struct sink data, json_t **re
         bool is_read = frame_read(&step, socket, data.write ? "DRE" : "RE", &type, &payload);
         bool ok = is_read
                && (type == FRAME_DATA && data.write ? data.write(c, data.state, payload)
-                                                    : take_outcome(c, type, payload, result));
+                                                    : frame_take_outcome(c, type, payload, result));
 
         if (!ctx_return(c, &step, is_read) || !ok)
             return false;

@@ -14,6 +14,7 @@ int64_t clock_monotonic_ms(void);
 /* Lets tests move time: clock_now adds the seconds in this file (one native int64_t), as it changes. */
 MUST_USE bool clock_follow_file(struct ctx *c, const char *path);
 
+#define HTTP_DATE "%a, %d %b %Y %H:%M:%S GMT"
 /* strftime, in UTC. */
 char *clock_format(struct ctx *c, int64_t time, const char *format);
 char *clock_rfc3339(struct ctx *c, int64_t time);

@@ -45,10 +45,13 @@ static bool spawn(struct ctx *c, const char *const *argv, const char *const *var
 
     if (!program)
         return fail(c, E_UNAVAILABLE, "The program %s is not installed.", argv[0]);
-    for (size_t i = 3; variables && *variables; i++) {
+    for (; variables && *variables; variables++) {
+        size_t i = 0;
+        while (environment[i] && strncmp(environment[i], *variables, strcspn(*variables, "=") + 1) != 0)
+            i++;
         if (i == MAX_VARIABLES)
             return fail(c, E_INTERNAL, "Too many variables for %s.", argv[0]);
-        environment[i] = *variables++;
+        environment[i] = *variables;
     }
     sigemptyset(&none);
     sigfillset(&all);

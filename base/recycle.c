@@ -35,3 +35,12 @@ void recycle_give(void *block)
     kept.first[index] = block;
     kept.bytes += SMALLEST_BYTES + STEP_BYTES * index;
 }
+
+void recycle_release(void)
+{
+    for (int index = 0; index < CLASSES; index++) {
+        for (void *block; (block = kept.first[index]); free(block))
+            kept.first[index] = *(void **)block;
+    }
+    kept.bytes = 0;
+}

@@ -6,3 +6,5 @@
 
 void *recycle_take(size_t size);
 void recycle_give(void *block);
+/* For a thread that ends before the program does. */
+void recycle_release(void);

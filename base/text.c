@@ -256,6 +256,15 @@ struct bytes url_decode(struct ctx *c, const char *data, size_t size)
     return (struct bytes){decoded, (size_t)(out - decoded)};
 }
 
+char *text_hex(struct ctx *c, struct bytes data)
+{
+    struct buffer hex = buffer_new(c);
+
+    for (size_t i = 0; i < data.size; i++)
+        buffer_format(&hex, "%02x", (unsigned char)data.data[i]);
+    return hex.data;
+}
+
 char *text_count(struct ctx *c, int64_t count, const char *noun)
 {
     return text_format(c, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");

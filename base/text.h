@@ -55,6 +55,8 @@ __attribute__((format(printf, 2, 0))) char *text_vformat(struct ctx *c, const ch
 char *text_of_int(struct ctx *c, int64_t value);
 #define CONCAT(c, ...) text_concatenate(c, (const char *const[]){__VA_ARGS__, NULL})
 char *text_concatenate(struct ctx *c, const char *const *parts);
+/* Two small hexadecimal digits for each byte. */
+char *text_hex(struct ctx *c, struct bytes data);
 /* "1 GPU", "8 GPUs". */
 char *text_count(struct ctx *c, int64_t count, const char *noun);
 char *text_trim(struct ctx *c, const char *text);

@@ -19,6 +19,11 @@ install(FILES LICENSE NOTICE SECURITY.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 foreach(library h2o-evloop wslay oath qrencode csv utf8proc cmark-gfm jansson sodium inih magic lzma bz2 sqlite3 argon2 yaml cjose)
     install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/carried RENAME lib${library}.copyright)
 endforeach()
+foreach(library @xterm/xterm @xterm/addon-fit codemirror tus-js-client js-base64 url-parse querystringify requires-port)
+    file(GLOB licence ${npm_folder}/${library}/LICENSE*)
+    cmake_path(GET library FILENAME name)
+    install(FILES ${licence} DESTINATION ${CMAKE_INSTALL_DOCDIR}/carried RENAME ${name}.copyright)
+endforeach()
 install(FILES /usr/share/common-licenses/LGPL-2.1 DESTINATION ${CMAKE_INSTALL_DOCDIR}/carried)
 
 # The units name the programs by their full paths, and --prefix is known only now.

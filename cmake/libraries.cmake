@@ -1,4 +1,5 @@
-# The programs ask the system only for glibc 2.34, libcurl 7.76, OpenSSL 3.0, libssh, zlib, libacl and libldap, so that its
+# The programs ask the system only for glibc 2.34, libcurl 7.76, OpenSSL 3.0, libssh, zlib, libacl, libarchive and
+# libldap, so that its
 # security updates reach them. NOTICE lists the rest, which they carry: linked in (NAME.a), or in lib/gatehouse.
 set(private_folder lib/gatehouse)
 set(carried_libraries libh2o-evloop.so.0.13 libwslay.so.1 liboath.so.0 libqrencode.so.4 libcsv.so.3 libsodium.so.23)

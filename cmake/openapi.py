@@ -43,6 +43,8 @@ def is_optional(kind: str | Json) -> bool:
 
 
 def content_of(kind: str | Json) -> Json:
+    if kind == "nothing":
+        return {}
     if isinstance(kind, str) and "/" in kind:
         return {media_type: {} for media_type in kind.split("|")}
     return {"application/json": {"schema": schema_of(kind)}}
@@ -68,7 +70,11 @@ def operation_of(method: str, pattern: str, route: Json, types: dict[str, Json])
             for name, kind in query.items()
         ],
         "responses": {
-            str(route.get("status", 200)): {"description": "It worked.", "content": content_of(reply)},
+            **{
+                str(status): {"description": "It worked.", "content": content_of(reply)}
+                for status in (route.get("status", 200), route.get("other_status"))
+                if status
+            },
             **{statuses: {"$ref": "#/components/responses/Error"} for statuses in ["4XX", "500", "503"]},
         },
     }

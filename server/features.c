@@ -8,6 +8,7 @@
     X(messages)                                                                                                        \
     X(submit)                                                                                                          \
     X(jobs)                                                                                                            \
+    X(files) \
     X(apps)                                                                                                            \
     X(cluster)                                                                                                         \
     X(fairshare)                                                                                                       \

@@ -49,12 +49,10 @@ bool open_root_folder(struct ctx *c, const char *path, int *folder)
         || refuse(c, "%s must belong to root and be writable by root alone.", path);
 }
 
-/* `gid` 0: their own. */
-static bool become(struct ctx *c, const char *username, gid_t gid)
+bool become_user(struct ctx *c, const char *username, gid_t gid)
 {
     const struct passwd *entry = getpwnam(config.helper_user);
     uid_t helper = entry ? entry->pw_uid : 0;
-    pid_t parent = getppid();
 
     if (!helper || !(entry = getpwnam(username)) || entry->pw_uid == 0)
         return refuse(c, "%s is not an unprivileged user.", helper ? username : config.helper_user);
@@ -62,9 +60,17 @@ static bool become(struct ctx *c, const char *username, gid_t gid)
     gid = gid ? gid : entry->pw_gid;
     /* Only the effective uid is the user's, so that they cannot stop or trace this process. */
     return (initgroups(username, gid) == 0 && setresgid(gid, gid, gid) == 0 && setresuid(helper, uid, helper) == 0
-            && prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
-            && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+            && prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0)
         || fail_errno(c, E_UNAVAILABLE, "The agent cannot become %s", username);
+}
+
+static bool become_child(struct ctx *c, const char *username, gid_t gid)
+{
+    pid_t parent = getppid();
+
+    return become_user(c, username, gid)
+        && ((prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+            || fail(c, E_UNAVAILABLE, "The agent's call has ended."));
 }
 
 static bool run_child(struct ctx *c, const char *username, gid_t gid, int seconds, struct call *call,
@@ -78,7 +84,7 @@ static bool run_child(struct ctx *c, const char *username, gid_t gid, int second
         return fail_errno(c, E_UNAVAILABLE, "The agent cannot start a process");
     if (child == 0) {
         close(pair[0]);
-        frame_write_outcome(c, pair[1], become(c, username, gid) && work(c, call, state), call->result);
+        frame_write_outcome(c, pair[1], become_child(c, username, gid) && work(c, call, state), call->result);
         _exit(0);
     }
     close(pair[1]);

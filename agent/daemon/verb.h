@@ -37,6 +37,9 @@ struct sink call_sink(struct call *call);
 /* Opens a folder that the config names. It must belong to root, and nobody else may be able to write to it. */
 MUST_USE bool open_root_folder(struct ctx *c, const char *path, int *folder);
 
+/* Gives up root for good. `gid` 0: their own. The user cannot stop or trace the process. */
+MUST_USE bool become_user(struct ctx *c, const char *username, gid_t gid);
+
 /* Runs `work` in a child process that has given up root, with this user's rights. What it adds to call->result comes
  * back. */
 MUST_USE bool run_as(struct ctx *c, const char *username, struct call *call,

@@ -18,7 +18,8 @@ const struct verb verbs[] = {
     {"health.root_rights", PORTAL, verb_health_root_rights},
     {"health.key_folder", PORTAL, verb_health_key_folder},
     {"health.quotas", PORTAL, verb_health_quotas},
-    {"health.acls",         PORTAL, verb_health_acls},
+    {"health.acls", PORTAL, verb_health_acls},
+    {"health.srun", PORTAL, verb_health_srun},
     {"health.secrets", PORTAL, verb_health_secrets},
 
     /* Users, groups and members */
@@ -75,7 +76,24 @@ const struct verb verbs[] = {
 
     /* Users' files */
     {"file.read", PORTAL, verb_file_read, .is_frequent = true},
+    {"files.look", PORTAL, verb_files_look, .is_frequent = true},
+    {"files.read", PORTAL, verb_files_read, .is_frequent = true},
+    {"files.archive", PORTAL, verb_files_archive, .is_frequent = true},
+    {"files.write", PORTAL, verb_files_write, .is_frequent = true},
+    {"files.begin", PORTAL, verb_files_begin, .is_frequent = true},
+    {"files.append", PORTAL, verb_files_append, .is_frequent = true},
+    {"files.discard", PORTAL, verb_files_discard, .is_frequent = true},
+    {"files.make_folder", PORTAL, verb_files_make_folder, .is_frequent = true},
+    {"files.count", PORTAL, verb_files_count, .is_frequent = true},
+    {"files.delete", PORTAL, verb_files_delete, .is_frequent = true},
+    {"files.copy", PORTAL, verb_files_copy, .is_frequent = true},
+    {"files.move", PORTAL, verb_files_move, .is_frequent = true},
     {"apps.folder", PORTAL, verb_apps_folder},
+
+    /* Steps in users' jobs */
+    {"terminal.open", PORTAL, verb_terminal_open},
+    {"terminal.end", PORTAL, verb_terminal_end},
+    {"job.gpus", PORTAL, verb_job_gpus},
 
     /* The model cache */
     {"models.check", PORTAL, verb_models_check},

@@ -24,7 +24,19 @@ install_build_tools() {
     install_packages gcc libc6-dev cmake ninja-build pkgconf python3 curl libh2o-evloop-dev libssl-dev zlib1g-dev \
         libsqlite3-dev libargon2-dev libcurl4-openssl-dev libjansson-dev libsodium-dev libinih-dev libssh-dev libacl1-dev \
         libldap-dev libyaml-dev libcjose-dev liboath-dev libqrencode-dev libutf8proc-dev libmagic-dev libcsv-dev \
-        libcmark-gfm-dev libcmark-gfm-extensions-dev liblzma-dev libbz2-dev libwslay-dev
+        libcmark-gfm-dev libcmark-gfm-extensions-dev liblzma-dev libbz2-dev libwslay-dev libarchive-dev
+}
+
+# The pages' libraries. None of their own scripts is run.
+install_browser_libraries() {
+    local folder=$project/build/npm
+    ! cmp -s "$project/web/bundles/package-lock.json" "$folder/installed" || return 0
+    command -v npm >/dev/null || install_packages npm ca-certificates
+    say "Installing the browser libraries"
+    mkdir -p "$folder"
+    cp "$project"/web/bundles/package{,-lock}.json "$folder"
+    npm ci --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error >&2 || die "could not install them"
+    cp "$folder/package-lock.json" "$folder/installed"
 }
 
 install_sandbox_tools() {

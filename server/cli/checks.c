@@ -80,6 +80,11 @@ static bool check_private_data(struct ctx *c)
     return ask_agent(c, TOKEN, "health.private_data");
 }
 
+static bool check_srun(struct ctx *c)
+{
+    return ask_agent(c, TOKEN, "health.srun");
+}
+
 static bool check_root_rights(struct ctx *c)
 {
     return ask_agent(c, AGENT, "health.root_rights");
@@ -201,6 +206,7 @@ const struct check core_checks[] = {
     {"The clock agrees with the controller's", check_clock},
     {"Slurm's accounting and its Operator", check_accounting},
     {"PrivateData hides other groups' work", check_private_data},
+    {"srun works here, for terminals", check_srun},
     {"Root is not squashed on the storage", check_root_rights},
     {"sshd will trust the key folder", check_key_folder},
     {"Quotas can be set and read", check_quotas},

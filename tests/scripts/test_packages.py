@@ -13,6 +13,7 @@ pytestmark = pytest.mark.sandbox  # which keeps two release builds from running 
 NAMES = ["gatehouse", "gatehouse-mail", "gatehouse-logins", "gatehouse-quota"]
 GLIBC = {"libc.so.6", "libm.so.6", "libpthread.so.0", "ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1"}
 ON_EVERY_SYSTEM = GLIBC | {"libz.so.1", "libcurl.so.4", "libssl.so.3", "libcrypto.so.3", "libssh.so.4", "libacl.so.1"}
+ON_EVERY_SYSTEM |= {"libarchive.so.13"}
 # The newest version of a symbol that both have. Red Hat's libcurl has none at all.
 NEWEST = {"GLIBC": (2, 34), "OPENSSL": (3, 0, 0), "LIBSSH": (4, 8, 1), "ZLIB": (1, 2, 9), "ACL": (1, 2)}
 SINCE_CURL_7_76 = re.compile(r"curl_(easy_(next)?header|easy_ssls|ws_|url_strerror|global_trace|multi_(get_|waitfds))")

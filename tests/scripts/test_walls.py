@@ -13,6 +13,7 @@ def copy(tmp_path_factory):
     root = tmp_path_factory.mktemp("walls") / "source"
     left_out = shutil.ignore_patterns(".*", "build", "dist", "docs", "fixtures", "install.cmake")
     shutil.copytree(PROJECT, root, ignore=left_out)
+    shutil.copytree(PROJECT / "build/npm", root / "build/npm")
     subprocess.run(["cmake", "-S", root, "-B", root / "build", "-G", "Ninja"], check=True, capture_output=True)
     return root
 

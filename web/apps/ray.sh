@@ -3,6 +3,8 @@
 #APP summary = Ray on one node or several, with its dashboard.
 #APP program = ray
 #APP missing = Run "pip install 'ray[default]'" in an environment of yours, and choose that environment.
+#APP pip = ray[default]
+#APP checks_secret = yes
 #APP takes_nodes = yes
 #APP says_ready = yes
 #APP busy_percent = 80

@@ -1,11 +1,12 @@
-# shellcheck shell=bash disable=SC2317 # some functions are for app_main alone
+# shellcheck shell=bash disable=SC2317,SC2154 # some functions are for app_main alone, and the portal sets app_guard
 # Runs app_main on a free port, and keeps a report for the portal: "NODE PORT WORK CONNECTIONS".
 # The port is reported only while every socket that listens on it is this user's, so the secret goes to nobody else.
 set +eu
 
 # For app_main, which runs in a subshell.
-app_is_ready() { kill -USR1 $$; }
-app_is_busy() { kill -USR2 $$; }
+app_supervisor=$$
+app_is_ready() { kill -USR1 "$app_supervisor"; }
+app_is_busy() { kill -USR2 "$app_supervisor"; }
 
 app_activate() {
     local name=${APP_ENVIRONMENT/#\~/$HOME}
@@ -20,6 +21,47 @@ app_activate() {
         echo "The environment $name is not a folder, and conda is not on PATH." >&2
         return 1
     fi
+}
+
+# Installs the program in the environment that was named, or else in one of its own, which later jobs find too.
+app_install() {
+    local tool
+    if [[ $APP_ENVIRONMENT && $APP_PIP ]]; then
+        python3 -m pip install --progress-bar off "$APP_PIP"
+        return
+    fi
+    mkdir -p "${app_own%/*}" && rm -rf "$app_own" || return
+    if [[ $APP_PIP ]]; then
+        python3 -m venv "$app_own" && "$app_own/bin/pip" install --no-cache-dir --progress-bar off "$APP_PIP"
+    else
+        for tool in micromamba mamba conda ''; do [[ $(type -t "$tool") ]] && break; done
+        [[ $tool ]] || echo "$APP_CONDA comes from conda-forge, and none of micromamba, mamba and conda is on PATH." >&2
+        [[ $tool ]] && "$tool" create --yes --override-channels --channel conda-forge --prefix "$app_own" "$APP_CONDA"
+    fi && touch "$app_own/.installed" && return
+    rm -rf "$app_own"
+    return 1
+}
+
+app_has_program() {
+    command -v "$APP_PROGRAM" >/dev/null && return
+    [[ -e $app_own/.installed ]] && PATH=$app_own/bin:$PATH && command -v "$APP_PROGRAM" >/dev/null
+}
+
+# The guard has to start a new shell, which gets all that the set-up lines have left in this one.
+app_main_with_state() {
+    local app_name
+    shopt -p
+    for app_name in $(compgen -v); do
+        [[ $app_name =~ ^(BASH.*|_|E?UID|PPID|SHELLOPTS|FUNCNAME|GROUPS|S?RANDOM|SECONDS|LINENO|EPOCH.*|PIPESTATUS|DIRSTACK)$ ]] ||
+            declare -p "$app_name"
+    done 2>/dev/null
+    declare -f
+    echo app_main
+}
+
+app_main_under_guard() {
+    printf %s "$app_guard" >"$APP_TMP/.guard.py" || exit
+    exec python3 -IS "$APP_TMP/.guard.py" "$app_address" "$app_public_port" "$PORT" "$BASH" <(app_main_with_state)
 }
 
 # Sets app_holder, and counts the connections. A listener of this user's on some other address is "elsewhere": it leaves
@@ -97,7 +139,7 @@ app_run() {
     app_is_told=yes
     [[ -z $APP_SAYS_READY ]] || app_is_told=
     set -m
-    app_main </dev/null &
+    if [[ $app_guard ]]; then app_main_under_guard; else app_main; fi </dev/null &
     app_pid=$!
     set +m
     while kill -0 "$app_pid" 2>/dev/null; do
@@ -113,7 +155,7 @@ app_run() {
             echo "It listens on port $PORT, but not on $APP_HOST, so the portal cannot use it." >&2
             is_advised=yes
         fi
-        [[ $app_holder == me && $app_is_told ]] && app_ready_port=$PORT
+        [[ $app_holder == me && $app_is_told ]] && app_ready_port=$app_public_port
         ((SECONDS - app_measured < 20)) || app_measure_work
         app_report
         if ((app_ready_port || SECONDS > 60)); then sleep 1; else sleep 0.25; fi
@@ -132,9 +174,17 @@ fi
 [[ -z $APP_FOLDER ]] || (cd && cd -- "${APP_FOLDER/#\~/$HOME}") || exit 123
 [[ -z $APP_ENVIRONMENT ]] || app_activate || exit 125
 PATH=$PATH:$HOME/.local/bin
-if [[ $APP_PROGRAM ]] && ! command -v "$APP_PROGRAM" >/dev/null; then
-    echo "$APP_PROGRAM is not on PATH ($PATH)." >&2
-    exit 127
+app_own=$HOME/.gatehouse-apps/environments/$APP_KIND
+if [[ $APP_PROGRAM ]] && ! app_has_program; then
+    if [[ -z $APP_PIP$APP_CONDA ]]; then
+        echo "$APP_PROGRAM is not on PATH ($PATH)." >&2
+        exit 127
+    fi
+    { flock 9; app_has_program || app_install; } 9>>"${APP_REPORT%/*}/.installing" && app_has_program || exit 122
+fi
+if [[ $app_guard ]] && ! python3 -IS -c 'import ctypes, sys; sys.exit(sys.version_info < (3, 8))'; then
+    echo "The guard needs python3, 3.8 or later, on PATH ($PATH)." >&2
+    exit 121
 fi
 
 APP_TMP=$(mktemp -d /tmp/app.XXXXXX) || exit
@@ -145,9 +195,27 @@ trap 'rm -rf "$APP_TMP" "$APP_REPORT"' EXIT
 trap 'app_is_told=yes' USR1
 trap 'app_work=$((app_work + 1))' USR2
 
+if [[ $APP_IS_TERMINAL ]]; then
+    app_connections=0
+    app_main </dev/null &
+    while kill -0 $! 2>/dev/null; do
+        app_measure_work
+        app_report
+        sleep 10
+    done
+    exit
+fi
+
+# Behind the guard the app has a port of its own on loopback, above those that the kernel hands out.
+app_address=$APP_HOST
+[[ -z $app_guard ]] || APP_HOST=127.0.0.1
 for _ in {1..5}; do
+    app_public_port=$PORT
     app_look_at "$PORT"
-    [[ $app_holder != nobody ]] || app_run
+    if [[ $app_holder == nobody ]]; then
+        [[ -z $app_guard ]] || PORT=$(app_first=61000 app_last=65535 app_spare_port) || exit
+        app_run
+    fi
     ((app_ready_port)) && exit 1 # the portal already sends to that port
     PORT=$(app_spare_port) || exit
 done

@@ -110,3 +110,11 @@ bool credential_note_use(struct ctx *c, const char *name, int64_t person_id)
                   " AND seen_at BETWEEN :now - :idle_seconds + 1 AND :now - 60",
                   IN(person_id, name, site.idle_seconds));
 }
+
+bool credential_still_holds(struct ctx *c, const char *name)
+{
+    bool is_valid;
+
+    return people_check_may_sign_in(c, c->actor.id) && credential_is_valid(c, name, c->actor.id, &is_valid)
+        && (is_valid || fail(c, E_UNAUTHENTICATED, "You have been signed out, or the token has ended."));
+}

@@ -38,3 +38,5 @@ MUST_USE bool session_keep_secret(struct ctx *c, struct request *r, const char *
 /* For a session or a token that request_credential_name has named. The second keeps a session from going idle. */
 MUST_USE bool credential_is_valid(struct ctx *c, const char *name, int64_t person_id, bool *is_valid);
 MUST_USE bool credential_note_use(struct ctx *c, const char *name, int64_t person_id);
+/* Fails if that one of the actor's has ended, or if they may no longer sign in. */
+MUST_USE bool credential_still_holds(struct ctx *c, const char *name);

@@ -7,12 +7,14 @@
 #include "server/core/http/assets.h"
 #include "server/core/http/dispatch.h"
 #include "server/core/http/listener.h"
+#include "server/core/http/long_pool.h"
 #include "server/core/http/pools.h"
 #include "server/core/http/router.h"
 #include "server/core/http/site.h"
 
 #include <netdb.h>
 #include <signal.h>
+#include <sys/param.h>
 
 enum { REQUEST_MS = 20000, SHUTDOWN_MS = 5000, ACCEPTS_PER_TURN = 64 };
 
@@ -49,11 +51,6 @@ static void on_request_disposed(void *guard)
         free_pending(pending);
 }
 
-static const char *reason_phrase(int status)
-{
-    return status < 300 ? "OK" : status < 400 ? "Redirect" : status < 500 ? "Client Error" : "Server Error";
-}
-
 static void on_part_taken(h2o_generator_t *generator, h2o_req_t *request)
 {
     struct pending *pending = H2O_STRUCT_FROM_MEMBER(struct pending, generator, generator);
@@ -66,26 +63,13 @@ static void begin_answer(struct pending *pending)
     struct exchange *x = &pending->x;
     h2o_req_t *request = pending->request;
 
-    exchange_add_header(x, "content-security-policy",
-                        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
-                        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'");
-    exchange_add_header(x, "x-content-type-options", "nosniff");
-    exchange_add_header(x, "referrer-policy", "same-origin");
-    exchange_add_header(x, "cross-origin-opener-policy", "same-origin");
-    if (site_is_https())
-        exchange_add_header(x, "strict-transport-security", "max-age=31536000");
-
-    /* The list is newest first; a later cookie must come after the one that it replaces. */
-    struct header *ordered = NULL;
-    for (struct header *header = x->reply_headers, *next; header; ordered = header, header = next) {
-        next = header->next;
-        header->next = ordered;
-    }
-    for (; ordered; ordered = ordered->next)
-        h2o_add_header_by_str(&request->pool, &request->res.headers, ordered->name, strlen(ordered->name), 1, NULL,
-                              ordered->value, strlen(ordered->value));
+    for (const struct header *header = exchange_finish_headers(x); header; header = header->next)
+        h2o_add_header_by_str(&request->pool, &request->res.headers, header->name, strlen(header->name), 1, NULL,
+                              header->value, strlen(header->value));
+    if (x->wire.is_taken) /* its writing side is shut, so this reply goes nowhere */
+        request->http1_is_persistent = 0;
     request->res.status = x->status;
-    request->res.reason = reason_phrase(x->status);
+    request->res.reason = exchange_reason(x);
     request->res.content_length = x->stream.next ? SIZE_MAX : x->reply_body.size;
     pending->generator.proceed = on_part_taken;
     pending->is_begun = true;
@@ -152,12 +136,16 @@ static void copy_request(struct exchange *x, h2o_req_t *request)
     x->path = strsep(&target, "?");
     x->query = or_empty(target);
     x->body = (struct bytes){copy(x, request->entity), request->entity.len};
+    x->wire.fd = h2o_socket_get_fd(request->conn->callbacks->get_socket(request->conn));
+    x->wire.is_old = request->version < 0x101;
     for (const h2o_header_t *header = request->headers.entries;
          header && header < request->headers.entries + request->headers.size; header++) {
         head_bytes += header->name->len + header->value.len;
         copy_header(x, copy(x, *header->name), header->value);
     }
     copy_header(x, "host", request->input.authority);
+    if (request->upgrade.base)
+        copy_header(x, "upgrade", request->upgrade);
     if (head_bytes > MAX_HEAD_BYTES)
         fail(&x->memory, E_TOO_LARGE, "The address and headers of a request may hold at most %d KiB.",
              MAX_HEAD_BYTES / 1024);
@@ -175,13 +163,56 @@ static struct pending *receive(h2o_req_t *request)
     return pending;
 }
 
+/* libh2o has stopped reading, with the head and some of the body in its buffer. It keeps the body's length to itself. */
+static void take_large_body(struct exchange *x, h2o_req_t *request)
+{
+    const h2o_buffer_t *input = request->conn->callbacks->get_socket(request->conn)->input;
+    const char *end = memmem(input->bytes, input->size, H2O_STRLIT("\r\n\r\n"));
+    struct ctx *c = &x->memory;
+    size_t head_size = end ? (size_t)(end - input->bytes) + strlen("\r\n\r\n") : 0;
+    const char *head = text_lower(c, text_from(c, input->bytes, head_size));
+    const char *length = strstr(head, "\ncontent-length:");
+    int64_t size;
+
+    if (!x->route || !x->route->is_protocol) {
+        fail(c, E_TOO_LARGE, "A request may hold at most %d MiB.", MAX_BODY_BYTES >> 20);
+        return;
+    }
+    length = length ? strchr(length, ':') + 1 : "";
+    if (strstr(head, "\ntransfer-encoding:")
+        || !text_to_int(text_trim(c, text_from(c, length, strcspn(length, "\n"))), &size)) {
+        fail(c, E_TOO_LARGE, "A body of over %d MiB needs a Content-Length.", MAX_BODY_BYTES >> 20);
+        return;
+    }
+    x->body.size = MIN(input->size - head_size, (size_t)size);
+    x->body.data = text_from(c, input->bytes + head_size, x->body.size);
+    x->wire.unread = size - (int64_t)x->body.size;
+    x->wire.awaits_go_on = strstr(head, "\nexpect:") && !x->wire.is_old;
+}
+
+static void discard(h2o_ostream_t *stream, h2o_req_t *request, h2o_iovec_t *parts, size_t count, h2o_send_state_t state)
+{
+}
+
+/* libh2o refuses a large body before any handler runs. This hands the request to ours in place of that refusal. */
+static void on_refusal(h2o_filter_t *filter, h2o_req_t *request, h2o_ostream_t **slot)
+{
+    if (request->res.status != 413 || request->res_is_delegated) {
+        h2o_setup_next_ostream(request, slot);
+        return;
+    }
+    h2o_reprocess_request_deferred(request, request->method, request->scheme, request->authority,
+                                   h2o_iovec_init(H2O_STRLIT("/")), NULL, 1);
+    h2o_add_ostream(request, sizeof(h2o_ostream_t), slot)->do_send = discard;
+}
+
 static int on_request(h2o_handler_t *handler, h2o_req_t *request)
 {
     struct pending *pending = receive(request);
     struct exchange *x = &pending->x;
 
-    if (request->res_is_delegated) /* by the error document below */
-        fail(&x->memory, E_TOO_LARGE, "A request may hold at most %d MiB.", MAX_BODY_BYTES >> 20);
+    if (request->res_is_delegated)
+        take_large_body(x, request);
     if (!assets_serve(x)) {
         if (!x->memory.error.code && pools_submit(x))
             return 0;
@@ -223,8 +254,7 @@ static void configure(void)
 
     h2o_hostconf_t *host = h2o_config_register_host(&config, h2o_iovec_init(H2O_STRLIT("default")), UINT16_MAX);
     h2o_create_handler(h2o_config_register_path(host, "/", 0), sizeof(h2o_handler_t))->on_req = on_request;
-    /* libh2o refuses a large body before any handler runs. This lets the refusal be one of our pages, or JSON. */
-    h2o_errordoc_register(&host->fallback_path, &(h2o_errordoc_t){413, {H2O_STRLIT("/")}}, 1);
+    h2o_create_filter(&host->fallback_path, sizeof(h2o_filter_t))->on_setup_ostream = on_refusal;
 
     h2o_context_init(&context, h2o_evloop_create(), &config);
     h2o_multithread_register_receiver(context.queue, &answers, on_answers);
@@ -256,6 +286,7 @@ bool http_serve(struct ctx *c, int listener, bool (*connect)(struct ctx *c))
 
     h2o_socket_close(socket);
     h2o_context_request_shutdown(&context);
+    long_pool_wind_down();
     int64_t deadline_ms = clock_monotonic_ms() + SHUTDOWN_MS;
     do
         h2o_evloop_run(context.loop, 10);

@@ -22,9 +22,10 @@ static bool admit(struct ctx *c, struct request *r)
         return fields_read(c, "", exchange_header(x, "content-type"), x->body, text_starts(x->body.data, "{"),
                            &r->fields);
     }
+    struct bytes body = x->route && x->route->is_protocol ? bytes_of("") : x->body;
     return visitor_identify(c, r) && (x->route || fail(c, E_NOT_FOUND, "There is nothing at this address."))
         && ((x->is_api && !visitor_may_open(r, x->route)) /* a 401 comes before a 400 */
-            || fields_read(c, x->query, exchange_header(x, "content-type"), x->body, x->is_api, &r->fields))
+            || fields_read(c, x->query, exchange_header(x, "content-type"), body, x->is_api, &r->fields))
         && visitor_admit(c, r, x->route);
 }
 
@@ -61,6 +62,8 @@ static void answer(struct ctx *c, struct request *r, const struct route *route)
 
     if ((!is_snapshot || db_begin_snapshot(c)) && run_handler(c, r, route))
         reply_send(r, route);
+    else if (r->x->wire.is_taken)
+        log_info("%s was broken off: %s", exchange_logged_path(c, r->x), recover(c).message);
     else
         show_failure(c, r, route);
     if (is_snapshot)
@@ -97,6 +100,7 @@ void dispatch(struct db *db, struct exchange *x)
     struct request r = {c, j_object(c), x->is_api, x, .visitor = NEW(c, struct visitor, 1)};
 
     bool is_admitted = admit(c, &r);
+    r.is_api = r.is_api || (x->route && x->route->is_protocol);
     if (!once_replay(&r, is_admitted)) {
         if (is_admitted)
             answer(c, &r, x->route);

@@ -33,6 +33,34 @@ void exchange_reply(struct exchange *x, int status, const char *content_type, st
         exchange_add_header(x, "content-type", content_type);
 }
 
+const struct header *exchange_finish_headers(struct exchange *x)
+{
+    struct header *ordered = NULL;
+
+    exchange_add_header(x, "content-security-policy",
+                        CONCAT(&x->memory, "default-src 'none'; style-src 'self'",
+                               x->allowance == INLINE_STYLES ? " 'unsafe-inline'" : "",
+                               "; script-src 'self'; img-src 'self'", x->allowance == DATA_IMAGES ? " data:" : "",
+                               "; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"));
+    exchange_add_header(x, "x-content-type-options", "nosniff");
+    exchange_add_header(x, "referrer-policy", "same-origin");
+    exchange_add_header(x, "cross-origin-opener-policy", "same-origin");
+    if (site_is_https())
+        exchange_add_header(x, "strict-transport-security", "max-age=31536000");
+    /* The list is newest first; a later cookie must come after the one that it replaces. */
+    for (struct header *header = x->reply_headers, *next; header; ordered = header, header = next) {
+        next = header->next;
+        header->next = ordered;
+    }
+    x->reply_headers = NULL;
+    return ordered;
+}
+
+const char *exchange_reason(const struct exchange *x)
+{
+    return x->status < 300 ? "OK" : x->status < 400 ? "Redirect" : x->status < 500 ? "Client Error" : "Server Error";
+}
+
 static const char *cookie_prefix(struct exchange *x, const char *name)
 {
     if (site.trial_pages) /* a browser keeps one set of cookies for all ports, and so for all trials */

@@ -34,6 +34,16 @@ struct exchange {
         struct ctx part; /* owns reply_body after the first part. An error here breaks the reply off. */
     } stream;
 
+    enum allowance allowance;
+    struct {
+        int fd;
+        bool is_old;         /* HTTP/1.0 */
+        bool awaits_go_on;   /* the client has sent "Expect: 100-continue" */
+        int64_t unread;      /* bytes of the request's body that follow `body` */
+        bool is_taken;       /* the reply is written straight to `fd`, and the connection ends with it */
+        bool is_chunked;
+    } wire;                  /* for the LONG pool */
+
     int64_t person_id;           /* who turned out to have sent it */
     uint64_t credential, sender; /* see pools.c */
     struct exchange *next;       /* in a pool's queue */
@@ -44,6 +54,10 @@ const char *exchange_header(const struct exchange *x, const char *name);
 /* The strings are copied. A line break in the value becomes a space. */
 void exchange_add_header(struct exchange *x, const char *name, const char *value);
 void exchange_reply(struct exchange *x, int status, const char *content_type, struct bytes body);
+
+/* Adds the headers that every reply has, and gives all in the order for sending. Call it once. */
+const struct header *exchange_finish_headers(struct exchange *x);
+const char *exchange_reason(const struct exchange *x);
 
 /* Cookies are HttpOnly and SameSite=Lax, and under HTTPS also Secure and __Host-. An age of 0 deletes one. */
 const char *exchange_cookie(struct exchange *x, const char *name);

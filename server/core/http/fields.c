@@ -48,9 +48,12 @@ static bool read_part(struct collector *into, const char *part, const char *end)
         return fail(into->c, E_MALFORMED, "A part of the form has no name.");
     name += strlen(" name=\"");
     size_t size = (size_t)(end - blank - 4);
+    const char *filename = strstr(head, " filename=\"");
+    filename = filename ? strchr(filename, '"') + 1 : "";
     return add(into, (struct field){text_from(into->c, name, strcspn(name, "\"")),
                                     {text_from(into->c, blank + 4, size), size},
-                                    .is_secret = strstr(head, " filename=") != NULL});
+                                    .is_secret = strstr(head, " filename=") != NULL,
+ .filename = text_from(into->c, filename, strcspn(filename, "\""))});
 }
 
 static bool read_multipart(struct collector *into, const char *content_type, struct bytes body)

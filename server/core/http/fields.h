@@ -8,6 +8,7 @@ struct field {
     struct bytes value; /* followed by a NUL */
     json_t *json;       /* for a JSON member that is an array or an object, in place of `value` */
     bool is_secret, is_read;
+    const char *filename; /* of a file in a form, as the browser wrote it */
     struct field *next;
 };
 

@@ -19,6 +19,11 @@ bool path_int(struct request *r, const char *name, int64_t *value)
     return text_to_int(path_text(r, name), value) || fail(r->c, E_NOT_FOUND, "There is nothing here.");
 }
 
+const char *request_path(const struct request *r)
+{
+    return r->x->path;
+}
+
 const char *input_header(struct request *r, const char *name)
 {
     return exchange_header(r->x, name);
@@ -38,11 +43,30 @@ void input_accept(struct request *r, const char *name)
     find_from(r->fields, name);
 }
 
+bool input_has(struct request *r, const char *name)
+{
+    return find_from(r->fields, name);
+}
+
 struct bytes input_bytes(struct request *r, const char *name)
 {
     const struct field *field = find_from(r->fields, name);
 
     return field ? field->value : bytes_of("");
+}
+
+/* Browsers escape these three characters, and not the percent sign itself. */
+const char *input_filename(struct request *r, const char *name)
+{
+    const struct field *field = find_from(r->fields, name);
+    struct buffer filename = buffer_new(r->c);
+
+    for (const char *at = or_empty(field ? field->filename : NULL); *at;) {
+        size_t size = text_starts(at, "%22") || text_starts(at, "%0A") || text_starts(at, "%0D") ? 3 : 1;
+        buffer_add_bytes(&filename, size == 1 ? at : url_decode(r->c, at, size).data, 1);
+        at += size;
+    }
+    return filename.data;
 }
 
 bool input_flag(struct request *r, const char *name)

@@ -5,6 +5,7 @@
 #include "server/core/http/exchange.h"
 #include "server/core/http/fields.h"
 #include "server/core/http/reply.h"
+#include "server/core/http/transfer.h"
 #include "server/core/http/visitor.h"
 
 #include <pthread.h>
@@ -47,6 +48,7 @@ bool once_replay(struct request *r, bool is_admitted)
     if (r->is_api || !route || route->method == GET || route->changes_nothing || !r->visitor->cookie)
         return false;
     const char *identity = identity_of(r);
+    wait_begin(r->c);
     pthread_mutex_lock(&lock);
     if (!replies) {
         replies = json_object();
@@ -64,7 +66,7 @@ bool once_replay(struct request *r, bool is_admitted)
         r->sending = identity;
     }
     pthread_mutex_unlock(&lock);
-    return is_repeat;
+    return wait_end(r->c, is_repeat);
 }
 
 /* A new reference. */

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "server/core/http/dispatch.h"
+#include "server/core/http/long_pool.h"
 
 #include <pthread.h>
 
@@ -103,14 +104,19 @@ static void remember_sender(const struct exchange *x)
     pthread_mutex_unlock(&lock);
 }
 
+static void finish(struct exchange *x)
+{
+    remember_sender(x);
+    on_finished(x);
+}
+
 static void *work(void *argument)
 {
     struct thread *thread = argument;
 
     for (struct exchange *x; (x = take(thread));) {
         (x->stream.next ? dispatch_next_part : dispatch)(thread->db, x);
-        remember_sender(x);
-        on_finished(x);
+        finish(x);
     }
     return NULL;
 }
@@ -130,6 +136,9 @@ bool pools_start(struct ctx *c, bool (*connect)(struct ctx *c), void (*finished)
                 return fail(c, E_INTERNAL, "Cannot start a thread.");
         }
     }
+    if (!connect(c))
+        return false;
+    long_pool_start(c->db, finish);
     return true;
 }
 
@@ -152,6 +161,10 @@ bool pools_submit(struct exchange *x)
 
     pthread_mutex_lock(&lock);
     x->sender = sender_of(x);
+    if (queue == &queues[LONG]) {
+        pthread_mutex_unlock(&lock);
+        return long_pool_submit(x);
+    }
     bool has_room = x->stream.next || check_room(queue, x);
     if (has_room) {
         *(queue->first ? &queue->last->next : &queue->first) = x;
@@ -166,6 +179,7 @@ bool pools_submit(struct exchange *x)
 
 void pools_stop(void)
 {
+    long_pool_stop();
     pthread_mutex_lock(&lock);
     is_stopping = true;
     for (int pool = 0; pool < POOL_COUNT; pool++)

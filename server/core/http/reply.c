@@ -61,11 +61,37 @@ bool reply_suggest(struct request *r, const char *href, const char *label)
     return false;
 }
 
+bool reply_fail_as(struct request *r, int status)
+{
+    r->failure_status = status;
+    return false;
+}
+
+void reply_header(struct request *r, const char *name, const char *value)
+{
+    exchange_add_header(r->x, name, value);
+}
+
+bool reply_empty(struct request *r, int status)
+{
+    exchange_reply(r->x, status, NULL, bytes_of(""));
+    return true;
+}
+
+void reply_allow(struct request *r, enum allowance allowance)
+{
+    r->x->allowance = allowance;
+}
+
+void reply_as_attachment(struct request *r, const char *filename)
+{
+    reply_header(r, "content-disposition", CONCAT(r->c, "attachment; filename*=UTF-8''", url_encode(r->c, filename)));
+}
+
 bool reply_bytes(struct request *r, const char *content_type, const char *filename, struct bytes body)
 {
     if (filename)
-        exchange_add_header(r->x, "content-disposition",
-                            text_format(r->c, "attachment; filename*=UTF-8''%s", url_encode(r->c, filename)));
+        reply_as_attachment(r, filename);
     exchange_reply(r->x, 200, content_type, body);
     return true;
 }
@@ -359,12 +385,13 @@ void reply_send_error(struct request *r, struct error error, const struct route 
         log_error("%s %s: %s", r->x->method, exchange_logged_path(c, r->x), or_empty(error.message));
         error = (struct error){E_INTERNAL, NULL, "The portal has a fault. Its log holds the details for an admin."};
     }
+    int status = r->failure_status ? r->failure_status : outcomes[error.code].status;
     json_t *described =
         OBJECT(c, {"code", J(error_name(error.code))}, {"message", J(error.message)}, {"field", J(error.field)});
     if (r->is_api) {
         if (error.code == E_UNAUTHENTICATED)
             exchange_add_header(r->x, "www-authenticate", "Bearer");
-        send_json(r, outcomes[error.code].status, OBJECT(c, {"error", J(described)}));
+        send_json(r, status, OBJECT(c, {"error", J(described)}));
     } else if (error.code == E_UNAUTHENTICATED && r->x->route->method == GET) {
         ask_to_sign_in(r);
     } else {
@@ -378,6 +405,6 @@ void reply_send_error(struct request *r, struct error error, const struct route 
         j_set(outer, "unsent", form ? NULL : unsent_texts(r));
         j_set(outer, form ? "error" : "failure", described);
         j_set(described, "title", outcomes[error.code].title);
-        send_page(r, outcomes[error.code].status, form ? form->page : "error", outer);
+        send_page(r, status, form ? form->page : "error", outer);
     }
 }

@@ -5,7 +5,7 @@
 
 #include "base/table.h"
 
-enum method { GET = 1, POST, DELETE };
+enum method { GET = 1, POST, DELETE, PATCH, OPTIONS };
 
 /* Who may reach a handler. What they may do with a given object is the feature's rule. */
 enum permission {
@@ -28,6 +28,7 @@ enum pool {
     WAITS,   /* calls Slurm or the agent */
     HASHES,  /* hashes a password */
     OUTSIDE, /* calls the sign-in provider or GitHub */
+    LONG,    /* may wait without end, on a file system or a client: see transfer.h */
     POOL_COUNT,
 };
 
@@ -52,6 +53,8 @@ struct route {
     bool is_webhook;           /* a PUBLIC POST from a program: no cookie is read, and the handler checks who sent it */
     bool writes;               /* a GET that may write */
     bool changes_nothing;      /* a POST that only shows something, so a repeat of it is run again */
+    bool is_download;          /* a GET that has no template, and is not for the API alone */
+    bool is_protocol; /* for programs and pages' scripts alike: its body is for body_read, and errors are in JSON */
 
     const char *menu; /* its label in the sidebar */
     bool is_menu_first;
@@ -73,7 +76,13 @@ struct request {
     const struct table *items;
     const char *location, *notice;
     const char *sending; /* once.c's name for it */
-    int status;
+    int status, failure_status;
+    struct {
+        const char *credential;
+        int64_t done_ms;
+        bool (*also)(struct ctx *c, void *state);
+        void *state;
+    } recheck;
 };
 
 /* A value from the path. One that is not a number is E_NOT_FOUND. */
@@ -98,10 +107,14 @@ MUST_USE bool input_future(struct request *r, const char *name, int64_t *time);
 MUST_USE bool input_size(struct request *r, const char *name, int64_t *bytes);
 /* A repeated field or an array of strings. */
 MUST_USE bool input_list(struct request *r, const char *name, json_t **values);
+/* Whether the field was sent, even empty. */
+bool input_has(struct request *r, const char *name);
 /* A ticked box, or JSON's true. */
 bool input_flag(struct request *r, const char *name);
 /* Unchecked bytes, possibly none. A body of type application/octet-stream is the field "file". */
 struct bytes input_bytes(struct request *r, const char *name);
+/* What the sender calls the file in this field of a form; "" if there is none. */
+const char *input_filename(struct request *r, const char *name);
 /* A field that no handler reads is reported to the sender as ignored. This says that one is known without reading it.
  */
 void input_accept(struct request *r, const char *name);
@@ -110,6 +123,8 @@ struct bytes input_body(struct request *r);
 /* NULL if absent. */
 const char *input_header(struct request *r, const char *name);
 
+/* As it was asked for, without the query. */
+const char *request_path(const struct request *r);
 /* True in a browser, and for a token with this scope. */
 bool request_has_scope(const struct request *r, const struct scope *scope);
 /* Names the session or token that the request came with, and gives no access: the start of its row's `hash`. */
@@ -123,6 +138,15 @@ bool reply_created(struct request *r, json_t *value, const char *location, const
 
 /* Offers a link beside the error that the handler is about to fail with. False. */
 bool reply_suggest(struct request *r, const char *href, const char *label);
+/* Gives that error a status that its code does not have. False. */
+bool reply_fail_as(struct request *r, int status);
+void reply_header(struct request *r, const char *name, const char *value);
+bool reply_empty(struct request *r, int status);
+/* What a page may have beyond this site's own files. */
+enum allowance { INLINE_STYLES = 1, DATA_IMAGES };
+void reply_allow(struct request *r, enum allowance allowance);
+/* Has a browser save the reply under this name. */
+void reply_as_attachment(struct request *r, const char *filename);
 /* Shows an object's members in the form's fields of the same names, unless the form has been sent. */
 void form_fill(struct request *r, json_t *values);
 /* The handler of a page that needs no data. */

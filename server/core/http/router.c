@@ -9,7 +9,7 @@ static size_t route_count;
 
 const char *method_name(enum method method)
 {
-    return (const char *[]){[GET] = "GET", [POST] = "POST", [DELETE] = "DELETE"}[method];
+    return (const char *[]){[GET] = "GET", [POST] = "POST", [DELETE] = "DELETE", [PATCH] = "PATCH", [OPTIONS] = "OPTIONS"}[method];
 }
 
 const char *permission_name(enum permission permission)
@@ -20,7 +20,9 @@ const char *permission_name(enum permission permission)
 
 bool route_is_page(const struct route *route)
 {
-    return route->method != GET || route->page || route->is_page_only;
+    if (route->method == GET)
+        return route->page || route->is_page_only || route->is_download || route->is_protocol;
+    return route->method != OPTIONS;
 }
 
 static const char *fault_of(const struct route *route)
@@ -35,6 +37,8 @@ static const char *fault_of(const struct route *route)
         return "is a webhook, so it must be PUBLIC and outside the API";
     if (route->needs_recent_sign_in && route->pool != HASHES)
         return "may check a password, but is not in the HASHES pool";
+    if (route->is_protocol && route->pool != LONG)
+        return "reads its own body, but is not in the LONG pool";
     if (route->page && !template_exists(route->page))
         return "names a template that does not exist";
     if (route->form && !router_page(route->form))

@@ -48,7 +48,7 @@ const char *visitor_csrf_token(struct request *r)
 
 bool visitor_has_csrf_token(struct request *r)
 {
-    const char *given = input_bytes(r, "csrf").data;
+    const char *header = exchange_header(r->x, "x-csrf-token"), *given = header ? header : input_bytes(r, "csrf").data;
 
     return r->visitor->cookie
         && secret_equal(text_from(r->c, given, strnlen(given, strlen(csrf_prefix(r)))), csrf_prefix(r));

@@ -15,6 +15,8 @@ struct visitor {
 /* What http needs of whoever keeps the sessions and tokens. Set it before serving. */
 extern const struct authenticator {
     bool (*identify)(struct ctx *c, struct request *r);
+    /* Checks that the actor is still active, and that the credential of this name has not ended. */
+    bool (*still_holds)(struct ctx *c, const char *credential);
     /* Checks that this field holds the signed-in person's password. */
     bool (*prove)(struct ctx *c, struct request *r, const char *field);
     /* What a page can offer them for proving themselves again. */

@@ -30,7 +30,7 @@ static const struct db_field detail_fields[] = {
     FIELD(struct job_details, ended_at),     FIELD(struct job_details, ends_by_at),
     FIELD(struct job_details, expected_at),  FIELD(struct job_details, jobs_ahead),
     FIELD(struct job_details, is_mine),      FIELD(struct job_details, may_cancel),
-    FIELD(struct job_details, is_batch),     {0},
+    FIELD(struct job_details, is_batch), FIELD(struct job_details, run_id), {0},
 };
 
 static const struct db_field part_fields[] = {
@@ -64,7 +64,7 @@ static bool read_details(struct ctx *c, struct job *job)
                     " nullif(tasks, '') AS indexes, label AS run_label, folder, memory_bytes, restarts, eligible_at,"
                     " started_at, ended_at, ends_by_at, iif(expected_at > :now, expected_at, 0) AS expected_at,"
                     " iif(state = 'PENDING' AND reason IN ('Priority', 'Resources'), coalesce(ahead, -1),"
-                    " -1) AS jobs_ahead, is_mine, may_cancel, is_batch FROM visible_job WHERE id = ?",
+                    " -1) AS jobs_ahead, is_mine, may_cancel, is_batch, job_id AS run_id FROM visible_job WHERE id = ?",
                     IN(job->row_id), detail_fields, &found))
         return false;
     if (!found.count)

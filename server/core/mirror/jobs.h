@@ -39,6 +39,7 @@ struct job_details {
     const char *dependency;  /* may name another group's job */
     const char *indexes;     /* in the one record of an array's unstarted tasks; else NULL */
     const char *run_label;   /* of the row itself: in a whole array, of the task that stands for it */
+    int64_t run_id;          /* that row's own number, by which srun knows a task or a part */
     const char *folder;      /* its working directory; for its owner's eyes only */
     json_t *nodes;           /* their names */
     int64_t memory_bytes, restarts, eligible_at, started_at, ended_at, ends_by_at;

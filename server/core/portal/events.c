@@ -57,6 +57,12 @@ bool events_name_jobs(struct ctx *c, const char *search, json_t *names)
     RETURN_FROM_EACH(name_jobs, c, search, names);
 }
 
+bool events_describe_app(struct ctx *c, const struct job *job, json_t **app)
+{
+    *app = NULL;
+    RETURN_FROM_EACH(describe_app, c, job, app);
+}
+
 bool events_limit_rights(struct ctx *c)
 {
     RETURN_FROM_EACH(limit_rights, c);

@@ -17,6 +17,7 @@ MUST_USE bool events_job_panel(struct ctx *c, struct request *r, const struct jo
 MUST_USE bool events_handover_panel(struct ctx *c, int64_t person_id, json_t *value);
 MUST_USE bool events_ways_in_panel(struct ctx *c, int64_t person_id, json_t *value);
 MUST_USE bool events_name_jobs(struct ctx *c, const char *search, json_t *names);
+MUST_USE bool events_describe_app(struct ctx *c, const struct job *job, json_t **app);
 MUST_USE bool events_limit_rights(struct ctx *c);
 MUST_USE bool events_prepare_backup(struct ctx *c);
 

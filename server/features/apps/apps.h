@@ -10,10 +10,18 @@ MUST_USE bool apps_find(struct ctx *c, int64_t id, json_t **card);
 /* Adds `tunnel` to the card of one of the actor's own apps that is ready. It holds the secret. */
 MUST_USE bool apps_add_tunnel(struct ctx *c, json_t *card);
 
+/* Adds `form_fields` to a card that offers to install its program: the form with which the app was started. */
+MUST_USE bool apps_add_install_form(struct ctx *c, json_t *card);
+/* For the subscription describe_app. */
+struct job;
+bool apps_describe_job(struct ctx *c, const struct job *job, json_t **app);
+/* The kinds that Files offers for a folder: each has `kind` and `title`. */
+json_t *apps_for_folders(struct ctx *c);
+
 /* Sends a job for the app that the request describes. Needs the WAITS pool. */
 MUST_USE bool apps_launch(struct ctx *c, struct request *r, int64_t *id);
 
-/* Access ends at once, and a task cancels the job. Without a cause, the job has ended by itself. */
+/* Access ends at once, and a task cancels the job if it is the app's own. Without a cause, the job has ended by itself. */
 MUST_USE bool apps_end(struct ctx *c, int64_t id, const char *cause);
 extern const struct task_kind stop_app_task;
 

@@ -8,7 +8,7 @@
 #include "server/features/keys/keys.h"
 
 /* As web/apps/supervisor.bash exits. */
-enum { NO_FOLDER = 123, NO_PORT = 124, NO_ENVIRONMENT = 125, NO_PROGRAM = 127 };
+enum { NO_GUARD = 121, NOT_INSTALLED = 122, NO_FOLDER = 123, NO_PORT = 124, NO_ENVIRONMENT = 125, NO_PROGRAM = 127 };
 
 enum { ENDED_CARDS = 5 };
 
@@ -18,6 +18,10 @@ static const char *explain_exit(struct ctx *c, const struct app_kind *kind, int6
         return text_format(c, "The program %s was not found on the node. %s", kind->program, kind->missing);
     if (code == NO_PROGRAM)
         return "A program was not found on the node. The log names it. Choose an environment that has it.";
+    if (code == NO_GUARD)
+        return "It was not started, because this node cannot run the guard that keeps other users out. The log says why.";
+    if (code == NOT_INSTALLED)
+        return "Its program could not be installed. The log says why.";
     if (code == NO_FOLDER)
         return "Its working directory is not on the node. Check its name.";
     if (code == NO_ENVIRONMENT)
@@ -50,7 +54,8 @@ static bool complete(struct ctx *c, json_t *card)
 {
     const struct app_kind *kind = app_kind_named(j_text(card, "kind"));
     bool is_over = text_equal(j_text(card, "state"), "ended");
-    bool has_url = apps_are_proxied() && j_bool(card, "can_open") && !is_over;
+    bool is_terminal = j_bool(card, "is_terminal");
+    bool is_reachable = (is_terminal || apps_are_proxied()) && j_bool(card, "can_open") && !is_over;
     const char *sentence;
 
     if (!explain(c, card, kind, &sentence))
@@ -58,9 +63,10 @@ static bool complete(struct ctx *c, json_t *card)
     j_set(card, "explanation",
           j_bool(card, "is_stopping") ? CONCAT(c, sentence, " Its job holds its node until Slurm has cancelled it.")
                                       : sentence);
-    j_set(card, "url", has_url ? app_origin(c, j_text(card, "label")) : NULL);
-    j_set(card, "can_open", (bool)(has_url && text_equal(j_text(card, "state"), "ready")));
+    j_set(card, "url", is_reachable && !is_terminal ? app_origin(c, j_text(card, "label")) : NULL);
+    j_set(card, "can_open", (bool)(is_reachable && text_equal(j_text(card, "state"), "ready")));
     j_set(card, "is_service", (bool)(kind && kind->is_service));
+    j_set(card, "can_install", (bool)(j_int(card, "exit_code") == NO_PROGRAM && kind && (*kind->pip || *kind->conda)));
     if (is_over) {
         j_set(card, "seconds_left", json_null());
         j_set(card, "idle_stop_at", json_null());
@@ -108,7 +114,7 @@ bool apps_add_tunnel(struct ctx *c, json_t *card)
     const char *node, *secret, *user = c->actor.name;
     int64_t id = j_int(card, "id"), port;
 
-    if (!j_bool(card, "is_mine") || !text_equal(j_text(card, "state"), "ready"))
+    if (!j_bool(card, "is_mine") || j_bool(card, "is_terminal") || !text_equal(j_text(card, "state"), "ready"))
         return true;
     if (!db_one(c, "SELECT node || :node_suffix, port, secret FROM app WHERE id = :id", IN(app_config.node_suffix, id),
                 OUT(&node, &port, &secret)))
@@ -126,4 +132,30 @@ bool apps_add_tunnel(struct ctx *c, json_t *card)
                  {"url", J(text_format(c, "http://localhost:%" PRId64, port))}, {"ssh_config", J(config)},
                  {"usage", J(replace(c, kind ? kind->usage : "", "ADDRESS", text_format(c, "http://%s", place)))}));
     return true;
+}
+
+bool apps_add_install_form(struct ctx *c, json_t *card)
+{
+    json_t *fields;
+
+    if (!j_bool(card, "can_install"))
+        return true;
+    if (!db_rows(c, "SELECT key, value FROM app, json_each(form) WHERE app.id = ?", IN(j_int(card, "id")), &fields))
+        return false;
+    j_set(card, "form_fields", fields);
+    return true;
+}
+
+/* Most jobs are told from an app's by their name alone. */
+bool apps_describe_job(struct ctx *c, const struct job *job, json_t **app)
+{
+    const char *digits = strrchr(job->name, '-');
+
+    if (!digits || strlen(digits + 1) != LABEL_DIGITS || !text_equal(job->user, c->actor.name))
+        return true;
+    return db_row(c,
+                  "SELECT id, name, state = 'ready' AND is_usable AND (is_terminal OR :is_proxied) AS can_open"
+                  " FROM app_status WHERE label = :name AND person_id = :me AND job_id = :base_id",
+                  IN(NAMED(is_proxied, apps_are_proxied()), job->name, job->base_id), app)
+        || recover_from(c, E_NOT_FOUND);
 }

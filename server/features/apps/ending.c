@@ -5,6 +5,7 @@
 #include "db/db.h"
 #include "server/core/accounts/groups.h"
 #include "server/core/mirror/mirror.h"
+#include "server/features/apps/terminal.h"
 #include "server/features/apps/watcher.h"
 
 static bool cancel_job(struct ctx *c, int64_t id)
@@ -31,14 +32,16 @@ const struct task_kind stop_app_task = {"stop_app", "Stop an app's job", &cluste
 
 static bool end_row(struct ctx *c, int64_t id, const char *cause)
 {
+    bool is_terminal, is_guest;
+
     if (!db_one(c,
                 "UPDATE app SET ended_at = :now, end_cause = :cause, problem = NULL, secret = '', port = NULL"
-                " WHERE id = :id AND ended_at IS NULL RETURNING id",
-                IN(cause, id), OUT(&id)))
+                " WHERE id = :id AND ended_at IS NULL RETURNING is_terminal, typeof(host_job_id) = 'integer'",
+                IN(cause, id), OUT(&is_terminal, &is_guest)))
         return recover_from(c, E_NOT_FOUND);
-    return db_run(c, "DELETE FROM app_pass WHERE app_id = ?", IN(id))
+    return db_run(c, "DELETE FROM app_pass WHERE app_id = ?", IN(id)) && (!is_terminal || task_add(c, &end_terminal_task, id))
         && (!cause
-            || (task_add(c, &stop_app_task, id) && audit(c, "app.stopped", text_format(c, "app %" PRId64, id), cause)));
+            || ((is_guest || task_add(c, &stop_app_task, id)) && audit(c, "app.stopped", text_format(c, "app %" PRId64, id), cause)));
 }
 
 bool apps_end(struct ctx *c, int64_t id, const char *cause)

@@ -88,7 +88,7 @@ static bool admit(struct ctx *c, struct head *request, struct proxy_grant *grant
     const char *label = app_label_of(c, head_value(request, "host")), *kind;
     struct visit visit = {request, answer, grant};
 
-    if (!db_one(c, "SELECT id, kind, secret FROM app WHERE label = ?", IN(label),
+    if (!db_one(c, "SELECT id, kind, secret FROM app WHERE label = ? AND NOT is_terminal", IN(label),
                 OUT(&grant->target_id, &kind, &visit.secret)))
         return not_found(c, "There is no such app among those that you can see.");
     visit.kind = app_kind_named(kind);

@@ -60,23 +60,13 @@ bool app_check_origin(struct ctx *c, const struct head *request, const char *ori
         || fail(c, E_FORBIDDEN, "This request came from a page of another site or app, so it was not passed on.");
 }
 
-static const char *sha256_hex(struct ctx *c, const char *text)
-{
-    struct bytes digest = crypto_sha256(c, bytes_of(text));
-    struct buffer hex = buffer_new(c);
-
-    for (size_t i = 0; i < digest.size; i++)
-        buffer_format(&hex, "%02x", (unsigned char)digest.data[i]);
-    return hex.data;
-}
-
 void app_filter_request(struct ctx *c, struct head *request, const char *origin, const char *secret, const char *cookie)
 {
     const char *host = strstr(origin, "//") + 2;
     struct buffer kept = buffer_new(c);
 
     if (*cookie)
-        buffer_format(&kept, "%s=%s", cookie, sha256_hex(c, secret));
+        buffer_format(&kept, "%s=%s", cookie, text_hex(c, crypto_sha256(c, bytes_of(secret))));
     for (char **pair = cookies_of(c, request); *pair; pair++)
         if (!is_reserved(c, *pair) && !text_equal(name_of(c, *pair), cookie))
             buffer_format(&kept, "%s%s", kept.size ? "; " : "", *pair);

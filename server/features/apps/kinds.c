@@ -3,6 +3,7 @@
 #include "base/config.h"
 #include "base/embedded.h"
 #include "base/file.h"
+#include "server/features/apps/apps.h"
 
 #include <glob.h>
 
@@ -30,6 +31,12 @@ static bool read_line(struct ctx *c, const char *line, struct app_kind *kind)
         {"", "missing", setting_text, (void *)&kind->missing},
         {"", "cookie", setting_word, (void *)&kind->cookie},
         {"", "usage", setting_text, (void *)&kind->usage},
+        {"", "pip", setting_text, (void *)&kind->pip},
+        {"", "conda", setting_text, (void *)&kind->conda},
+        {"", "checks_secret", setting_switch, &kind->checks_secret},
+        {"", "is_terminal", setting_switch, &kind->is_terminal},
+        {"", "opens_folder", setting_switch, &kind->opens_folder},
+        {"", "needs_no_gpu", setting_switch, &kind->needs_no_gpu},
         {"", "takes_command", setting_switch, &kind->takes_command},
         {"", "takes_nodes", setting_switch, &kind->takes_nodes},
         {"", "is_service", setting_switch, &kind->is_service},
@@ -59,7 +66,7 @@ bool app_kind_parse(struct ctx *c, const char *name, const char *text, struct ap
                               "",
                               "",
                               "",
-                              "",
+                              "", "", "",
                               .busy_percent = DEFAULT_BUSY_PERCENT};
     if (!text_only(kind->name, LOWER DIGITS "-", MAX_NAME_BYTES) || *name == '-')
         return fail(c, E_INVALID, "%s: a name is at most %d small letters, digits and hyphens", name, MAX_NAME_BYTES);
@@ -137,14 +144,34 @@ json_t *app_kind_describe(struct ctx *c, const struct app_kind *kind)
 {
     return OBJECT(c, {"kind", J(kind->name)}, {"title", J(kind->title)}, {"summary", J(kind->summary)},
                   {"takes_command", J(kind->takes_command)}, {"takes_nodes", J(kind->takes_nodes)},
-                  {"is_service", J(kind->is_service)});
+                  {"is_service", J(kind->is_service)}, {"is_terminal", J(kind->is_terminal)});
+}
+
+json_t *apps_for_folders(struct ctx *c)
+{
+    json_t *found = j_array(c);
+
+    for (const struct app_kind *kind = kinds; kind; kind = kind->next)
+        if (kind->opens_folder)
+            j_push(found, app_kind_describe(c, kind));
+    return found;
+}
+
+static const char *built_in(const char *name)
+{
+    const struct embedded_file *file = web_apps;
+
+    while (file->name && !text_equal(file->name, name))
+        file++;
+    return file->content.data;
 }
 
 const char *app_supervisor(void)
 {
-    const struct embedded_file *file = web_apps;
+    return built_in("supervisor.bash");
+}
 
-    while (file->name && !text_equal(file->name, "supervisor.bash"))
-        file++;
-    return file->content.data;
+const char *app_guard(void)
+{
+    return built_in("guard.py");
 }

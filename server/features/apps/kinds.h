@@ -3,13 +3,19 @@
 
 #include "base/json.h"
 
+/* An app's label is its kind's name, a hyphen and so many random digits. */
+enum { LABEL_DIGITS = 12 };
+
 struct app_kind {
     const char *name; /* the file's, without .sh */
     const char *title, *summary;
     const char *program, *missing; /* what must be on PATH, and what to say when it is not */
     const char *cookie;            /* if set, the secret's SHA-256 is sent in this cookie */
     const char *usage;             /* a command for the owner to copy */
+    const char *pip, *conda;       /* the package that has the program */
     bool takes_command, takes_nodes, is_service, says_ready;
+    bool checks_secret; /* so it needs no guard */
+    bool is_terminal, opens_folder, needs_no_gpu;
     int64_t busy_percent; /* of one CPU */
     const char *directives, *script;
     struct app_kind *next;
@@ -24,3 +30,5 @@ const struct app_kind *app_kind_named(const char *name);
 json_t *app_kind_describe(struct ctx *c, const struct app_kind *kind);
 /* The shell code that runs a kind's script in a job. */
 const char *app_supervisor(void);
+/* The Python program that closes an app to other users. */
+const char *app_guard(void);

@@ -10,12 +10,13 @@
 #include "server/features/apps/kinds.h"
 #include "server/features/apps/settings.h"
 #include "server/features/apps/watcher.h"
+#include "server/features/jobs/jobs.h"
 #include "server/features/submit/submit.h"
 #include "slurm/directives.h"
 #include "slurm/sbatch.h"
 #include "slurm/shell.h"
 
-enum { DEFAULT_MINUTES = 120, DEFAULT_CPUS = 4, MAX_AMOUNT = 1000000, LABEL_BYTES = 6 };
+enum { DEFAULT_MINUTES = 120, DEFAULT_CPUS = 4, MAX_AMOUNT = 1000000 };
 
 struct launch {
     const struct app_kind *kind;
@@ -23,7 +24,8 @@ struct launch {
     const char *name, *gpu_type, *partition, *qos, *reservation, *image, *group, *environment, *directory, *command,
         *once;
     json_t *form;
-    bool is_shared;
+    bool is_shared, checks_secret, installs;
+    struct job host; /* the running job that a terminal joins, if it has a label */
 
     int64_t id;
     const char *label, *folder, *secret;
@@ -50,6 +52,12 @@ static bool check_fits_kind(struct ctx *c, const struct launch *launch)
     return (launch->nodes == 1 || kind->takes_nodes || fail_field(c, "nodes", "%s runs on one node.", kind->title))
         && (!*launch->image || !kind->takes_nodes
             || fail_field(c, "image", "%s starts its parts with srun, so it takes no image.", kind->title))
+        && (!kind->is_terminal || (!*launch->image && !*launch->environment)
+            || fail_field(c, *launch->image ? "image" : "environment", "A terminal is a plain login shell. Start that in it."))
+        && (!launch->checks_secret || kind->takes_command
+            || fail_field(c, "checks_secret", "Only a command of your own can do without the guard."))
+        && (!launch->installs || *kind->pip || *kind->conda
+            || fail_field(c, "install", "The portal does not know how to install %s.", kind->title))
         && (!*launch->command || kind->takes_command || fail_field(c, "command", "%s takes no command.", kind->title))
         && (!launch->is_shared || kind->is_service
             || fail_field(c, "shared", "%s runs any code as you, so it cannot be opened to others.", kind->title));
@@ -98,7 +106,7 @@ static bool read_form(struct ctx *c, struct request *r, struct launch *launch)
                               .cpus = DEFAULT_CPUS,
                               .nodes = 1,
                               .form = form_to_keep(c, r),
-                              .is_shared = input_flag(r, "shared"),
+                              .is_shared = input_flag(r, "shared"), .checks_secret = input_flag(r, "checks_secret"), .installs = input_flag(r, "install"),
                               .once = key ? key : input_bytes(r, "once").data};
     return (launch->kind || fail_field(c, "kind", "There is no kind of app called %s here.", kind))
         && input_amount(r, "gpus", "GPUs", 0, &launch->gpus)
@@ -115,15 +123,30 @@ static bool read_form(struct ctx *c, struct request *r, struct launch *launch)
         && check_fits_kind(c, launch);
 }
 
+/* The terminal then has that job's group and folder. */
+static bool input_host(struct ctx *c, struct request *r, struct launch *launch)
+{
+    const char *label;
+
+    if (!input_line(r, "job", OPTIONAL, 40, &label))
+        return false;
+    if (!*label)
+        return true;
+    if (!launch->kind->is_terminal)
+        return fail_field(c, "job", "Only a terminal can join a job that is running.");
+    if (!job_find(c, label, &launch->host) || !job_check_takes_steps(c, &launch->host))
+        return false;
+    launch->group = launch->host.account;
+    if (!*launch->name)
+        launch->name = CONCAT(c, "Shell in job ", launch->host.label);
+    if (!*launch->directory)
+        j_set(launch->form, "folder", launch->host.details->folder);
+    return true;
+}
+
 static const char *new_label(struct ctx *c, const struct app_kind *kind)
 {
-    struct bytes random = crypto_sha256(c, bytes_of(secret_new(c)));
-    struct buffer label = buffer_new(c);
-
-    buffer_format(&label, "%s-", kind->name);
-    for (size_t i = 0; i < LABEL_BYTES; i++)
-        buffer_format(&label, "%02x", (unsigned char)random.data[i]);
-    return label.data;
+    return CONCAT(c, kind->name, "-", text_hex(c, (struct bytes){crypto_sha256(c, bytes_of(secret_new(c))).data, LABEL_DIGITS / 2}));
 }
 
 static bool choose_team(struct ctx *c, struct launch *launch, int64_t *team_id)
@@ -135,6 +158,18 @@ static bool choose_team(struct ctx *c, struct launch *launch, int64_t *team_id)
         || (recover_from(c, E_NOT_FOUND)
             && fail_field(c, "group", "You are not in %s%s.", *launch->group ? "the group " : "any group",
                           launch->group));
+}
+
+static bool join_host(struct ctx *c, const struct launch *launch)
+{
+    const struct job *host = &launch->host;
+
+    return db_run(c,
+                  "UPDATE app SET job_id = :base_id, host_job_id = :run_id, host_started_at = :started_at,"
+                  " host_label = :label WHERE id = :id",
+                  IN(host->base_id, host->details->run_id, host->details->started_at, host->label, launch->id))
+        && audit(c, "app.started", text_format(c, "app %" PRId64, launch->id),
+                 CONCAT(c, launch->kind->name, ", in job ", host->label));
 }
 
 static bool insert(struct ctx *c, struct launch *launch, int64_t team_id, const char *key)
@@ -149,12 +184,13 @@ static bool insert(struct ctx *c, struct launch *launch, int64_t team_id, const 
             || fail(c, E_CONFLICT, "You have as many apps as one person may (%" PRId64 "). Stop one first.", live))
         && db_one(c,
                   "INSERT INTO app (person_id, team_id, once_key, kind, name, label, folder, secret, link_key,"
-                  " is_shared, form, created_at) VALUES (:me, :team_id, :key, :name, :title, :label, :folder,"
-                  " :secret, :link_key, :is_shared, :form, :now) RETURNING id",
+                  " is_shared, form, is_terminal, created_at) VALUES (:me, :team_id, :key, :name, :title, :label, :folder,"
+                  " :secret, :link_key, :is_shared, :form, :is_terminal, :now) RETURNING id",
                   IN(team_id, key, launch->kind->name, NAMED(title, *launch->name ? launch->name : launch->kind->title),
                      launch->label, launch->folder, launch->secret, NAMED(link_key, secret_new(c)), launch->is_shared,
-                     j_dump(c, launch->form)),
-                  OUT(&launch->id));
+                     j_dump(c, launch->form), launch->kind->is_terminal),
+                  OUT(&launch->id))
+        && (!launch->host.label || join_host(c, launch));
 }
 
 /* The same form, sent twice, finds its row. */
@@ -167,6 +203,11 @@ static bool claim_row(struct ctx *c, struct launch *launch, bool *is_new)
     *is_new = !db_one(c, "SELECT id FROM app WHERE person_id = :me AND once_key = ?", IN(key), OUT(&launch->id));
     return !*is_new
         || (recover_from(c, E_NOT_FOUND) && choose_team(c, launch, &team_id) && insert(c, launch, team_id, key));
+}
+
+static bool is_guarded(const struct launch *launch)
+{
+    return !launch->checks_secret && !launch->kind->checks_secret && !launch->kind->is_terminal;
 }
 
 static const char *write_script(struct ctx *c, const struct launch *launch)
@@ -192,7 +233,8 @@ static const char *write_script(struct ctx *c, const struct launch *launch)
         buffer_add(&script, directives_write(c, "reservation", launch->reservation));
 
     struct container container = container_for(c, launch->image, launch->gpus);
-    const char *body = text_format(c, "app_main() {\n%s\n}\n\n%s", launch->kind->script, app_supervisor());
+    const char *body = text_format(c, "app_main() {\n%s\n}\n\napp_guard=%s\n\n%s", launch->kind->script,
+ shell_quote(c, is_guarded(launch) ? app_guard() : ""), app_supervisor());
     if (container.command)
         body = text_format(c, "exec %s bash -c %s\n", container.command, shell_quote(c, body));
     buffer_format(&script, "%s\n%s", container.directives, body);
@@ -210,7 +252,9 @@ static json_t *variables(struct ctx *c, const struct launch *launch)
                   {"APP_PORTS", J(text_format(c, "%" PRId64 " %" PRId64 " %" PRId64, ports->first, ports->last,
                                               ports->first + launch->id % (ports->last - ports->first + 1)))},
                   {"APP_BUSY_PERCENT", J(text_of_int(c, launch->kind->busy_percent))},
-                  {"APP_SAYS_READY", J(launch->kind->says_ready ? "yes" : "")});
+                  {"APP_KIND", J(launch->kind->name)}, {"APP_IS_TERMINAL", J(launch->kind->is_terminal ? "yes" : "")},
+ {"APP_PIP", J(launch->installs ? launch->kind->pip : "")}, {"APP_CONDA", J(launch->installs ? launch->kind->conda : "")},
+ {"APP_SAYS_READY", J(launch->kind->says_ready ? "yes" : "")});
 }
 
 /* A job that may exist keeps its row, and the watcher finds it by its name. */
@@ -272,12 +316,12 @@ bool apps_launch(struct ctx *c, struct request *r, int64_t *id)
     json_t *made;
     bool is_new;
 
-    if (!people_me_on_cluster(c, &me) || !read_form(c, r, &launch) || !mirror_require_cluster(c)
+    if (!people_me_on_cluster(c, &me) || !read_form(c, r, &launch) || !input_host(c, r, &launch) || !mirror_require_cluster(c)
         || !settle_group(c, &launch)
         || !agent_stream_files(c, "apps.folder", OBJECT(c, {"user", J(me.username)}), (struct sink){0}, &made))
         return false;
     launch.folder = j_text(made, "folder");
-    if (!tx_begin(c) || !tx_end(c, claim_row(c, &launch, &is_new)) || (is_new && !send_job(c, &launch)))
+    if (!tx_begin(c) || !tx_end(c, claim_row(c, &launch, &is_new)) || (is_new && !launch.host.label && !send_job(c, &launch)))
         return false;
     worker_wake(&app_watcher);
     *id = launch.id;

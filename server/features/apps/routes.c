@@ -4,6 +4,8 @@
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/core/accounts/people.h"
+#include "server/core/http/site.h"
+#include "server/core/http/websocket.h"
 #include "server/core/mirror/jobs.h"
 #include "server/core/mirror/mirror.h"
 #include "server/core/portal/feature.h"
@@ -12,6 +14,7 @@
 #include "server/features/apps/kinds.h"
 #include "server/features/apps/passes.h"
 #include "server/features/apps/settings.h"
+#include "server/features/apps/terminal.h"
 #include "server/features/apps/watcher.h"
 #include "server/features/jobs/jobs.h"
 #include "server/features/submit/submit.h"
@@ -40,9 +43,9 @@ static bool show_site(struct ctx *c, struct request *r)
 }
 
 /* Whoever has an app's secret or link runs code as its owner, which a token that only reads must not give. */
-static bool add_tunnel(struct ctx *c, struct request *r, json_t *card)
+static bool add_extras(struct ctx *c, struct request *r, json_t *card)
 {
-    return !request_has_scope(r, &jobs_scope) || apps_add_tunnel(c, card);
+    return (!request_has_scope(r, &jobs_scope) || apps_add_tunnel(c, card)) && (r->is_api || apps_add_install_form(c, card));
 }
 
 static bool list_apps(struct ctx *c, struct request *r)
@@ -55,7 +58,7 @@ static bool list_apps(struct ctx *c, struct request *r)
         || !db_one(c, "SELECT home IS NOT NULL FROM person WHERE id = :me", IN(), OUT(&has_account)))
         return false;
     json_array_foreach (cards, i, card)
-        if (!add_tunnel(c, r, card))
+        if (!add_extras(c, r, card))
             return false;
     j_set(r->view, "has_account", has_account);
     j_set(r->view, "kinds", describe_kinds(c));
@@ -75,12 +78,14 @@ static bool fill_from_earlier_app(struct ctx *c, struct request *r)
         return false;
     if (id)
         form_fill(r, j_get(earlier, "form"));
-    form_fill(r, OBJECT(c, {"nodes", J("2")}, {"gpus", J("1")}, {"time", J("2:00:00")}, {"cpus", J("4")}));
     return true;
 }
 
+/* A shell in a running job has no form, so its refusal has a page of its own. */
 static bool show_form(struct ctx *c, struct request *r)
 {
+    if (input_bytes(r, "job").size)
+        return fail(c, E_NOT_FOUND, "Open a shell from the job's page.");
     if (!fill_from_earlier_app(c, r))
         return false;
     const struct app_kind *kind = app_kind_named(input_bytes(r, "kind").data);
@@ -95,6 +100,7 @@ static bool show_form(struct ctx *c, struct request *r)
                     " WHERE person_id = :me ORDER BY member.id",
                     IN(input_bytes(r, "group").data), &groups))
         return false;
+    form_fill(r, OBJECT(c, {"nodes", J("2")}, {"gpus", J(kind->needs_no_gpu ? "0" : "1")}, {"time", J("2:00:00")}, {"cpus", J(kind->needs_no_gpu ? "1" : "4")}));
     j_set(r->view, "groups", json_array_size(groups) > 1 ? groups : NULL);
     j_set(r->view, "once", *once ? once : secret_new(c));
     return reply_value(r, app_kind_describe(c, kind));
@@ -105,12 +111,17 @@ static const char *page_of(struct ctx *c, const json_t *card)
     return text_format(c, "/apps/%" PRId64, j_int(card, "id"));
 }
 
+static const char *terminal_page(struct ctx *c, const json_t *card)
+{
+    return CONCAT(c, page_of(c, card), "/terminal");
+}
+
 static bool start_app(struct ctx *c, struct request *r)
 {
     json_t *card;
     int64_t id;
 
-    return apps_launch(c, r, &id) && apps_find(c, id, &card) && reply_created(r, card, page_of(c, card), NULL);
+    return apps_launch(c, r, &id) && apps_find(c, id, &card) && reply_created(r, card, (j_bool(card, "is_terminal") ? terminal_page : page_of)(c, card), NULL);
 }
 
 static bool find(struct ctx *c, struct request *r, json_t **card)
@@ -138,14 +149,16 @@ static bool show_app(struct ctx *c, struct request *r)
     const char *url = NULL;
     json_t *card;
 
-    if (!find(c, r, &card) || !show_site(c, r) || !add_tunnel(c, r, card))
+    if (!find(c, r, &card) || !show_site(c, r) || !add_extras(c, r, card))
         return false;
-    if (!r->is_api && j_bool(card, "is_mine"))
+    if (!r->is_api && j_bool(card, "is_mine") && !j_bool(card, "is_guest"))
         show_log(c, r, card);
 
     bool may_open =
         request_has_scope(r, &jobs_scope) || (j_bool(card, "is_service") && request_has_scope(r, &services_scope));
-    if (r->is_api && may_open && j_bool(card, "can_open")
+    if (may_open && j_bool(card, "can_open") && j_bool(card, "is_terminal"))
+        url = site_link(c, "%s", terminal_page(c, card));
+    else if (r->is_api && may_open && j_bool(card, "can_open")
         && !pass_link(c, j_int(card, "id"), request_credential_name(r), "", &url))
         return false;
     j_set(card, "open_url", url);
@@ -161,9 +174,25 @@ static bool open_app(struct ctx *c, struct request *r)
         return false;
     if (!j_bool(card, "can_open"))
         return reply_done(r, page_of(c, card), NULL);
+    if (j_bool(card, "is_terminal"))
+        return reply_done(r, terminal_page(c, card), NULL);
     if (*next != '/' || !text_only(next, LOWER UPPER DIGITS "-._~:/?[]@!$&'()*+,;=%", MAX_NEXT_BYTES))
         next = "";
     return pass_link(c, j_int(card, "id"), request_credential_name(r), next, &url) && reply_done(r, url, NULL);
+}
+
+static bool show_terminal(struct ctx *c, struct request *r)
+{
+    json_t *card;
+
+    if (!find(c, r, &card))
+        return false;
+    if (!j_bool(card, "is_terminal"))
+        return fail(c, E_NOT_FOUND, "This app is no terminal.");
+    if (request_is_websocket(r))
+        return terminal_attach(c, r, j_int(card, "id"));
+    reply_allow(r, INLINE_STYLES); /* which xterm.js writes */
+    return show_site(c, r) && reply_value(r, card);
 }
 
 static bool find_own_live(struct ctx *c, struct request *r, json_t **card)
@@ -224,6 +253,7 @@ static const struct route routes[] = {
     {POST, "/apps", SIGNED_IN, start_app, .form = "/apps/new", .scope = &jobs_scope, .pool = WAITS},
     {GET, "/apps/:id", SIGNED_IN, show_app, "apps/show", .pool = WAITS},
     {GET, "/apps/:id/open", SIGNED_IN, open_app, .is_page_only = true},
+    {GET, "/apps/:id/terminal", SIGNED_IN, show_terminal, "apps/terminal", .scope = &jobs_scope, .pool = LONG, .writes = true},
     {POST, "/apps/:id/keep", SIGNED_IN, keep_app, .scope = &jobs_scope},
     {POST, "/apps/:id/share", SIGNED_IN, share_app, .scope = &jobs_scope},
     {DELETE, "/apps/:id", SIGNED_IN, stop_app, .scope = &jobs_scope},
@@ -242,6 +272,14 @@ static bool name_jobs(struct ctx *c, const char *search, json_t *names)
         && json_array_extend(names, labels) == 0;
 }
 
+static bool offer_shell(struct ctx *c, struct request *r, const struct job *job, json_t *value)
+{
+    for (const struct app_kind *kind = app_kinds(); kind && !j_get(r->view, "terminal_kind"); kind = kind->next)
+        if (kind->is_terminal)
+            j_set(r->view, "terminal_kind", kind->name);
+    return true;
+}
+
 static void follow_jobs(void)
 {
     worker_wake(&app_watcher);
@@ -251,10 +289,13 @@ const struct feature apps_feature = {
     .settings = app_settings,
     .routes = routes,
     .checks = app_checks,
-    .tasks = TASKS(&stop_app_task),
+    .tasks = TASKS(&stop_app_task, &end_terminal_task),
     .workers = WORKERS(&app_watcher, &app_relay),
     .scopes = SCOPES(&services_scope),
     .start = start,
     .jobs_changed = follow_jobs,
+    .person_changed = terminals_follow_person,
+    .job_panel = offer_shell,
     .name_jobs = name_jobs,
+    .describe_app = apps_describe_job,
 };

@@ -6,7 +6,7 @@ SELECT app.*, owner.username, job.id IS NOT NULL AS has_job, job.state AS job_st
     CASE
         WHEN app.ended_at IS NOT NULL OR job.is_over OR job.state = 'COMPLETING' THEN 'ended'
         WHEN job.state IS NOT 'RUNNING' THEN 'queued'
-        WHEN app.port IS NOT NULL AND app.run_started_at = job.started_at THEN 'ready'
+        WHEN app.is_terminal OR (app.port IS NOT NULL AND app.run_started_at = job.started_at) THEN 'ready'
         ELSE 'starting'
     END AS state,
     owner.state = 'active' AND EXISTS (SELECT 1 FROM member WHERE team_id = app.team_id AND person_id = owner.id) AND (
@@ -16,20 +16,23 @@ SELECT app.*, owner.username, job.id IS NOT NULL AS has_job, job.state AS job_st
 FROM app JOIN person owner ON owner.id = app.person_id
 LEFT JOIN mirror.job ON job.id = (
     SELECT id FROM mirror.job WHERE base_id = app.job_id AND username = owner.username
-    AND submitted_at BETWEEN app.created_at - 86400 AND app.created_at + 86400 ORDER BY submitted_at DESC LIMIT 1
+    AND iif(
+            app.host_job_id IS NULL, submitted_at BETWEEN app.created_at - 86400 AND app.created_at + 86400,
+            job_id = app.host_job_id AND started_at = app.host_started_at
+        ) ORDER BY submitted_at DESC LIMIT 1
 );
 
 -- The one rule for who sees an app.
 CREATE TEMP VIEW app_card AS
 SELECT id, kind, name, username AS user, (SELECT team.name FROM team WHERE team.id = team_id) AS "group",
-    CAST(job_id AS TEXT) AS job_id, state, is_shared, person_id = actor_id() AS is_mine, is_usable AS can_open,
+    coalesce(host_label, CAST(job_id AS TEXT)) AS job_id, state, is_terminal, host_job_id IS NOT NULL AS is_guest, is_shared, person_id = actor_id() AS is_mine, is_usable AS can_open,
     coalesce(gpus, 0) AS gpus, coalesce(node_count, 1) AS node_count, created_at,
     iif(job_state = 'RUNNING', max(started_at + limit_seconds - now() + 59, 0) / 60 * 60, NULL) AS seconds_left,
     warned_at + argument('warning_seconds') AS idle_stop_at,
     coalesce(ended_at, iif(is_over, job_ended_at, NULL)) AS ended_at,
-    end_cause IS NOT NULL AND (
+    end_cause IS NOT NULL AND host_job_id IS NULL AND (
         NOT is_over OR EXISTS (SELECT 1 FROM task_progress task WHERE task.kind = 'stop_app' AND subject_id = app.id)
     ) AS is_stopping,
-    label, coalesce(end_cause, problem) AS explanation, iif(job_state = 'FAILED', exit_code, NULL) AS exit_code
+    label, coalesce(end_cause, problem) AS explanation, iif(job_state = 'FAILED' AND host_job_id IS NULL, exit_code, NULL) AS exit_code
 FROM app_status app
 WHERE person_id = actor_id() OR (app.ended_at IS NULL AND is_usable);

@@ -131,7 +131,7 @@ static bool follow_running(struct ctx *c, const json_t *app)
     if (!has_turn && (j_text(app, "problem") || !(is_idle || (!is_ready && j_bool(app, "is_young")))))
         return true;
 
-    bool is_read = take_report(c, app, &was_used);
+    bool is_read = j_bool(app, "is_guest") || take_report(c, app, &was_used);
     struct error error = recover(c);
     if (!note_problem(c, app, is_read ? NULL : text_format(c, "The portal cannot follow it. %s", error.message)))
         return false;
@@ -175,7 +175,7 @@ static bool watch(struct ctx *c, void *state)
         return false;
     if (!db_rows(c,
                  "SELECT id, person_id, username, name, folder || '/' || label || '.report' AS path, work,"
-                 " problem, nodes, state, has_job, started_at AS start,"
+                 " problem, nodes, state, has_job, started_at AS start, host_job_id IS NOT NULL AS is_guest,"
                  " run_started_at IS NOT started_at AS is_new_run,"
                  " started_at > :now - :eager_seconds AS is_young,"
                  " created_at < :now - :unseen_seconds AS is_overdue, warned_at IS NOT NULL AS is_warned,"

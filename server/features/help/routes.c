@@ -3,7 +3,7 @@
 #include "db/db.h"
 #include "server/core/http/visitor.h"
 #include "server/core/portal/feature.h"
-#include "server/features/help/markup.h"
+#include "server/core/http/markup.h"
 
 enum { MAX_CHARACTERS = 20000 };
 

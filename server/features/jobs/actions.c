@@ -162,3 +162,12 @@ bool jobs_script(struct ctx *c, const struct job *job, const char **script)
                   IN(NAMED(array_row, job->is_whole_array ? job->array_row : 0), job->label), OUT(&label))
         && slurm_script(c, &slurm, label, script);
 }
+
+bool job_check_takes_steps(struct ctx *c, const struct job *job)
+{
+    if (!job->details->is_mine)
+        return fail(c, E_FORBIDDEN, "Only %s can run anything in this job.", job->user);
+    if (job->is_whole_array)
+        return fail(c, E_CONFLICT, "This is an array. Choose one of its running tasks.");
+    return text_equal(job->state, "RUNNING") || fail(c, E_CONFLICT, "This job is not running.");
+}

@@ -21,6 +21,9 @@ const char *job_explain_outcome(struct ctx *c, const struct job *job);
 /* For a job that is yet to be sent: a limit that it can never meet, or NULL. It must have details. */
 MUST_USE bool job_explain_limit_ahead(struct ctx *c, const struct job *job, const char **sentence);
 
+/* Fails unless it is one running job of the actor's, in which srun could start a step. It must have details. */
+MUST_USE bool job_check_takes_steps(struct ctx *c, const struct job *job);
+
 /* These call Slurm, and need the WAITS pool. */
 
 /* The owner cancels with their own token; a lead or an admin, through the agent. */

@@ -7,6 +7,7 @@
 #include "server/core/portal/feature.h"
 #include "server/features/jobs/actions.h"
 #include "server/features/jobs/explain.h"
+#include "server/features/jobs/gpus.h"
 #include "server/features/storage/storage.h"
 
 #include <sys/param.h>
@@ -143,6 +144,8 @@ static bool show_to_owner(struct ctx *c, struct request *r, const struct job *jo
     j_set(value, "output_path", logs.output_path);
     j_set(value, "error_path", logs.error_path);
     j_set(r->view, "is_mine", YES);
+    j_set(r->view, "folder", job->details->folder);
+    j_set(r->view, "takes_steps", (bool)(!job->is_whole_array && text_equal(job->state, "RUNNING")));
     j_set(r->view, "has_script", (bool)(job->details->is_batch && !job->is_part));
     json_object_update(r->view, pending);
     if (!job->is_whole_array)
@@ -306,6 +309,7 @@ static const struct route routes[] = {
     {GET, "/jobs/:id/log", SIGNED_IN, show_log, "jobs/log", .pool = WAITS},
     {GET, "/jobs/:id/log/download", SIGNED_IN, download_log, "jobs/log", .pool = WAITS},
     {GET, "/jobs/:id/script", SIGNED_IN, show_script, "jobs/script", .pool = WAITS},
+    {GET, "/jobs/:id/gpus", SIGNED_IN, show_gpus, "jobs/gpus", .pool = LONG},
     {POST, "/jobs/:id/cancel", SIGNED_IN, cancel_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
     {POST, "/jobs/:id/hold", SIGNED_IN, hold_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
     {POST, "/jobs/:id/release", SIGNED_IN, release_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},

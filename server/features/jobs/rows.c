@@ -2,6 +2,7 @@
 #include "server/features/jobs/jobs.h"
 
 #include "base/clock.h"
+#include "server/core/portal/events.h"
 #include "server/features/jobs/explain.h"
 #include "slurm/hostlist.h"
 
@@ -24,6 +25,7 @@ enum column {
     INDEXES,
     TASKS,
     CAN_CANCEL,
+    APP,
     /* The rest of the API's fields. */
     REASON,
     IS_OVER,
@@ -65,6 +67,7 @@ static const char *names[COLUMN_COUNT] = {
     [INDEXES] = "indexes",
     [TASKS] = "tasks",
     [CAN_CANCEL] = "can_cancel",
+    [APP] = "app",
     [REASON] = "reason",
     [IS_OVER] = "is_over",
     [EXIT_CODE] = "exit_code",
@@ -125,9 +128,11 @@ static struct cell parts_cell(struct ctx *c, const struct job *job)
 static bool write_shown(struct ctx *c, struct job *job, struct cell *row)
 {
     const char *explanation;
+    json_t *app;
 
-    if (!job_explain(c, job, &explanation))
+    if (!job_explain(c, job, &explanation) || !events_describe_app(c, job, &app))
         return false;
+    row[APP] = app ? cell_of_json(app) : none;
     row[CURSOR] = cell_int(job->position);
     row[ID] = cell_text(job->label);
     row[NAME] = cell_text(job->name);

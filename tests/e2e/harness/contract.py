@@ -61,7 +61,10 @@ def faults_of(operation, reply, body):
         yield from (f"the input {name} is not described" for name in sent - ignored - fields_of(operation))
         yield from (f"the input {name} is described, and ignored" for name in ignored & fields_of(operation))
     content = described["content"].get(reply.headers.get("content-type", "").split(";")[0])
-    if content is None:
+    if not described["content"]:
+        if reply.content:
+            yield "a reply that should be empty is not"
+    elif content is None:
         yield f"a reply of the type {reply.headers.get('content-type')} is not described"
     elif "schema" in content:
         for error in validator(json.dumps(content["schema"])).iter_errors(reply.json()):

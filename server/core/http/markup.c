@@ -1,4 +1,4 @@
-#include "server/features/help/markup.h"
+#include "server/core/http/markup.h"
 
 #include <cmark-gfm-core-extensions.h>
 #include <cmark-gfm.h>

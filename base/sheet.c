@@ -1,4 +1,4 @@
-#include "server/features/import/sheet.h"
+#include "base/sheet.h"
 
 #include <csv.h>
 

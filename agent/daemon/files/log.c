@@ -1,7 +1,6 @@
 /* The verb that reads part of a file, such as a job's log, with a user's own rights. */
+#include "agent/daemon/files/place.h"
 #include "agent/daemon/managed.h"
-#include "agent/daemon/settings.h"
-#include "agent/daemon/storage/volume.h"
 #include "agent/daemon/verbs.h"
 #include "base/file.h"
 
@@ -13,32 +12,6 @@
 #include <sys/vfs.h>
 
 enum { MAX_READ_BYTES = 1 << 20, READ_SECONDS = 5 };
-
-/* Splits a path into the configured folder that holds it and the rest. */
-static bool is_below(struct ctx *c, const char *path, const char *root)
-{
-    char real[PATH_MAX];
-
-    return realpath(root, real) && text_starts(path, CONCAT(c, real, "/"));
-}
-
-/* Plain names are tried first, so that a hung volume holds up only those whose files are not found by them. */
-static bool is_in_roots(struct ctx *c, const char *path)
-{
-    json_t *roots = j_split(c, config.readable_roots, ' '), *root;
-    size_t i;
-
-    for (const struct volume *volume = &homes; volume; volume = volume->next)
-        if (volume != &folders)
-            j_push(roots, volume->quota.root);
-    json_array_foreach (roots, i, root)
-        if (text_starts(path, CONCAT(c, json_string_value(root), "/")))
-            return true;
-    json_array_foreach (roots, i, root)
-        if (is_below(c, path, json_string_value(root)))
-            return true;
-    return false;
-}
 
 /* Outside the configured folders only the user's own files are read: they may have no login on this host. There a file
  * that is missing may well exist on the nodes. O_PATH never starts a FIFO or a device. */

@@ -1,4 +1,4 @@
-/* The Help page's Markdown, as data for the template help/node: no part of the text ever becomes HTML. */
+/* Markdown, as data for the template parts/markup: no part of the text ever becomes HTML. */
 #pragma once
 
 #include "base/json.h"

@@ -1,0 +1,106 @@
+#include "agent/daemon/terminal/srun.h"
+
+#include "agent/daemon/detached.h"
+#include "agent/daemon/operator.h"
+#include "agent/daemon/settings.h"
+#include "agent/daemon/verbs.h"
+#include "base/process.h"
+#include "slurm/commands.h"
+
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { MAX_WORDS = 32, GPUS_SECONDS = 20, PING_SECONDS = 10 };
+
+/* Each line of nvidia-smi is marked, since a login shell may print anything. Without cgroups it would also list the
+ * node's other GPUs, and it takes no MIG names. */
+#define GPUS_SCRIPT                                                                                                    \
+    "case ${CUDA_VISIBLE_DEVICES-none} in none | '' | NoDevFiles) exit ;; *[!0-9,]*) ;;"                               \
+    " *) set -- -i \"$CUDA_VISIBLE_DEVICES\" ;; esac; nvidia-smi \"$@\" --format=csv,noheader,nounits"                 \
+    " --query-gpu=index,name,utilization.gpu,memory.used,memory.total,temperature.gpu,power.draw 2>&1"                 \
+    " | sed \"s/^/gatehouse-gpu,$SLURMD_NODENAME,/\""
+
+/* srun would run a prolog or an epilog on this host, and hand the agent's own resource limits to the step. */
+bool srun_command(struct ctx *c, const struct call *call, const char *const *words, const char *const **argv)
+{
+    const char **all = NEW(c, const char *, MAX_WORDS), **end = all, *job = j_text(call->arguments, "job");
+    struct slurm slurm = slurm_for(NULL);
+
+    if (!text_only(job, DIGITS, 10))
+        return refuse(c, "that is not a job id.");
+    for (const char *const *word = ARGV(slurm_program(c, &slurm, "srun"), CONCAT(c, "--jobid=", job), "--overlap",
+                                        "--mpi=none", "--prolog=none", "--epilog=none", "--propagate=NONE", "--export=ALL");
+         *word; word++)
+        *end++ = *word;
+    while (*words)
+        *end++ = *words++;
+    *argv = all;
+    return true;
+}
+
+const char *const *srun_variables(struct ctx *c)
+{
+    const struct passwd *user = getpwuid(geteuid());
+    const char **variables = NEW(c, const char *, 8), **end = variables;
+
+    *end++ = "PATH=/usr/local/bin:/usr/bin:/bin";
+    *end++ = "LANG=C.UTF-8";
+    *end++ = "TERM=xterm-256color";
+    if (user) {
+        *end++ = CONCAT(c, "HOME=", user->pw_dir);
+        *end++ = CONCAT(c, "USER=", user->pw_name);
+        *end++ = CONCAT(c, "LOGNAME=", user->pw_name);
+    }
+    if (*config.slurm_conf_file)
+        *end = CONCAT(c, "SLURM_CONF=", config.slurm_conf_file);
+    return variables;
+}
+
+bool srun_take_real_uid(struct ctx *c)
+{
+    return (setresuid(geteuid(), geteuid(), geteuid()) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0)
+        || fail_errno(c, E_UNAVAILABLE, "The agent cannot become the user");
+}
+
+static bool read_gpus(struct ctx *c, struct call *call)
+{
+    const char *const *argv;
+    const char *nodes = text_of_int(c, j_int(call->arguments, "nodes")), *said;
+    bool has_succeeded;
+
+    if (!srun_command(c, call,
+                      ARGV(CONCAT(c, "--nodes=", nodes), CONCAT(c, "--ntasks=", nodes), "--ntasks-per-node=1",
+                           "--job-name=nvidia-smi", "--chdir=/", "--input=none", "/bin/bash", "-lc", GPUS_SCRIPT),
+                      &argv)
+        || !srun_take_real_uid(c) || !detached_settle_in(c, call)
+        || !process_converse(c, argv, srun_variables(c), bytes_of(""), GPUS_SECONDS, &said, &has_succeeded))
+        return false;
+    j_set(call->result, "has_succeeded", has_succeeded);
+    return detached_send(c, call, bytes_of(said));
+}
+
+bool verb_job_gpus(struct ctx *c, struct call *call)
+{
+    return run_detached(c, call, NULL, read_gpus);
+}
+
+/* slurmd takes no token, so srun needs Slurm's own authentication, as squeue does here without one. */
+static bool look_at_srun(struct ctx *c, struct call *call, void *state)
+{
+    struct slurm slurm = slurm_for(NULL);
+
+    if (!srun_take_real_uid(c))
+        return false;
+    if (!process_run_with(c, ARGV(slurm_program(c, &slurm, "srun"), "--version"), srun_variables(c), PING_SECONDS, NULL)
+        || !process_run_with(c, ARGV(slurm_program(c, &slurm, "squeue"), "--me"), srun_variables(c), PING_SECONDS, NULL))
+        j_set(call->result, "warning",
+              CONCAT(c, recover(c).message,
+                     "\nTerminals and \"GPU use now\" need srun on this machine, with munge or sackd, as on a login node."));
+    return true;
+}
+
+bool verb_health_srun(struct ctx *c, struct call *call)
+{
+    return run_as(c, config.slurm_operator, call, look_at_srun, NULL);
+}

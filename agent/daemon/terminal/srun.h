@@ -1,0 +1,11 @@
+/* A step in a user's running job. Only srun itself runs on this host, with none of the user's settings. */
+#pragma once
+
+#include "agent/daemon/verb.h"
+
+/* The command for the job in the argument `job`, followed by these words. */
+MUST_USE bool srun_command(struct ctx *c, const struct call *call, const char *const *words, const char *const **argv);
+/* Its whole environment, which the step gets too. */
+const char *const *srun_variables(struct ctx *c);
+/* Slurm knows srun's user by the real uid. After this the user can signal the process. */
+MUST_USE bool srun_take_real_uid(struct ctx *c);

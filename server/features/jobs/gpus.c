@@ -1,0 +1,84 @@
+#include "server/features/jobs/gpus.h"
+
+#include "agent/client.h"
+#include "server/core/http/transfer.h"
+#include "server/features/jobs/jobs.h"
+
+#define MARK "gatehouse-gpu,"
+
+enum column { NODE, INDEX, NAME, PERCENT, MEMORY_USED, MEMORY, CELSIUS, WATTS, COLUMN_COUNT };
+enum { MAX_LINES = 5000, MAX_PROBLEMS = 10, MIB = 1 << 20 };
+
+/* What a GPU does not measure reads "[N/A]". */
+static json_t *number(struct ctx *c, const char *text, int64_t unit)
+{
+    int64_t value;
+
+    text = text_trim(c, text);
+    if (!text_to_int(text_from(c, text, strcspn(text, ".")), &value) || value > INT32_MAX)
+        return json_null();
+    return j_own(c, json_integer(value * unit));
+}
+
+/* NULL if the line is no row of the table. */
+static json_t *read_gpu(struct ctx *c, const char *line)
+{
+    char **cells = text_split(c, line, ',');
+    size_t count = 0;
+
+    while (cells[count])
+        count++;
+    if (count != COLUMN_COUNT || json_is_null(number(c, cells[INDEX], 1)))
+        return NULL;
+    return OBJECT(c, {"node", J(cells[NODE])}, {"index", J(number(c, cells[INDEX], 1))},
+                  {"name", J(text_trim(c, cells[NAME]))}, {"percent", J(number(c, cells[PERCENT], 1))},
+                  {"memory_used_bytes", J(number(c, cells[MEMORY_USED], MIB))},
+                  {"memory_bytes", J(number(c, cells[MEMORY], MIB))}, {"celsius", J(number(c, cells[CELSIUS], 1))},
+                  {"watts", J(number(c, cells[WATTS], 1))});
+}
+
+/* Nodes answer in any order. */
+static void add_in_order(json_t *gpus, json_t *gpu)
+{
+    size_t at = json_array_size(gpus);
+
+    while (at && strverscmp(j_text(json_array_get(gpus, at - 1), "node"), j_text(gpu, "node")) > 0)
+        at--;
+    json_array_insert(gpus, at, gpu);
+}
+
+/* A line without the mark is srun's or the login shell's, and matters only if the step failed. */
+static bool reply_gpus(struct ctx *c, struct request *r, const char *said, bool has_succeeded)
+{
+    json_t *gpus = j_array(c), *problems = j_array(c), *gpu;
+    char **lines = text_split(c, said, '\n');
+
+    for (size_t i = 0; i < MAX_LINES && lines[i]; i++) {
+        const char *line = text_starts(lines[i], MARK) ? lines[i] + strlen(MARK) : NULL;
+        if (line && (gpu = read_gpu(c, line)))
+            add_in_order(gpus, gpu);
+        else if ((line || !has_succeeded) && *lines[i] && json_array_size(problems) < MAX_PROBLEMS)
+            j_push(problems, line ? text_format(c, "%.*s: %.300s", (int)strcspn(line, ","), line,
+                                                or_empty(strchr(line, ',') ? strchr(line, ',') + 1 : NULL))
+                                  : text_format(c, "%.300s", lines[i]));
+    }
+    return reply_rows(r, table_of_objects(c, gpus), OBJECT(c, {"next", json_null()}, {"problems", J(problems)}));
+}
+
+bool show_gpus(struct ctx *c, struct request *r)
+{
+    struct buffer said = buffer_new(c);
+    struct job job;
+    json_t *result;
+
+    if (!job_find(c, path_text(r, "id"), &job) || !job_check_takes_steps(c, &job))
+        return false;
+    j_set(r->view, "job", OBJECT(c, {"id", J(job.label)}, {"name", J(job.name)}));
+
+    int64_t nodes = job.details->parts.count ? job.details->parts.items[0].node_count : job.node_count;
+    json_t *arguments =
+        OBJECT(c, {"user", J(job.user)}, {"job", J(text_of_int(c, job.details->run_id))}, {"nodes", J(nodes)});
+    wait_begin(c);
+    return wait_end(c, agent_stream(c, "job.gpus", arguments, sink_into(&said), &result))
+        && reply_gpus(c, r, said.data, j_bool(result, "has_succeeded"));
+}
