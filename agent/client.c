@@ -59,7 +59,8 @@ bool agent_open(struct ctx *c, const char *verb, json_t *arguments, int *fd)
 {
     const char *text = j_dump(c, OBJECT(c, {"verb", J(verb)}, {"arguments", J(arguments)}));
 
-    return agent_connect(c, socket_path, fd) && await_greeting(c, *fd) && frame_write(c, *fd, FRAME_CALL, bytes_of(text));
+    return agent_connect(c, socket_path, fd) && await_greeting(c, *fd)
+        && frame_write(c, *fd, FRAME_CALL, bytes_of(text));
 }
 
 bool agent_stream(struct ctx *c, const char *verb, json_t *arguments, struct sink data, json_t **result)

@@ -4,7 +4,7 @@
  * To the keeper:   DATA                            what is typed
  *                  {"shell": S, "offset": N}       first: where the client's copy of the output ends, if it has one
  *                  {"rows": R, "columns": C}       the window's size
- *                  {"shown": N}                    the client has drawn the output up to there
+ *                  {"shown": N}                    the client has drawn the output up to there; sent as it goes
  * From the keeper: {"shell": S, "offset": N, "replay": M}   first: where the output goes on, and how much of it is old
  *                  DATA                            output
  *                  RESULT {"status": N}            the shell has ended

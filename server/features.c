@@ -8,7 +8,7 @@
     X(messages)                                                                                                        \
     X(submit)                                                                                                          \
     X(jobs)                                                                                                            \
-    X(files) \
+    X(files)                                                                                                           \
     X(apps)                                                                                                            \
     X(cluster)                                                                                                         \
     X(fairshare)                                                                                                       \

@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import files_speed
 import page_speed
 import population
 from harness import contract
@@ -29,6 +30,8 @@ def main():
     contract.BUILT = PROJECT / "build/release/openapi/openapi.json"  # there may be no other build
     sandbox = Sandbox()
     data, queue = sandbox.folder / "gatehouse", LiveQueue(sandbox)
+    say("Timing files and the terminal")
+    files = files_speed.figures(sandbox)
     say(f"Importing {population.PEOPLE:,} people")
     names = population.add_people(sandbox)
     with population.database(data / "gatehouse.db") as db:
@@ -51,7 +54,7 @@ def main():
     figures = page_speed.rates(sandbox.url, sandbox.folder / "cookies") | growth
     figures |= page_speed.during_sign_ins(sandbox.url, readers["lead"])
     say("Timing changes of state, and counting calls to Slurm")
-    figures |= queue.figures() | {"peak_rss_mb": max(first_peak, peak_rss_mb(sandbox))}
+    figures |= queue.figures() | {"peak_rss_mb": max(first_peak, peak_rss_mb(sandbox))} | files
     if "--json" in sys.argv:
         print(json.dumps(figures))
     else:

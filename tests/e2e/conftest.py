@@ -129,7 +129,7 @@ def open_page(sandbox, chromium):
     contexts, faults = [], []
 
     def open_one(person=None, **options):
-        contexts.append(chromium.new_context(base_url=sandbox.url, **options))
+        contexts.append(chromium.new_context(**{"base_url": sandbox.url} | options))
         page = contexts[-1].new_page()
         page.on("dialog", lambda dialog: dialog.accept())
         page.on("pageerror", lambda error: faults.append(error))

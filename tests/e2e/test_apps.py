@@ -106,16 +106,19 @@ def assert_tunnel_works(tunnel, key):
     command = shlex.split(tunnel["command"].replace("-L ", "-L 127.0.0.2:"))
     options = ["-F/dev/null", f"-i{key.path}", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null"]
 
+    url = f"http://127.0.0.2:{tunnel['port']}/tunnel"
+
     def answers():
         assert process.poll() is None
         try:
-            return requests.get(f"http://127.0.0.2:{tunnel['port']}/tunnel", proxies={"http": ""}, timeout=10).json()
+            return requests.get(url, auth=("any", tunnel["secret"]), proxies={"http": ""}, timeout=10).json()
         except requests.ConnectionError:
             return None
 
     with subprocess.Popen(["ssh", "-oBatchMode=yes", *options, *command[1:]], stdin=subprocess.DEVNULL) as process:
         try:
             assert wait_for(answers)["path"] == "/tunnel"
+            assert requests.get(url, proxies={"http": ""}, timeout=10).status_code == 401
         finally:
             process.terminate()
 

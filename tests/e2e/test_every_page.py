@@ -110,7 +110,7 @@ def test_markup_quotes_newlines_and_formulas_stay_text_wherever_they_are_typed(s
         role, side = world.role_for(expected), world.routes[route][0]
         usual = world.prepared(role, route, *prepare)
         world.attempt(role, side, route, lambda _, usual=usual: usual)  # uses up what was prepared
-        for name in forms.of(route) | set(usual[1]):
+        for name in forms.of(route) | set(usual[1]) - {"headers", "files"}:
             if (route, name) in tried or "password" in name:
                 continue
             tried.add((route, name))

@@ -13,6 +13,8 @@ from harness.world import ROWS
 
 # Programs call these, with no form. Each is harmless to repeat by its own rule, which its feature's tests check.
 WEBHOOKS = {"POST /unsubscribe/:token", "POST /hooks/slurm-mail", "POST /slack/command", "POST /slack/interact"}
+# tus has no forms either: a request names its offset, so a repeat is refused. test_uploads.py checks that.
+WEBHOOKS |= {"OPTIONS /files/uploads", "POST /files/uploads", "PATCH /files/uploads/:id", "DELETE /files/uploads/:id"}
 PREVIEWS = {"POST /jobs/preview", "POST /jobs/form"}
 FORMS = {
     route: next(row for row in ROWS if row[0] == route)
@@ -23,13 +25,20 @@ FORMS = {
 
 def send(visitor, path, fields, times):
     data = {"csrf": visitor.csrf(), **fields}
+    files = data.pop("files", None)
     cookies, headers = visitor.session.cookies.get_dict(), dict(visitor.session.headers)
 
     def send_one(_):
         with requests.Session() as session:
             session.trust_env = False
             return session.post(
-                visitor.url + path, data=data, cookies=cookies, headers=headers, allow_redirects=False, timeout=60
+                visitor.url + path,
+                data=data,
+                files=files,
+                cookies=cookies,
+                headers=headers,
+                allow_redirects=False,
+                timeout=60,
             )
 
     with concurrent.futures.ThreadPoolExecutor() as pool:

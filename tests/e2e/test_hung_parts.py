@@ -1,9 +1,9 @@
 """No one person and no hung part holds up the rest."""
 
 import concurrent.futures
-import contextlib
 
 from harness.clients import Visitor
+from harness.hanging import hung_file_system
 from harness.jobs import cancelling, sbatch
 from harness.peopled_portal import PeopledPortal
 from harness.sandbox import unique
@@ -17,33 +17,6 @@ def test_a_stopped_agent_holds_up_no_page_and_shows_in_the_metrics(sandbox, admi
         assert admin.api.get(f"/jobs/{job}")["id"] == job
         assert all(form.result().ok for form in forms)
         wait_for(lambda: "\ngatehouse_slurm_up 0" in admin.api.session.get(f"{sandbox.url}/metrics").text, 45)
-
-
-HANG = """
-import ctypes, os, sys, time
-fuse = os.open("/dev/fuse", os.O_RDWR)
-options = f"fd={fuse},rootmode=40000,user_id=0,group_id=0,allow_other".encode()
-assert ctypes.CDLL(None).mount(b"hung", sys.argv[1].encode(), b"fuse", 0, options) == 0
-while not os.path.exists(sys.argv[2]):
-    time.sleep(0.05)
-"""
-
-
-@contextlib.contextmanager
-def hung_file_system(sandbox, path):
-    """A FUSE mount whose server never answers."""
-    release = f"/run/{unique('release')}"
-    sandbox.run("sh", "-c", "[ -e /dev/fuse ] || mknod /dev/fuse c 10 229")
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        server = pool.submit(sandbox.run, "python3", "-c", HANG, path, release)
-        try:
-            wait_for(lambda: server.done() or path in sandbox.run("cat", "/proc/mounts"))
-            assert not server.done(), server.exception()
-            yield
-        finally:
-            sandbox.run("touch", release)
-            concurrent.futures.wait([server])
-            sandbox.run("umount", "--lazy", "--no-canonicalize", path, check=False)
 
 
 def test_logs_on_a_hung_file_system_leave_room_to_submit_and_cancel(sandbox, person):

@@ -168,7 +168,9 @@ class Keys:
                 call("ioctl", notices, NOTIF_RECV, ctypes.addressof(notice))
                 ticket, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", notice.raw)
                 error = self.decide(thread, number, arguments)
-                answer = ctypes.create_string_buffer(struct.pack("QqiI", ticket, 0, -error, 0 if error else FLAG_CONTINUE))
+                answer = ctypes.create_string_buffer(
+                    struct.pack("QqiI", ticket, 0, -error, 0 if error else FLAG_CONTINUE)
+                )
                 call("ioctl", notices, NOTIF_SEND, ctypes.addressof(answer))
 
 

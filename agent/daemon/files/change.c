@@ -125,7 +125,8 @@ static bool copy_folder(struct ctx *c, const struct entry *entry, const struct c
 
     if (mkdirat(copy->to.folder, copy->to.name, (entry->status.st_mode & ACCESSPERMS) | S_IRWXU) != 0)
         return fail_on(c, "make", copy->to.path);
-    inner.to.folder = file_own(c, openat(copy->to.folder, copy->to.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    inner.to.folder =
+        file_own(c, openat(copy->to.folder, copy->to.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     return (inner.to.folder >= 0 || fail_on(c, "open", copy->to.path)) && entry_each(c, entry, copy_into, &inner);
 }
 
@@ -144,7 +145,8 @@ static bool copy_file(struct ctx *c, const struct entry *entry, const struct cop
     while ((sent = sendfile(to, from, NULL, COPY_STEP_BYTES)) > 0)
         if (!detached_pulse(c, copy->call))
             return false;
-    /* Closing a descriptor makes NFS report a full quota. A move then deletes the original, so it waits for the disk. */
+    /* Closing a descriptor makes NFS report a full quota. A move then deletes the original, so it waits for the disk.
+     */
     return (sent == 0 && (copy->keeps_times ? fsync(to) : close(dup(to))) == 0) || fail_on(c, "write", copy->to.path);
 }
 
@@ -161,7 +163,9 @@ static bool copy_entry(struct ctx *c, const struct entry *entry, const struct co
     mode_t mode = entry->status.st_mode;
 
     if (!detached_pulse(c, copy->call)
-        || !(S_ISDIR(mode) ? copy_folder : S_ISLNK(mode) ? copy_link : copy_file)(c, entry, copy))
+        || !(S_ISDIR(mode)   ? copy_folder
+             : S_ISLNK(mode) ? copy_link
+                             : copy_file)(c, entry, copy))
         return false;
     if (copy->keeps_times)
         utimensat(copy->to.folder, copy->to.name, (struct timespec[]){entry->status.st_atim, entry->status.st_mtim},

@@ -137,12 +137,12 @@ static bool look(struct ctx *c, struct call *call)
 
     if (!call_path(c, call, "path", &path) || !find_path(c, path, &found))
         return false;
-    json_object_update(call->result, OBJECT(c, {"type", J(type_of(found.status.st_mode))},
-                                            {"size_bytes", J(S_ISREG(found.status.st_mode) ? found.status.st_size : 0)},
-                                            {"modified_at", J(clock_rfc3339(c, found.status.st_mtime))},
-                                            {"version", J(version_of(c, &found.status))},
-                                            {"can_write", J(may_write(c, found.fd))},
-                                            {"roots", J(j_split(c, config.readable_roots, ' '))}));
+    json_object_update(call->result,
+                       OBJECT(c, {"type", J(type_of(found.status.st_mode))},
+                              {"size_bytes", J(S_ISREG(found.status.st_mode) ? found.status.st_size : 0)},
+                              {"modified_at", J(clock_rfc3339(c, found.status.st_mtime))},
+                              {"version", J(version_of(c, &found.status))}, {"can_write", J(may_write(c, found.fd))},
+                              {"roots", J(j_split(c, config.readable_roots, ' '))}));
     return !S_ISDIR(found.status.st_mode) || !j_int(call->arguments, "limit") || list(c, call, &found);
 }
 

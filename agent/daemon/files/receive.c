@@ -43,7 +43,8 @@ static bool make_parents(struct ctx *c, const char *path, struct place *place)
         && find_place(c, path, place);
 }
 
-/* The new file is open to just those whom the old one was. If it cannot have the old one's group, no group may read it. */
+/* The new file is open to just those whom the old one was. If it cannot have the old one's group, no group may read it.
+ */
 static bool copy_rights(struct ctx *c, const struct found *old, int fd)
 {
     char *acl = NEW(c, char, MAX_ACL_BYTES);

@@ -149,7 +149,8 @@ static void take_new_client(struct ctx *c, int listener)
         return;
     if (keeper.client >= 0) {
         frame_set_timeout(keeper.client, 1);
-        frame_write_outcome(c, keeper.client, fail(c, E_CONFLICT, "This terminal is now open in another window."), NULL);
+        frame_write_outcome(c, keeper.client, fail(c, E_CONFLICT, "This terminal is now open in another window."),
+                            NULL);
     }
     drop_client();
     frame_set_timeout(keeper.client = client, CLIENT_SECONDS);

@@ -29,8 +29,9 @@ bool srun_command(struct ctx *c, const struct call *call, const char *const *wor
 
     if (!text_only(job, DIGITS, 10))
         return refuse(c, "that is not a job id.");
-    for (const char *const *word = ARGV(slurm_program(c, &slurm, "srun"), CONCAT(c, "--jobid=", job), "--overlap",
-                                        "--mpi=none", "--prolog=none", "--epilog=none", "--propagate=NONE", "--export=ALL");
+    for (const char *const *word =
+             ARGV(slurm_program(c, &slurm, "srun"), CONCAT(c, "--jobid=", job), "--overlap", "--mpi=none",
+                  "--prolog=none", "--epilog=none", "--propagate=NONE", "--export=ALL");
          *word; word++)
         *end++ = *word;
     while (*words)
@@ -93,10 +94,13 @@ static bool look_at_srun(struct ctx *c, struct call *call, void *state)
     if (!srun_take_real_uid(c))
         return false;
     if (!process_run_with(c, ARGV(slurm_program(c, &slurm, "srun"), "--version"), srun_variables(c), PING_SECONDS, NULL)
-        || !process_run_with(c, ARGV(slurm_program(c, &slurm, "squeue"), "--me"), srun_variables(c), PING_SECONDS, NULL))
-        j_set(call->result, "warning",
-              CONCAT(c, recover(c).message,
-                     "\nTerminals and \"GPU use now\" need srun on this machine, with munge or sackd, as on a login node."));
+        || !process_run_with(c, ARGV(slurm_program(c, &slurm, "squeue"), "--me"), srun_variables(c), PING_SECONDS,
+                             NULL))
+        j_set(
+            call->result, "warning",
+            CONCAT(
+                c, recover(c).message,
+                "\nTerminals and \"GPU use now\" need srun on this machine, with munge or sackd, as on a login node."));
     return true;
 }
 

@@ -41,7 +41,8 @@ static bool follow_restore(struct ctx *c)
 
 static bool start(struct ctx *c)
 {
-    static const struct authenticator sessions_and_tokens = {session_identify, credential_still_holds, session_prove, session_proofs};
+    static const struct authenticator sessions_and_tokens = {session_identify, credential_still_holds, session_prove,
+                                                             session_proofs};
 
     authenticator = &sessions_and_tokens;
     password_ask_directory = directory_takes_passwords() ? directory_check_password : NULL;

@@ -163,7 +163,8 @@ static struct pending *receive(h2o_req_t *request)
     return pending;
 }
 
-/* libh2o has stopped reading, with the head and some of the body in its buffer. It keeps the body's length to itself. */
+/* libh2o has stopped reading, with the head and some of the body in its buffer. It keeps the body's length to itself.
+ */
 static void take_large_body(struct exchange *x, h2o_req_t *request)
 {
     const h2o_buffer_t *input = request->conn->callbacks->get_socket(request->conn)->input;

@@ -37,12 +37,12 @@ struct exchange {
     enum allowance allowance;
     struct {
         int fd;
-        bool is_old;         /* HTTP/1.0 */
-        bool awaits_go_on;   /* the client has sent "Expect: 100-continue" */
-        int64_t unread;      /* bytes of the request's body that follow `body` */
-        bool is_taken;       /* the reply is written straight to `fd`, and the connection ends with it */
+        bool is_old;       /* HTTP/1.0 */
+        bool awaits_go_on; /* the client has sent "Expect: 100-continue" */
+        int64_t unread;    /* bytes of the request's body that follow `body` */
+        bool is_taken;     /* the reply is written straight to `fd`, and the connection ends with it */
         bool is_chunked;
-    } wire;                  /* for the LONG pool */
+    } wire; /* for the LONG pool */
 
     int64_t person_id;           /* who turned out to have sent it */
     uint64_t credential, sender; /* see pools.c */

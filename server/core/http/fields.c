@@ -53,7 +53,7 @@ static bool read_part(struct collector *into, const char *part, const char *end)
     return add(into, (struct field){text_from(into->c, name, strcspn(name, "\"")),
                                     {text_from(into->c, blank + 4, size), size},
                                     .is_secret = strstr(head, " filename=") != NULL,
- .filename = text_from(into->c, filename, strcspn(filename, "\""))});
+                                    .filename = text_from(into->c, filename, strcspn(filename, "\""))});
 }
 
 static bool read_multipart(struct collector *into, const char *content_type, struct bytes body)

@@ -89,7 +89,8 @@ static bool start_thread(struct exchange *x)
         own += other->sender == x->sender;
     if (own >= MAX_THREADS_EACH)
         return fail(&x->memory, E_THROTTLED,
-                    "You have %d transfers, terminals and looks at files under way. Try again when one has ended.", own);
+                    "You have %d transfers, terminals and looks at files under way. Try again when one has ended.",
+                    own);
     if (thread_count >= MAX_THREADS || is_winding_down || pthread_create(&thread, NULL, work, x) != 0)
         return fail(&x->memory, E_UNAVAILABLE, "The portal is too busy. Try again in a moment.");
     pthread_detach(thread);

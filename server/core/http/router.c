@@ -9,7 +9,8 @@ static size_t route_count;
 
 const char *method_name(enum method method)
 {
-    return (const char *[]){[GET] = "GET", [POST] = "POST", [DELETE] = "DELETE", [PATCH] = "PATCH", [OPTIONS] = "OPTIONS"}[method];
+    return (const char *[]){
+        [GET] = "GET", [POST] = "POST", [DELETE] = "DELETE", [PATCH] = "PATCH", [OPTIONS] = "OPTIONS"}[method];
 }
 
 const char *permission_name(enum permission permission)

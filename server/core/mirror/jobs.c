@@ -21,16 +21,27 @@ const struct db_field job_fields[] = {
 };
 
 static const struct db_field detail_fields[] = {
-    FIELD(struct job_details, partition),    FIELD(struct job_details, qos),
-    FIELD(struct job_details, hostlist),     FIELD(struct job_details, failed_node),
-    FIELD(struct job_details, dependency),   FIELD(struct job_details, indexes),
-    FIELD(struct job_details, run_label),    FIELD(struct job_details, folder),
-    FIELD(struct job_details, memory_bytes), FIELD(struct job_details, restarts),
-    FIELD(struct job_details, eligible_at),  FIELD(struct job_details, started_at),
-    FIELD(struct job_details, ended_at),     FIELD(struct job_details, ends_by_at),
-    FIELD(struct job_details, expected_at),  FIELD(struct job_details, jobs_ahead),
-    FIELD(struct job_details, is_mine),      FIELD(struct job_details, may_cancel),
-    FIELD(struct job_details, is_batch), FIELD(struct job_details, run_id), {0},
+    FIELD(struct job_details, partition),
+    FIELD(struct job_details, qos),
+    FIELD(struct job_details, hostlist),
+    FIELD(struct job_details, failed_node),
+    FIELD(struct job_details, dependency),
+    FIELD(struct job_details, indexes),
+    FIELD(struct job_details, run_label),
+    FIELD(struct job_details, folder),
+    FIELD(struct job_details, memory_bytes),
+    FIELD(struct job_details, restarts),
+    FIELD(struct job_details, eligible_at),
+    FIELD(struct job_details, started_at),
+    FIELD(struct job_details, ended_at),
+    FIELD(struct job_details, ends_by_at),
+    FIELD(struct job_details, expected_at),
+    FIELD(struct job_details, jobs_ahead),
+    FIELD(struct job_details, is_mine),
+    FIELD(struct job_details, may_cancel),
+    FIELD(struct job_details, is_batch),
+    FIELD(struct job_details, run_id),
+    {0},
 };
 
 static const struct db_field part_fields[] = {

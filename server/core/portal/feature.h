@@ -81,7 +81,8 @@ struct feature {
     bool (*ways_in_panel)(struct ctx *c, int64_t person_id, json_t *value);
     /* Adds the names, in Slurm, of the jobs that the actor knows by a name that holds `search`. */
     bool (*name_jobs)(struct ctx *c, const char *search, json_t *names);
-    /* May describe a job that it started as an app: `id`, `name` and `can_open`. It is called for every row of a list. */
+    /* May describe a job that it started as an app: `id`, `name` and `can_open`. It is called for every row of a list.
+     */
     bool (*describe_app)(struct ctx *c, const struct job *job, json_t **app);
     /* May take an admin's rights from c->actor. */
     bool (*limit_rights)(struct ctx *c);

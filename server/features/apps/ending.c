@@ -39,9 +39,11 @@ static bool end_row(struct ctx *c, int64_t id, const char *cause)
                 " WHERE id = :id AND ended_at IS NULL RETURNING is_terminal, typeof(host_job_id) = 'integer'",
                 IN(cause, id), OUT(&is_terminal, &is_guest)))
         return recover_from(c, E_NOT_FOUND);
-    return db_run(c, "DELETE FROM app_pass WHERE app_id = ?", IN(id)) && (!is_terminal || task_add(c, &end_terminal_task, id))
+    return db_run(c, "DELETE FROM app_pass WHERE app_id = ?", IN(id))
+        && (!is_terminal || task_add(c, &end_terminal_task, id))
         && (!cause
-            || ((is_guest || task_add(c, &stop_app_task, id)) && audit(c, "app.stopped", text_format(c, "app %" PRId64, id), cause)));
+            || ((is_guest || task_add(c, &stop_app_task, id))
+                && audit(c, "app.stopped", text_format(c, "app %" PRId64, id), cause)));
 }
 
 bool apps_end(struct ctx *c, int64_t id, const char *cause)

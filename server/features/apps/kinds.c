@@ -66,7 +66,9 @@ bool app_kind_parse(struct ctx *c, const char *name, const char *text, struct ap
                               "",
                               "",
                               "",
-                              "", "", "",
+                              "",
+                              "",
+                              "",
                               .busy_percent = DEFAULT_BUSY_PERCENT};
     if (!text_only(kind->name, LOWER DIGITS "-", MAX_NAME_BYTES) || *name == '-')
         return fail(c, E_INVALID, "%s: a name is at most %d small letters, digits and hyphens", name, MAX_NAME_BYTES);

@@ -53,7 +53,8 @@ static bool check_fits_kind(struct ctx *c, const struct launch *launch)
         && (!*launch->image || !kind->takes_nodes
             || fail_field(c, "image", "%s starts its parts with srun, so it takes no image.", kind->title))
         && (!kind->is_terminal || (!*launch->image && !*launch->environment)
-            || fail_field(c, *launch->image ? "image" : "environment", "A terminal is a plain login shell. Start that in it."))
+            || fail_field(c, *launch->image ? "image" : "environment",
+                          "A terminal is a plain login shell. Start that in it."))
         && (!launch->checks_secret || kind->takes_command
             || fail_field(c, "checks_secret", "Only a command of your own can do without the guard."))
         && (!launch->installs || *kind->pip || *kind->conda
@@ -106,7 +107,9 @@ static bool read_form(struct ctx *c, struct request *r, struct launch *launch)
                               .cpus = DEFAULT_CPUS,
                               .nodes = 1,
                               .form = form_to_keep(c, r),
-                              .is_shared = input_flag(r, "shared"), .checks_secret = input_flag(r, "checks_secret"), .installs = input_flag(r, "install"),
+                              .is_shared = input_flag(r, "shared"),
+                              .checks_secret = input_flag(r, "checks_secret"),
+                              .installs = input_flag(r, "install"),
                               .once = key ? key : input_bytes(r, "once").data};
     return (launch->kind || fail_field(c, "kind", "There is no kind of app called %s here.", kind))
         && input_amount(r, "gpus", "GPUs", 0, &launch->gpus)
@@ -146,7 +149,8 @@ static bool input_host(struct ctx *c, struct request *r, struct launch *launch)
 
 static const char *new_label(struct ctx *c, const struct app_kind *kind)
 {
-    return CONCAT(c, kind->name, "-", text_hex(c, (struct bytes){crypto_sha256(c, bytes_of(secret_new(c))).data, LABEL_DIGITS / 2}));
+    return CONCAT(c, kind->name, "-",
+                  text_hex(c, (struct bytes){crypto_sha256(c, bytes_of(secret_new(c))).data, LABEL_DIGITS / 2}));
 }
 
 static bool choose_team(struct ctx *c, struct launch *launch, int64_t *team_id)
@@ -182,14 +186,15 @@ static bool insert(struct ctx *c, struct launch *launch, int64_t team_id, const 
                   OUT(&live))
         && (live < app_config.max_per_person
             || fail(c, E_CONFLICT, "You have as many apps as one person may (%" PRId64 "). Stop one first.", live))
-        && db_one(c,
-                  "INSERT INTO app (person_id, team_id, once_key, kind, name, label, folder, secret, link_key,"
-                  " is_shared, form, is_terminal, created_at) VALUES (:me, :team_id, :key, :name, :title, :label, :folder,"
-                  " :secret, :link_key, :is_shared, :form, :is_terminal, :now) RETURNING id",
-                  IN(team_id, key, launch->kind->name, NAMED(title, *launch->name ? launch->name : launch->kind->title),
-                     launch->label, launch->folder, launch->secret, NAMED(link_key, secret_new(c)), launch->is_shared,
-                     j_dump(c, launch->form), launch->kind->is_terminal),
-                  OUT(&launch->id))
+        && db_one(
+               c,
+               "INSERT INTO app (person_id, team_id, once_key, kind, name, label, folder, secret, link_key,"
+               " is_shared, form, is_terminal, created_at) VALUES (:me, :team_id, :key, :name, :title, :label, :folder,"
+               " :secret, :link_key, :is_shared, :form, :is_terminal, :now) RETURNING id",
+               IN(team_id, key, launch->kind->name, NAMED(title, *launch->name ? launch->name : launch->kind->title),
+                  launch->label, launch->folder, launch->secret, NAMED(link_key, secret_new(c)), launch->is_shared,
+                  j_dump(c, launch->form), launch->kind->is_terminal),
+               OUT(&launch->id))
         && (!launch->host.label || join_host(c, launch));
 }
 
@@ -234,7 +239,7 @@ static const char *write_script(struct ctx *c, const struct launch *launch)
 
     struct container container = container_for(c, launch->image, launch->gpus);
     const char *body = text_format(c, "app_main() {\n%s\n}\n\napp_guard=%s\n\n%s", launch->kind->script,
- shell_quote(c, is_guarded(launch) ? app_guard() : ""), app_supervisor());
+                                   shell_quote(c, is_guarded(launch) ? app_guard() : ""), app_supervisor());
     if (container.command)
         body = text_format(c, "exec %s bash -c %s\n", container.command, shell_quote(c, body));
     buffer_format(&script, "%s\n%s", container.directives, body);
@@ -253,8 +258,9 @@ static json_t *variables(struct ctx *c, const struct launch *launch)
                                               ports->first + launch->id % (ports->last - ports->first + 1)))},
                   {"APP_BUSY_PERCENT", J(text_of_int(c, launch->kind->busy_percent))},
                   {"APP_KIND", J(launch->kind->name)}, {"APP_IS_TERMINAL", J(launch->kind->is_terminal ? "yes" : "")},
- {"APP_PIP", J(launch->installs ? launch->kind->pip : "")}, {"APP_CONDA", J(launch->installs ? launch->kind->conda : "")},
- {"APP_SAYS_READY", J(launch->kind->says_ready ? "yes" : "")});
+                  {"APP_PIP", J(launch->installs ? launch->kind->pip : "")},
+                  {"APP_CONDA", J(launch->installs ? launch->kind->conda : "")},
+                  {"APP_SAYS_READY", J(launch->kind->says_ready ? "yes" : "")});
 }
 
 /* A job that may exist keeps its row, and the watcher finds it by its name. */
@@ -316,12 +322,13 @@ bool apps_launch(struct ctx *c, struct request *r, int64_t *id)
     json_t *made;
     bool is_new;
 
-    if (!people_me_on_cluster(c, &me) || !read_form(c, r, &launch) || !input_host(c, r, &launch) || !mirror_require_cluster(c)
-        || !settle_group(c, &launch)
+    if (!people_me_on_cluster(c, &me) || !read_form(c, r, &launch) || !input_host(c, r, &launch)
+        || !mirror_require_cluster(c) || !settle_group(c, &launch)
         || !agent_stream_files(c, "apps.folder", OBJECT(c, {"user", J(me.username)}), (struct sink){0}, &made))
         return false;
     launch.folder = j_text(made, "folder");
-    if (!tx_begin(c) || !tx_end(c, claim_row(c, &launch, &is_new)) || (is_new && !launch.host.label && !send_job(c, &launch)))
+    if (!tx_begin(c) || !tx_end(c, claim_row(c, &launch, &is_new))
+        || (is_new && !launch.host.label && !send_job(c, &launch)))
         return false;
     worker_wake(&app_watcher);
     *id = launch.id;

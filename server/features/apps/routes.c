@@ -45,7 +45,8 @@ static bool show_site(struct ctx *c, struct request *r)
 /* Whoever has an app's secret or link runs code as its owner, which a token that only reads must not give. */
 static bool add_extras(struct ctx *c, struct request *r, json_t *card)
 {
-    return (!request_has_scope(r, &jobs_scope) || apps_add_tunnel(c, card)) && (r->is_api || apps_add_install_form(c, card));
+    return (!request_has_scope(r, &jobs_scope) || apps_add_tunnel(c, card))
+        && (r->is_api || apps_add_install_form(c, card));
 }
 
 static bool list_apps(struct ctx *c, struct request *r)
@@ -100,7 +101,8 @@ static bool show_form(struct ctx *c, struct request *r)
                     " WHERE person_id = :me ORDER BY member.id",
                     IN(input_bytes(r, "group").data), &groups))
         return false;
-    form_fill(r, OBJECT(c, {"nodes", J("2")}, {"gpus", J(kind->needs_no_gpu ? "0" : "1")}, {"time", J("2:00:00")}, {"cpus", J(kind->needs_no_gpu ? "1" : "4")}));
+    form_fill(r, OBJECT(c, {"nodes", J("2")}, {"gpus", J(kind->needs_no_gpu ? "0" : "1")}, {"time", J("2:00:00")},
+                        {"cpus", J(kind->needs_no_gpu ? "1" : "4")}));
     j_set(r->view, "groups", json_array_size(groups) > 1 ? groups : NULL);
     j_set(r->view, "once", *once ? once : secret_new(c));
     return reply_value(r, app_kind_describe(c, kind));
@@ -121,7 +123,8 @@ static bool start_app(struct ctx *c, struct request *r)
     json_t *card;
     int64_t id;
 
-    return apps_launch(c, r, &id) && apps_find(c, id, &card) && reply_created(r, card, (j_bool(card, "is_terminal") ? terminal_page : page_of)(c, card), NULL);
+    return apps_launch(c, r, &id) && apps_find(c, id, &card)
+        && reply_created(r, card, (j_bool(card, "is_terminal") ? terminal_page : page_of)(c, card), NULL);
 }
 
 static bool find(struct ctx *c, struct request *r, json_t **card)
@@ -159,7 +162,7 @@ static bool show_app(struct ctx *c, struct request *r)
     if (may_open && j_bool(card, "can_open") && j_bool(card, "is_terminal"))
         url = site_link(c, "%s", terminal_page(c, card));
     else if (r->is_api && may_open && j_bool(card, "can_open")
-        && !pass_link(c, j_int(card, "id"), request_credential_name(r), "", &url))
+             && !pass_link(c, j_int(card, "id"), request_credential_name(r), "", &url))
         return false;
     j_set(card, "open_url", url);
     return reply_value(r, card);
@@ -253,7 +256,8 @@ static const struct route routes[] = {
     {POST, "/apps", SIGNED_IN, start_app, .form = "/apps/new", .scope = &jobs_scope, .pool = WAITS},
     {GET, "/apps/:id", SIGNED_IN, show_app, "apps/show", .pool = WAITS},
     {GET, "/apps/:id/open", SIGNED_IN, open_app, .is_page_only = true},
-    {GET, "/apps/:id/terminal", SIGNED_IN, show_terminal, "apps/terminal", .scope = &jobs_scope, .pool = LONG, .writes = true},
+    {GET, "/apps/:id/terminal", SIGNED_IN, show_terminal, "apps/terminal", .scope = &jobs_scope, .pool = LONG,
+     .writes = true},
     {POST, "/apps/:id/keep", SIGNED_IN, keep_app, .scope = &jobs_scope},
     {POST, "/apps/:id/share", SIGNED_IN, share_app, .scope = &jobs_scope},
     {DELETE, "/apps/:id", SIGNED_IN, stop_app, .scope = &jobs_scope},

@@ -127,16 +127,19 @@ bool terminal_attach(struct ctx *c, struct request *r, int64_t id)
     *bridge = (struct bridge){r, {.target_id = id, .person_id = c->actor.id}};
     memcpy(bridge->grant.credential, request_credential_name(r), CREDENTIAL_NAME_BYTES);
     if (!websocket_check(c, r) || !check_is_open(c, bridge)
-        || !db_row(c,
-                   "SELECT username AS user, label AS name, CAST(coalesce(host_job_id, job_id) AS TEXT) AS job,"
-                   " iif(form ->> 'folder' || '/' GLOB '~/*', substr(form ->> 'folder', 3), form ->> 'folder') AS folder"
-                   " FROM app_status WHERE id = ?",
-                   IN(id), &arguments)
-        || !audit(c, "terminal.opened", text_format(c, "app %" PRId64, id), CONCAT(c, "job ", j_text(arguments, "job"))))
+        || !db_row(
+            c,
+            "SELECT username AS user, label AS name, CAST(coalesce(host_job_id, job_id) AS TEXT) AS job,"
+            " iif(form ->> 'folder' || '/' GLOB '~/*', substr(form ->> 'folder', 3), form ->> 'folder') AS folder"
+            " FROM app_status WHERE id = ?",
+            IN(id), &arguments)
+        || !audit(c, "terminal.opened", text_format(c, "app %" PRId64, id),
+                  CONCAT(c, "job ", j_text(arguments, "job"))))
         return false;
     request_also_check(r, check_is_open, bridge);
     wait_begin(c);
-    if (wait_end(c, pass_messages(c, bridge, arguments)) && check_is_open(c, bridge) && !apps_end(c, id, "Its shell has ended."))
+    if (wait_end(c, pass_messages(c, bridge, arguments)) && check_is_open(c, bridge)
+        && !apps_end(c, id, "Its shell has ended."))
         return false;
     if (!bridge->socket)
         return false;

@@ -16,8 +16,8 @@ struct range {
 
 const char *image_type_of(struct ctx *c, const char *path)
 {
-    static const char *const types[][2] = {{".png", "image/png"},   {".jpg", "image/jpeg"},  {".jpeg", "image/jpeg"},
-                                           {".gif", "image/gif"},   {".webp", "image/webp"}, {".bmp", "image/bmp"},
+    static const char *const types[][2] = {{".png", "image/png"},   {".jpg", "image/jpeg"},   {".jpeg", "image/jpeg"},
+                                           {".gif", "image/gif"},   {".webp", "image/webp"},  {".bmp", "image/bmp"},
                                            {".avif", "image/avif"}, {".svg", "image/svg+xml"}};
 
     for (size_t i = 0; i < COUNT(types); i++)
@@ -26,7 +26,8 @@ const char *image_type_of(struct ctx *c, const char *path)
     return NULL;
 }
 
-/* False if nothing of the file is in it. As RFC 9110 allows, several ranges, or one that makes no sense, give it all. */
+/* False if nothing of the file is in it. As RFC 9110 allows, several ranges, or one that makes no sense, give it all.
+ */
 static bool read_range(struct ctx *c, const char *header, int64_t total, struct range *range)
 {
     char **ends = text_split(c, text_starts(header, "bytes=") ? text_trim(c, header + strlen("bytes=")) : "", '-');

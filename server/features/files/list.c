@@ -93,8 +93,8 @@ static json_t *as_only_item(struct ctx *c, const char *path, json_t *found)
     json_t *items = j_array(c);
 
     j_push(items, OBJECT(c, {"name", J(path_name(path))}, {"type", J(j_get(found, "type"))},
-                         {"size_bytes", J(j_get(found, "size_bytes"))},
-                         {"modified_at", J(j_get(found, "modified_at"))}, {"target", json_null()}));
+                         {"size_bytes", J(j_get(found, "size_bytes"))}, {"modified_at", J(j_get(found, "modified_at"))},
+                         {"target", json_null()}));
     j_set(found, "count", 1);
     return items;
 }

@@ -39,11 +39,13 @@ static json_t *describe_output(struct ctx *c, const json_t *output)
 
     for (const char *const *type = (const char *const[]){"image/png", "image/jpeg", NULL}; *type; type++)
         if (json_object_get(data, *type))
-            return OBJECT(c, {"image", J(CONCAT(c, "data:", *type, ";base64,", joined(c, json_object_get(data, *type))))});
+            return OBJECT(c,
+                          {"image", J(CONCAT(c, "data:", *type, ";base64,", joined(c, json_object_get(data, *type))))});
     json_array_foreach (j_get(output, "traceback"), i, line)
         buffer_format(&trace, "%s\n", or_empty(json_string_value(line)));
 
-    const char *text = trace.size ? trace.data : joined(c, data ? json_object_get(data, "text/plain") : j_get(output, "text"));
+    const char *text =
+        trace.size ? trace.data : joined(c, data ? json_object_get(data, "text/plain") : j_get(output, "text"));
     return OBJECT(c, {"printed", J(job_log_for_display(c, *text ? text : "(This output needs Jupyter to be shown.)"))},
                   {"is_error", J((bool)trace.size)});
 }
@@ -61,7 +63,8 @@ json_t *notebook_cells(struct ctx *c, struct bytes text)
         const char *source = joined(c, j_get(cell, "source"));
         json_t *outputs = j_array(c);
 
-        if (text_equal(j_text(cell, "cell_type"), "markdown") && (markdown_bytes += strlen(source)) < MAX_MARKDOWN_BYTES) {
+        if (text_equal(j_text(cell, "cell_type"), "markdown")
+            && (markdown_bytes += strlen(source)) < MAX_MARKDOWN_BYTES) {
             j_push(cells, OBJECT(c, {"markup", J(markup_read(c, source))}));
             continue;
         }

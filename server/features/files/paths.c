@@ -76,8 +76,11 @@ bool path_show(struct ctx *c, struct request *r, const char *path)
         const char *above = file_parent(c, at);
         bool is_home = text_equal(at, me.home), is_top = is_home || strrchr(above, '/') == above;
         json_array_insert(crumbs, 0,
-                          OBJECT(c, {"name", J(is_home ? "Home" : is_top ? at : path_name(at))}, {"path", J(at)},
-                                 {"is_last", J((bool)(at == path))}));
+                          OBJECT(c,
+                                 {"name", J(is_home  ? "Home"
+                                            : is_top ? at
+                                                     : path_name(at))},
+                                 {"path", J(at)}, {"is_last", J((bool)(at == path))}));
         if (is_top)
             break;
     }

@@ -96,7 +96,8 @@ static bool note_progress(struct ctx *c, struct request *r, struct upload *uploa
     reply_header(r, "upload-offset", text_of_int(c, j_int(result, "offset")));
     if (!upload->is_whole)
         reply_header(r, "upload-expires", clock_format(c, upload->expires_at, HTTP_DATE));
-    return !upload->is_whole || db_run(c, "UPDATE upload SET is_whole = 1 WHERE id = ? AND NOT is_whole", IN(upload->id));
+    return !upload->is_whole
+        || db_run(c, "UPDATE upload SET is_whole = 1 WHERE id = ? AND NOT is_whole", IN(upload->id));
 }
 
 /* This also gives its name to a part that became whole just as the portal or the agent was stopped. */
@@ -130,7 +131,8 @@ bool begin_upload(struct ctx *c, struct request *r)
         return c->error.code != E_UNAVAILABLE && forget_failed(c, &upload);
     upload.path = j_text(made, "path");
     upload.inode = j_int(made, "inode");
-    if (!db_run(c, "UPDATE upload SET path = :path, inode = :inode WHERE id = :id", IN(upload.path, upload.inode, upload.id))
+    if (!db_run(c, "UPDATE upload SET path = :path, inode = :inode WHERE id = :id",
+                IN(upload.path, upload.inode, upload.id))
         || !(upload.length ? note_progress(c, r, &upload, true, NULL) : ask_offset(c, r, &upload)))
         return false;
     reply_header(r, "location", CONCAT(c, request_path(r), "/", upload.id));
@@ -184,7 +186,8 @@ bool continue_upload(struct ctx *c, struct request *r)
     if (!speak_tus(c, r) || !find(c, r, upload))
         return false;
     if (!text_starts(input_header(r, "content-type"), "application/offset+octet-stream"))
-        return fail(c, E_MALFORMED, "The body's type must be application/offset+octet-stream.") || reply_fail_as(r, 415);
+        return fail(c, E_MALFORMED, "The body's type must be application/offset+octet-stream.")
+            || reply_fail_as(r, 415);
     if (!input_count(c, r, "Upload-Offset", &offset))
         return false;
     if (offset > upload->length || (upload->is_whole && offset != upload->length))
@@ -193,8 +196,9 @@ bool continue_upload(struct ctx *c, struct request *r)
         return fail(c, E_TOO_LARGE, "That would make the upload longer than its Upload-Length.");
     if (upload->is_whole)
         return ask_offset(c, r, upload) && reply_empty(r, 204);
-    if (!db_one(c, "UPDATE upload SET turn = turn + 1, expires_at = :now + :kept WHERE id = :id RETURNING turn, expires_at",
-                IN(NAMED(kept, KEPT_SECONDS), upload->id), OUT(&upload->turn, &upload->expires_at)))
+    if (!db_one(
+            c, "UPDATE upload SET turn = turn + 1, expires_at = :now + :kept WHERE id = :id RETURNING turn, expires_at",
+            IN(NAMED(kept, KEPT_SECONDS), upload->id), OUT(&upload->turn, &upload->expires_at)))
         return false;
 
     json_t *arguments = arguments_for(c, upload);

@@ -13,7 +13,12 @@
 #include <sys/param.h>
 
 /* The editor's form must fit a request, even with every line end doubled. */
-enum { TEXT_BYTES = 500 * 1000, SCRIPT_BYTES = 256 * 1024, SHEET_BYTES = 128 * 1024, NOTEBOOK_BYTES = 12 * 1000 * 1000 };
+enum {
+    TEXT_BYTES = 500 * 1000,
+    SCRIPT_BYTES = 256 * 1024,
+    SHEET_BYTES = 128 * 1024,
+    NOTEBOOK_BYTES = 12 * 1000 * 1000
+};
 enum { SHEET_ROWS = 500, SHEET_COLUMNS = 50, TURN_MS = 10000, TURN_POLL_MS = 50 };
 
 struct file {
@@ -118,7 +123,8 @@ static json_t *sheet_of(struct ctx *c, const struct file *file, const char *text
     if (!json_array_size(rows))
         return NULL;
 
-    json_t *sheet = OBJECT(c, {"head", J(json_array_get(rows, 0))}, {"rows", J(rows)}, {"is_cut", J((bool)(is_cut || open_row))});
+    json_t *sheet =
+        OBJECT(c, {"head", J(json_array_get(rows, 0))}, {"rows", J(rows)}, {"is_cut", J((bool)(is_cut || open_row))});
     json_array_remove(rows, 0);
     return sheet;
 }
@@ -139,7 +145,10 @@ static bool describe(struct ctx *c, struct request *r, struct file *file)
     json_t *shown;
 
     if ((is_notebook && !await_turn(c, r))
-        || !read_start(c, r, file, is_image ? 0 : is_notebook ? NOTEBOOK_BYTES : TEXT_BYTES))
+        || !read_start(c, r, file,
+                       is_image      ? 0
+                       : is_notebook ? NOTEBOOK_BYTES
+                                     : TEXT_BYTES))
         return false;
     j_set(file->facts, "modified_at", clock_rfc3339(c, j_int(file->facts, "modified")));
     j_set(file->facts, "can_edit", (bool)(j_bool(file->facts, "can_write") && can_edit(file)));

@@ -1,9 +1,9 @@
 /* The Help page: the site's own text, which admins write, and a short guide to the portal. */
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/core/http/markup.h"
 #include "server/core/http/visitor.h"
 #include "server/core/portal/feature.h"
-#include "server/core/http/markup.h"
 
 enum { MAX_CHARACTERS = 20000 };
 

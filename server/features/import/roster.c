@@ -1,7 +1,7 @@
 #include "server/features/import/roster.h"
 
-#include "notify/mail.h"
 #include "base/sheet.h"
+#include "notify/mail.h"
 
 enum { MAX_TITLE_ROWS = 50, MAX_FAULTS_SHOWN = 20, MAX_NAME_CHARACTERS = 100 };
 enum column { USERNAME, EMAIL, FULL_NAME, GIVEN_NAME, FAMILY_NAME, COLUMN_COUNT };

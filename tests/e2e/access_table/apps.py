@@ -2,6 +2,7 @@ from access_table import ACTIVE, OK, ON_CLUSTER, OWNER_ONLY
 
 GROUP_ALONE = [401, 403, OK, OK, OK, 404, 404]
 OWNER_OF_SHARED = [401, 403, OK, 403, 403, 404, 404]
+OWNERS_JOB = [401, 403, OK, 403, 403, 404, 403]
 SERVICE = {"kind": "service", "cpus": 1}
 
 
@@ -20,7 +21,17 @@ def shared_app(world):
     return world.shared_app
 
 
+def terminal(world):
+    if not hasattr(world, "terminal") or world.owner.api.get(f"/apps/{world.terminal['id']}")["state"] == "ended":
+        app = world.owner.api.post("/apps", 201, kind="terminal", cpus=1, minutes=10)
+        world.terminal = world.owner.api.await_state(f"/apps/{app['id']}", "ready")
+    return world.terminal
+
+
 ROWS = [
+    ("GET /apps/:id/terminal", OWNER_ONLY, lambda world: (f"/apps/{terminal(world)['id']}/terminal", {})),
+    ("GET /jobs/:id/gpus", OWNERS_JOB, lambda world: (f"/jobs/{terminal(world)['job_id']}/gpus", {})),
+    ("POST /apps", OWNERS_JOB, lambda world: ("/apps", {"kind": "terminal", "job": terminal(world)["job_id"]})),
     ("GET /apps/new", ON_CLUSTER, lambda world: ("/apps/new", {"kind": "jupyter"})),
     ("GET /apps/kinds", ACTIVE),
     ("POST /apps", ON_CLUSTER, lambda world: ("/apps", SERVICE | {"command": "true"})),

@@ -80,6 +80,9 @@ class World:
         path, fields = self.prepared(role, route, prepare)
         fields = fields | dict(changes)
         client = self.client(side)
+        if "headers" in fields:  # tus
+            token = {"X-CSRF-Token": client.csrf()} if side == "page" else {}
+            return client.request(method, path, headers=fields["headers"] | token, allow_redirects=False)
         if method == "GET":
             return client.request("GET", path, params=fields)
         if side == "api":
