@@ -7,7 +7,7 @@
  *                  {"shown": N}                    the client has drawn the output up to there; sent as it goes
  * From the keeper: {"shell": S, "offset": N, "replay": M}   first: where the output goes on, and how much of it is old
  *                  DATA                            output
- *                  RESULT {"status": N}            the shell has ended
+ *                  RESULT {"status": N, "was_used": B}   the shell has ended; whether a line was ever entered
  *                  ERROR                           another client has taken the terminal */
 #pragma once
 

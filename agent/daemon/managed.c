@@ -71,6 +71,20 @@ static bool check_groups_give_no_rights(struct ctx *c, const char *name)
     return true;
 }
 
+/* Notes that Slurm is being asked about them now, unless it has been within a minute. */
+static bool was_just_asked_about(struct ctx *c, const char *name)
+{
+    struct ctx locked = ctx_child(c);
+    int64_t asked_at = 0;
+    bool is_recent = record_lock(&locked, "unprivileged") && record_read(&locked, "asked-about", name, &asked_at)
+                  && clock_now() - asked_at < MINUTE;
+
+    if (!is_recent && !record_write(&locked, "asked-about", name, clock_now()))
+        recover(&locked);
+    ctx_close(&locked);
+    return is_recent;
+}
+
 /* So is a token or a key of a Slurm Administrator. */
 static bool check_unprivileged(struct ctx *c, const char *name, enum privilege_check check)
 {
@@ -82,9 +96,11 @@ static bool check_unprivileged(struct ctx *c, const char *name, enum privilege_c
     int64_t age = clock_now() - confirmed_at;
     if (check == ASK_EACH_MINUTE && age < MINUTE)
         return true;
+    /* One call in a minute asks, and the others do not wait with it for a Slurm that may hang. */
+    if (check == ASK_EACH_MINUTE && age < HOUR && was_just_asked_about(c, name))
+        return true;
     if (!operator_find_user(c, name, &user)) {
         bool last_answer_holds = check != ASK_NOW && age < HOUR;
-
         if (last_answer_holds)
             recover(c);
         return last_answer_holds;

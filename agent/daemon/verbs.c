@@ -78,6 +78,7 @@ const struct verb verbs[] = {
     {"file.read", PORTAL, verb_file_read, .is_frequent = true},
     {"files.look", PORTAL, verb_files_look, .is_frequent = true},
     {"files.read", PORTAL, verb_files_read, .is_frequent = true},
+    {"files.notebook", PORTAL, verb_files_notebook, .is_frequent = true},
     {"files.archive", PORTAL, verb_files_archive, .is_frequent = true},
     {"files.write", PORTAL, verb_files_write, .is_frequent = true},
     {"files.begin", PORTAL, verb_files_begin, .is_frequent = true},

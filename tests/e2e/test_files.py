@@ -49,7 +49,9 @@ def test_a_file_is_written_listed_read_moved_copied_and_deleted_as_its_user(pers
 
 
 def test_nothing_is_overwritten_unasked_and_a_replaced_file_keeps_its_rights(person, bob):
-    shell(person, f"echo old >a; echo b >b; mkdir d; chmod 700 a; setfacl -m u:{bob.name}:r a; ln -s a link")
+    shell(
+        person, f"echo old >a; echo b >b; mkdir d; chmod 700 a; setfacl -m u:{bob.name}:r a; ln -s a link; ln -s d way"
+    )
     rights = shell(person, "getfacl a")
     put(person, "a", b"new", 409)
     put(person, "d", b"new", 409, replace="true")
@@ -57,6 +59,8 @@ def test_nothing_is_overwritten_unasked_and_a_replaced_file_keeps_its_rights(per
         person.api.post(f"/files/{route}", 409, **{"from": "b", "to": "a"})
         person.api.post(f"/files/{route}", 409, **{"from": "b", "to": "d", "replace": True})
         person.api.post(f"/files/{route}", 409, **{"from": "d", "to": "d/inside"})
+        person.api.post(f"/files/{route}", 409, **{"from": "link", "to": "a", "replace": True})
+    person.api.post("/files/copy", 409, **{"from": "d", "to": "way/inside"})
     person.api.post("/files/folders", 409, path="a")
     person.api.post("/files/content", 422, path="a", replace=True, text="not the file")
     version = fetch(person, "a").headers["ETag"]

@@ -4,7 +4,9 @@ import base64
 import json
 import re
 
+import pytest
 from harness.files import fetch, names, parts, put
+from harness.proxies import behind
 from harness.waiting import wait_for
 from playwright.sync_api import expect
 
@@ -40,9 +42,16 @@ def test_dropped_files_and_folders_are_uploaded_and_replace_only_when_confirmed(
     assert fetch(person, "notes.txt").text == "new" and len(questions) == 1 and "notes.txt exists" in questions[0]
 
 
-def test_a_page_goes_on_with_its_upload_when_the_portal_is_back(sandbox, person, open_page, tmp_path):
+@pytest.fixture
+def nginx(sandbox):
+    with behind(sandbox, "nginx") as url:
+        yield url
+
+
+def test_behind_a_proxy_an_upload_goes_on_when_the_portal_is_back(sandbox, person, nginx, open_page, tmp_path):
     (tmp_path / "data").write_bytes(content := bytes(range(256)) * 40000)
-    page = open_page(person)
+    page, calls = open_page(person, base_url=nginx, ignore_https_errors=True), []
+    page.on("response", lambda reply: "uploads" in reply.url and calls.append((reply.request.method, reply.status)))
     page.goto("/files")
     session = page.context.new_cdp_session(page)
     speed = {"offline": False, "latency": 0, "downloadThroughput": -1}
@@ -53,8 +62,10 @@ def test_a_page_goes_on_with_its_upload_when_the_portal_is_back(sandbox, person,
     with sandbox.without("portal", "kill"):
         session.send("Network.emulateNetworkConditions", speed | {"uploadThroughput": -1})
         expect(page.locator("#progress p")).to_contain_text("The connection is lost", timeout=30_000)
+        wait_for(lambda: page.title() and ("HEAD", 502) in calls)
     expect(page.locator("#progress p")).to_have_text("Uploaded 1 of 1 file.", timeout=60_000)
     assert fetch(person, "data").content == content and not parts(person)
+    assert [call for call in calls if call[0] == "POST"] == [("POST", 201)]
 
 
 def test_the_editor_highlights_keeps_line_ends_and_notices_a_change(person, open_page):
@@ -132,6 +143,17 @@ def test_images_sheets_and_notebooks_are_shown_and_nothing_in_them_runs(person, 
     for name, text in ("page.html", SCRIPT), ("broken.ipynb", '{"cells":'):
         show(name)
         expect(page.locator("main pre")).to_have_text(text)
+
+
+def test_a_long_notebook_comes_in_pages_of_a_bounded_size(person):
+    cells = "[{'cell_type': 'code', 'source': f'cell{i} ' + '<' * 900000} for i in range(12)]"
+    person.run("python3", "-c", f"import json; json.dump({{'cells': {cells}}}, open('long.ipynb', 'w'))")
+    visitor, seen, start = person.visitor(), [], ["0"]
+    while start:
+        text = visitor.get(f"/files/view?path=long.ipynb&from={start[0]}").text
+        assert len(text) < 3_000_000 and "(cut short)" in text
+        seen, start = seen + re.findall(r"cell(\d+) ", text), re.findall(r"from=(\d+)", text)
+    assert seen == [str(number) for number in range(12)]
 
 
 def test_a_name_with_any_bytes_is_renamed_and_a_folder_is_deleted_with_its_count(person, open_page):

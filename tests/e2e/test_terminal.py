@@ -134,6 +134,30 @@ def test_a_shell_and_its_output_outlast_the_connection_and_the_portal(sandbox, p
             wait_for(lambda: person.run("cat", "pasted") == "500000")
 
 
+def test_a_client_that_stops_reading_does_not_hold_up_the_shell(person):
+    path, _ = new_terminal(person)
+    with Terminal(person, path) as terminal:
+        terminal.await_prompt()
+        terminal.type("seq 500000; touch printed\n")
+        wait_for(lambda: "printed" in person.run("ls"), 60)
+
+
+def test_a_shell_that_cannot_start_says_why_and_keeps_its_job(sandbox, person):
+    path, app = new_terminal(person)
+    sandbox.run("chmod", "o-x", "/usr/bin/srun")
+    try:
+        with Terminal(person, path) as terminal:
+            assert (
+                terminal.await_close()["closed"] == "The shell did not start."
+                and b"srun: Permission" in terminal.output
+            )
+    finally:
+        sandbox.run("chmod", "o+x", "/usr/bin/srun")
+    with Terminal(person, path) as terminal:
+        terminal.await_prompt()
+        assert terminal.run("echo $SLURM_JOB_ID") == app["job_id"]
+
+
 def test_a_terminal_is_for_its_owner_on_this_site(sandbox, person, admin):
     member, (path, app) = sandbox.add_person(person.group), new_terminal(person)
     visitor = person.visitor()

@@ -118,6 +118,16 @@ def test_an_abandoned_part_is_cleared_after_a_day(sandbox, person):
     sandbox.await_cluster()
 
 
+def test_a_part_whose_folder_was_renamed_is_cleared_when_that_is_listed(sandbox, person):
+    begin(person, "before/data", 5)
+    person.api.post("/files/move", **{"from": "before", "to": "after"})
+    assert len(names(person, "after")) == 1
+    sandbox.move_clock(4 * DAY)
+    assert not names(person, "after") and not parts(person)
+    sandbox.move_clock(0)
+    sandbox.await_cluster()
+
+
 @pytest.mark.slow
 def test_tuspy_sends_two_gigabytes_with_the_portal_killed_midway(sandbox, person, tmp_path):
     grant(person, "3 GB")

@@ -15,7 +15,7 @@
     theme: { background: "#11151b", foreground: "#dfe4ec" } });
   const fit = new FitAddon.FitAddon();
   const encoder = new TextEncoder();
-  let socket = null, timer = null, isAttached = false;
+  let socket = null, timer = null, isAttached = false, failures = 0;
   let shell = "", received = 0, shown = 0, acknowledged = 0, replayEnd = 0;
 
   function say(text, canTake) {
@@ -54,7 +54,7 @@
   function retry() {
     drop();
     say("The connection is lost. Your shell goes on, and this page is joining it again.");
-    timer = setTimeout(connect, RETRY_MS);
+    timer = setTimeout(connect, RETRY_MS * Math.min(++failures, 5));
   }
 
   function attach(message) {
@@ -69,6 +69,7 @@
     received = shown = acknowledged = message.offset;
     replayEnd = isNew ? received + message.replay : 0;
     isAttached = true;
+    failures = 0;
     say("");
     // A program that fills the screen draws it anew when the size changes, which mends a replay that began midway.
     if (isNew && message.offset) {

@@ -23,7 +23,7 @@
     const total = batch.items.reduce((sum, item) => sum + item.file.size, 0);
     const done = batch.items.filter((item) => item.isDone).length;
     const count = `${done} of ${batch.items.length} ${batch.items.length === 1 ? "file" : "files"}`;
-    bar.value = total ? sent / total : done / batch.items.length;
+    bar.value = total ? sent / total : done / Math.max(batch.items.length, 1);
     status.textContent = batch.isOver ? `Uploaded ${count}.`
       : batch.isCutOff ? `The connection is lost. The upload goes on when it is back: ${count} so far.`
         : `Uploading: ${count}, ${(sent / 1e6).toFixed(1)} of ${(total / 1e6).toFixed(1)} MB`;
@@ -49,9 +49,13 @@
     }
   }
 
+  function isPassing(code) {
+    return !code || code >= 500 || code === 429;
+  }
+
   function mayPass(error) {
     const code = statusOf(error);
-    return !code || code >= 500 || code === 429 || ([400, 409].includes(code) && error.originalRequest.getMethod() === "PATCH");
+    return isPassing(code) || ([400, 409].includes(code) && error.originalRequest.getMethod() === "PATCH");
   }
 
   // Gives the error, or nothing.
@@ -69,6 +73,12 @@
           batch.isCutOff = mayPass(error);
           showSoon();
           return batch.isCutOff;
+        },
+        // The library would take any refusal of HEAD, such as a proxy's 502, to mean that the upload is gone.
+        onAfterResponse: (request, response) => {
+          if (request.getMethod() === "HEAD" && isPassing(response.getStatus())) {
+            throw new Error("The portal cannot say how far the upload is.");
+          }
         },
         onProgress: (sent) => {
           item.sent = sent;
@@ -88,17 +98,18 @@
     });
   }
 
-  function mayReplace(name) {
-    if (batch.replaces === undefined) {
-      batch.replaces = confirm(`${name} exists already. Replace it${batch.items.length > 1 ? ", and any others that do" : ""}?`);
+  // The answer holds for the files that were chosen together.
+  function mayReplace({ name, choice }) {
+    if (choice.replaces === undefined) {
+      choice.replaces = confirm(`${name} exists already. Replace it${choice.count > 1 ? ", and any others that do" : ""}?`);
     }
-    return batch.replaces;
+    return choice.replaces;
   }
 
   async function work() {
     for (let item; !batch.isStopped && (item = batch.waiting.pop());) {
-      let error = await send(item, Boolean(batch.replaces));
-      if (error && statusOf(error) === 409 && messageOf(error).endsWith("exists already.") && mayReplace(item.name)) {
+      let error = await send(item, Boolean(item.choice.replaces));
+      if (error && statusOf(error) === 409 && messageOf(error).endsWith("exists already.") && mayReplace(item)) {
         error = await send(item, true);
       }
       item.stop = null;
@@ -119,7 +130,8 @@
   }
 
   async function add(chosen) {
-    const items = chosen.map((each) => ({ ...each, sent: 0 }));
+    const choice = { count: chosen.length };
+    const items = chosen.map((each) => ({ ...each, choice, sent: 0 }));
     const isUnderWay = batch && !batch.isOver;
     if (!isUnderWay) {
       batch = { items: [], waiting: [] };
@@ -138,9 +150,20 @@
     }
   }
 
-  function makeFolder(name) {
+  async function makeFolder(name) {
     const body = new URLSearchParams({ csrf: form.elements.csrf.value, path: `${folder}/${name}` });
-    return fetch("/files/folders", { method: "POST", body, redirect: "manual" }).catch(() => null);
+    const reply = await fetch("/files/folders", { method: "POST", body, redirect: "manual" }).catch(() => ({}));
+    if (reply.type !== "opaqueredirect" && reply.status !== 409) {
+      report(name, "The folder could not be made.");
+    }
+  }
+
+  async function filesInEach(entries) {
+    const found = [];
+    for (const entry of entries) {
+      found.push(entry instanceof File ? { file: entry, name: entry.name } : await filesIn(entry));
+    }
+    return found.flat();
   }
 
   // Folders are made on the way, so that empty ones arrive too.
@@ -154,7 +177,7 @@
       const reader = entry.createReader();
       let found = [];
       for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length;) {
-        found = found.concat(...await Promise.all(some.map(filesIn)));
+        found = found.concat(await filesInEach(some));
       }
       return found;
     } catch (error) {
@@ -194,10 +217,10 @@
     });
   }
   document.addEventListener("drop", async ({ dataTransfer }) => {
-    const dropped = [...dataTransfer.items].filter((item) => item.kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+    const dropped = [...dataTransfer.items].filter((item) => item.kind === "file").map((item) => item.webkitGetAsEntry() || item.getAsFile());
     if (dropped.length) {
       begin();
-      add([].concat(...await Promise.all(dropped.map(([entry, file]) => (entry ? filesIn(entry) : { file, name: file.name })))));
+      add(await filesInEach(dropped));
     }
   });
   addEventListener("beforeunload", (event) => batch && !batch.isOver && event.preventDefault());

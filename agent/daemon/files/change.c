@@ -106,7 +106,13 @@ struct copy {
     struct call *call;
     struct place to;  /* whose path is the one that it will have */
     bool keeps_times; /* as a move does */
+    struct stat top;  /* of the folder that gets the copy */
 };
+
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
 
 static bool copy_entry(struct ctx *c, const struct entry *entry, const struct copy *copy);
 
@@ -123,6 +129,8 @@ static bool copy_folder(struct ctx *c, const struct entry *entry, const struct c
 {
     struct copy inner = *copy;
 
+    if (is_same(&entry->status, &copy->top)) /* by a link, or a second mount */
+        return fail(c, E_CONFLICT, "A folder cannot go inside itself.");
     if (mkdirat(copy->to.folder, copy->to.name, (entry->status.st_mode & ACCESSPERMS) | S_IRWXU) != 0)
         return fail_on(c, "make", copy->to.path);
     inner.to.folder =
@@ -177,7 +185,7 @@ static bool copy_entry(struct ctx *c, const struct entry *entry, const struct co
 static bool copy_whole(struct ctx *c, struct call *call, const struct entry *from, const struct place *to,
                        bool keeps_times)
 {
-    struct copy copy = {call, *to, keeps_times};
+    struct copy copy = {call, *to, keeps_times, to->folder_status};
     struct ctx cleaning = ctx_child(c);
     struct entry part;
 
@@ -197,14 +205,19 @@ static bool copy_whole(struct ctx *c, struct call *call, const struct entry *fro
 static bool check_destination(struct ctx *c, const struct call *call, const struct entry *from, const struct place *to)
 {
     struct entry old;
+    struct stat target;
 
     if (text_starts(to->path, CONCAT(c, from->path, "/")))
         return fail(c, E_CONFLICT, "A folder cannot go inside itself.");
     if (!entry_at(c, to, &old))
         return recover_from(c, E_NOT_FOUND);
-    return (j_bool(call->arguments, "replaces") && !S_ISDIR(from->status.st_mode) && !S_ISDIR(old.status.st_mode)
-            && !(from->status.st_ino == old.status.st_ino && from->status.st_dev == old.status.st_dev))
-        || check_is_free(c, to);
+    if (!j_bool(call->arguments, "replaces") || S_ISDIR(from->status.st_mode) || S_ISDIR(old.status.st_mode))
+        return check_is_free(c, to);
+    if (is_same(&from->status, &old.status)
+        || (fstatat(from->folder, from->name, &target, 0) == 0 && is_same(&target, &old.status)))
+        return fail(c, E_CONFLICT, "Those two are the same file.");
+    return !S_ISREG(old.status.st_mode) || faccessat(to->folder, to->name, W_OK, AT_EACCESS) == 0
+        || fail_on(c, "replace", to->path);
 }
 
 /* A link that is named is followed, as cp does, so that a home or a shared folder can be copied too. */

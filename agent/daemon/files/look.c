@@ -1,6 +1,6 @@
 /* The verb that describes a path, and lists a page of a folder. */
 #include "agent/daemon/detached.h"
-#include "agent/daemon/files/place.h"
+#include "agent/daemon/files/tree.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/verbs.h"
 #include "agent/file_name.h"
@@ -11,7 +11,7 @@
 #include <limits.h>
 #include <sys/param.h>
 
-enum { MAX_NAMES = 2000000, MAX_PAGE = 1000 };
+enum { MAX_NAME_BYTES = 64 << 20, BYTES_PER_NAME = 32, MAX_PAGE = 1000 };
 
 struct item {
     const char *name, *folded;
@@ -54,17 +54,31 @@ static struct item item_of(struct ctx *c, int folder, const struct dirent *each,
     return item;
 }
 
+/* The part of a copy that was killed, or of an upload whose folder was renamed, is known to nothing else. */
+static bool clear_if_stray(struct ctx *c, struct call *call, int folder, const char *name)
+{
+    struct entry part;
+    bool is_cleared = entry_at(c, &(struct place){name, name, folder}, &part) && part.status.st_uid == geteuid()
+                   && part.status.st_ctime < j_int(call->arguments, "stray_before") && entry_delete(c, &part, call);
+
+    recover(c);
+    return is_cleared;
+}
+
 static bool read_names(struct ctx *c, struct call *call, const char *path, struct listing *listing)
 {
     const char *filter = or_empty(j_text(call->arguments, "filter")), *sort = j_text(call->arguments, "sort");
     bool hides_dotfiles = j_bool(call->arguments, "hides_dotfiles");
     struct buffer items = buffer_new(c);
+    size_t name_bytes = 0;
     DIR *names = fdopendir(listing->folder);
 
     for (const struct dirent *each; names && (errno = 0, each = readdir(names));) {
         const char *name = each->d_name;
         if (!detached_pulse(c, call))
             return false;
+        if (text_starts(name, PART_PREFIX) && clear_if_stray(c, call, listing->folder, name))
+            continue;
         if (text_equal(name, ".") || text_equal(name, "..")
             || (*filter && !text_contains_folded(file_name_encode(c, name), filter)))
             continue;
@@ -72,7 +86,8 @@ static bool read_names(struct ctx *c, struct call *call, const char *path, struc
             listing->hidden_count++;
             continue;
         }
-        if (++listing->count > MAX_NAMES)
+        listing->count++;
+        if ((name_bytes += strlen(name) + BYTES_PER_NAME) > MAX_NAME_BYTES)
             return fail(c, E_CONFLICT, "This folder holds too many names to list. Give a filter.");
         struct item item = item_of(c, listing->folder, each, sort);
         buffer_add_bytes(&items, &item, sizeof item);

@@ -207,7 +207,7 @@ static bool append(struct ctx *c, struct call *call)
         || !open_part(c, call, &upload))
         return false;
     if (offset || upload.offset == upload.length) {
-        if (!detached_lock(strtoll(j_text(call->arguments, "part"), NULL, 16)))
+        if (!detached_lock(1 + strtoll(j_text(call->arguments, "part"), NULL, 16)))
             return fail(c, E_UNAVAILABLE, "Another request is still writing to this upload. Try again.");
         if (!open_part(c, call, &upload))
             return false;
@@ -219,7 +219,8 @@ static bool append(struct ctx *c, struct call *call)
     j_set(call->result, "offset", upload.offset);
     if (upload.offset != upload.length || upload.fd < 0)
         return true;
-    return (fsync(upload.fd) == 0 || fail_on(c, "write", upload.place.path)) && give_name(c, &upload);
+    return ((fsync(upload.fd) == 0 || fail_on(c, "write", upload.place.path)) && give_name(c, &upload))
+        || (c->error.code == E_TOO_LARGE && discard_after(&upload));
 }
 
 bool verb_files_append(struct ctx *c, struct call *call)

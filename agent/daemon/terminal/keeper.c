@@ -16,7 +16,14 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { FRAME_BYTES = 16 * 1024, MAX_TYPED_BYTES = 4 << 20, CLIENT_SECONDS = 5, END_SECONDS = 10, MAX_SIDE = 2000 };
+enum {
+    FRAME_BYTES = 16 * 1024,
+    MAX_TYPED_BYTES = 4 << 20,
+    CLIENT_SECONDS = 5,
+    END_SECONDS = 10,
+    MAX_SIDE = 2000,
+    STALL_MS = 10000
+};
 
 /* How long it waits for a first client, or for one to see how the shell ended. */
 #define UNVISITED_SECONDS DAY
@@ -28,7 +35,9 @@ static struct {
     int pty, client;  /* -1: there is none */
     bool is_greeted, is_over;
     struct winsize size;
-    int64_t written, sent, shown; /* offsets in the output */
+    int64_t written, sent, shown;   /* offsets in the output */
+    int64_t shown_before, moved_ms; /* when the client last had everything, or took more */
+    bool has_been_typed_in;
     size_t typed_start, typed_end;
 } keeper = {.pty = -1, .client = -1, .size = {24, 80}};
 
@@ -65,6 +74,7 @@ static bool greet(struct ctx *c, const json_t *hello)
     bool goes_on = text_equal(j_text(hello, "shell"), keeper.name) && asked >= oldest && asked <= keeper.written;
 
     keeper.is_greeted = true;
+    keeper.moved_ms = clock_monotonic_ms();
     keeper.sent = keeper.shown = goes_on ? asked : oldest;
     json_t *answer =
         OBJECT(c, {"shell", J(keeper.name)}, {"offset", J(keeper.sent)}, {"replay", J(keeper.written - keeper.sent)});
@@ -103,6 +113,8 @@ static bool read_client(struct ctx *c)
         return fail(c, E_TOO_LARGE, "That is more than the terminal can take at once. Upload it as a file.");
     memcpy(typed + keeper.typed_end, payload.data, payload.size);
     keeper.typed_end += payload.size;
+    keeper.has_been_typed_in = keeper.has_been_typed_in || memchr(payload.data, '\r', payload.size)
+                            || memchr(payload.data, '\n', payload.size);
     return true;
 }
 
@@ -177,12 +189,23 @@ static void take_turn(struct ctx *c, int listener)
                            {pty_events ? keeper.pty : -1, pty_events, 0}};
 
     if (keeper.is_greeted && keeper.pty < 0 && !has_output) {
-        frame_write_outcome(c, keeper.client, true, OBJECT(c, {"status", J(await_srun())}));
+        frame_write_outcome(c, keeper.client, true,
+                            OBJECT(c, {"status", J(await_srun())}, {"was_used", J(keeper.has_been_typed_in)}));
         keeper.is_over = true;
         return;
     }
-    if (poll(fds, COUNT(fds), -1) <= 0)
+    if (keeper.shown != keeper.shown_before)
+        keeper.moved_ms = clock_monotonic_ms();
+    keeper.shown_before = keeper.shown;
+    if (has_output
+        && clock_monotonic_ms() - keeper.moved_ms > STALL_MS) { /* a closed laptop must not hold up what is printing */
+        drop_client();
         return;
+    }
+    if (poll(fds, COUNT(fds), has_output ? STALL_MS / 10 : -1) <= 0)
+        return;
+    if (!has_output)
+        keeper.moved_ms = clock_monotonic_ms();
     use_pty(fds[2].revents);
     if ((fds[1].revents & POLLOUT && !send_output(c)) || (fds[1].revents & ~POLLOUT && !read_client(c))) {
         frame_write_outcome(c, keeper.client, false, NULL);

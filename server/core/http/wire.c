@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
-enum { STALL_MS = 60000, LINGER_MS = 30000, STRANGERS_LINGER_MS = 2000, TICK_MS = 250 };
+enum { STALL_MS = 60000, LINGER_MS = 30000, STRANGERS_LINGER_MS = 2000, TICK_MS = 250, LARGE_REPLY_BYTES = 256 * 1024 };
 
 struct bytes wire_take(struct ctx *c, struct exchange *x)
 {
@@ -53,15 +53,30 @@ static void linger(const struct exchange *x)
     }
 }
 
+static bool send_soon(const struct exchange *x, struct bytes data)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + STALL_MS;
+
+    while (data.size && clock_monotonic_ms() < deadline_ms) {
+        ssize_t sent = send(x->wire.fd, data.data, data.size, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (sent < 0 && (errno != EAGAIN || long_pool_is_winding_down()))
+            return false;
+        if (sent < 0)
+            poll(&(struct pollfd){x->wire.fd, POLLOUT, 0}, 1, TICK_MS);
+        else
+            data = (struct bytes){data.data + sent, data.size - (size_t)sent};
+    }
+    return !data.size;
+}
+
 void wire_finish(struct exchange *x)
 {
-    if (!x->wire.is_taken && !x->wire.unread)
+    if (!x->wire.is_taken && !x->wire.unread && x->reply_body.size < LARGE_REPLY_BYTES)
         return;
-    if (!x->wire.is_taken) { /* a short refusal, which an empty socket has room for */
+    if (!x->wire.is_taken) {
         exchange_add_header(x, "content-length", text_of_int(&x->memory, (int64_t)x->reply_body.size));
-        struct bytes head = wire_take(&x->memory, x);
-        send(x->wire.fd, head.data, head.size, MSG_NOSIGNAL | MSG_MORE);
-        send(x->wire.fd, x->reply_body.data, x->reply_body.size, MSG_NOSIGNAL);
+        if (send_soon(x, wire_take(&x->memory, x)) && !text_equal(x->method, "HEAD"))
+            send_soon(x, x->reply_body);
     }
     shutdown(x->wire.fd, SHUT_WR);
     if (x->wire.unread || x->status == 101)

@@ -69,6 +69,9 @@ static bool from_keeper(struct ctx *c, struct bridge *bridge)
         return websocket_send(c, bridge->socket, type == FRAME_CALL, payload);
     if (!frame_take_outcome(c, type, payload, &result))
         return false;
+    /* If srun could not start, a job that may have waited for hours is kept. */
+    if (j_int(result, "status") && !j_bool(result, "was_used"))
+        return fail(c, E_CONFLICT, "The shell did not start.");
     bridge->has_shell_ended = true;
     bridge->status = j_int(result, "status");
     return true;
@@ -94,6 +97,12 @@ static bool pass_messages(struct ctx *c, struct bridge *bridge, json_t *argument
 
     if (!websocket_accept(c, bridge->r, &bridge->socket) || !agent_call(c, "terminal.open", arguments, &opened)
         || !agent_connect(c, j_text(opened, "socket"), &bridge->keeper))
+        return false;
+    wait_end(c, true);
+    bool is_audited = audit(c, "terminal.opened", text_format(c, "app %" PRId64, bridge->grant.target_id),
+                            CONCAT(c, "job ", j_text(arguments, "job")));
+    wait_begin(c);
+    if (!is_audited)
         return false;
     frame_set_timeout(bridge->keeper, KEEPER_SECONDS);
     bridge->sent_ms = clock_monotonic_ms();
@@ -132,9 +141,7 @@ bool terminal_attach(struct ctx *c, struct request *r, int64_t id)
             "SELECT username AS user, label AS name, CAST(coalesce(host_job_id, job_id) AS TEXT) AS job,"
             " iif(form ->> 'folder' || '/' GLOB '~/*', substr(form ->> 'folder', 3), form ->> 'folder') AS folder"
             " FROM app_status WHERE id = ?",
-            IN(id), &arguments)
-        || !audit(c, "terminal.opened", text_format(c, "app %" PRId64, id),
-                  CONCAT(c, "job ", j_text(arguments, "job"))))
+            IN(id), &arguments))
         return false;
     request_also_check(r, check_is_open, bridge);
     wait_begin(c);

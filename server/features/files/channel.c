@@ -7,8 +7,9 @@
 
 #include <sys/param.h>
 
-/* Each is a little longer than the agent's own patience, which cannot end a process that is stuck in the kernel. */
-enum { FIRST_ANSWER_MS = 15000, LATER_ANSWER_MS = 310000, PART_BYTES = 128 * 1024, PART_ID_BYTES = 7 };
+/* Each is longer than the agent's own patience, which cannot end a process that is stuck in the kernel. The first also
+ * allows for its question to Slurm about the user. */
+enum { FIRST_ANSWER_MS = 45000, LATER_ANSWER_MS = 310000, PART_BYTES = 128 * 1024, PART_ID_BYTES = 7 };
 
 bool channel_open(struct ctx *c, struct request *r, const char *verb, json_t *arguments, struct channel *channel)
 {

@@ -14,5 +14,6 @@ extern struct worker upload_sweeper;
 
 /* By its name's ending: the type of an image that a browser can show, or NULL. */
 const char *image_type_of(struct ctx *c, const char *path);
-/* A notebook's cells, for the template files/notebook. NULL if the text is no notebook, or too much of one. */
-json_t *notebook_cells(struct ctx *c, struct bytes text);
+/* A page of a notebook's `parts`, from the field "from" on, and where the `next` begins. NULL if the file is no
+ * notebook. Call it between wait_begin and wait_end. */
+MUST_USE bool notebook_read(struct ctx *c, struct request *r, const char *path, json_t **notebook);

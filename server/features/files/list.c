@@ -2,6 +2,7 @@
 #include "server/features/files/handlers.h"
 
 #include "agent/file_name.h"
+#include "base/clock.h"
 #include "db/db.h"
 #include "server/core/accounts/people.h"
 #include "server/features/apps/apps.h"
@@ -12,6 +13,9 @@
 #include <sys/param.h>
 
 enum { PAGE_ITEMS = 200, API_ITEMS = 1000 };
+
+/* Longer than any upload is kept. */
+#define STRAY_SECONDS (3 * DAY)
 
 struct order {
     const char *sort; /* as it was given */
@@ -120,7 +124,7 @@ bool list_files(struct ctx *c, struct request *r)
     if (!files_call(c, r, "files.look",
                     OBJECT(c, {"path", J(path)}, {"sort", J(order.key)}, {"is_descending", J(order.is_descending)},
                            {"filter", J(filter)}, {"hides_dotfiles", J(hides_dotfiles)}, {"offset", J(offset)},
-                           {"limit", J(limit)}),
+                           {"limit", J(limit)}, {"stray_before", J(clock_now() - STRAY_SECONDS)}),
                     sink_into(&text), &found))
         return false;
     if (!text.size && !r->is_api)

@@ -9,17 +9,11 @@
 #include "server/features/files/channel.h"
 #include "server/features/files/paths.h"
 
-#include <stdatomic.h>
 #include <sys/param.h>
 
 /* The editor's form must fit a request, even with every line end doubled. */
-enum {
-    TEXT_BYTES = 500 * 1000,
-    SCRIPT_BYTES = 256 * 1024,
-    SHEET_BYTES = 128 * 1024,
-    NOTEBOOK_BYTES = 12 * 1000 * 1000
-};
-enum { SHEET_ROWS = 500, SHEET_COLUMNS = 50, TURN_MS = 10000, TURN_POLL_MS = 50 };
+enum { TEXT_BYTES = 500 * 1000, SCRIPT_BYTES = 256 * 1024, SHEET_BYTES = 128 * 1024 };
+enum { SHEET_ROWS = 500, SHEET_COLUMNS = 50 };
 
 struct file {
     const char *path;
@@ -27,24 +21,6 @@ struct file {
     struct bytes start;
     bool is_whole;
 };
-
-static atomic_flag is_notebook_open;
-
-static void close_notebook(void *unused)
-{
-    atomic_flag_clear(&is_notebook_open);
-}
-
-/* A notebook takes many times its size in memory, so one is shown at a time. */
-static bool await_turn(struct ctx *c, struct request *r)
-{
-    for (int waited_ms = 0; atomic_flag_test_and_set(&is_notebook_open); waited_ms += TURN_POLL_MS)
-        if (!(waited_ms < TURN_MS || fail(c, E_UNAVAILABLE, "The portal is showing other notebooks. Try again."))
-            || !request_poll(c, r, NULL, 0, TURN_POLL_MS))
-            return false;
-    arena_defer(&c->arena, close_notebook, NULL);
-    return true;
-}
 
 static bool read_start(struct ctx *c, struct request *r, struct file *file, int64_t max_bytes)
 {
@@ -55,7 +31,7 @@ static bool read_start(struct ctx *c, struct request *r, struct file *file, int6
         return false;
 
     int64_t total = j_int(file->facts, "size_bytes");
-    int64_t size = MIN(total, total > max_bytes ? MIN(max_bytes, TEXT_BYTES) : max_bytes);
+    int64_t size = MIN(total, max_bytes);
     buffer_reserve(&start, (size_t)size);
     if (!channel_read_file(c, &channel, 0, size, sink_into(&start)))
         return false;
@@ -70,7 +46,7 @@ static bool can_edit(const struct file *file)
     const char *text = file->start.data;
     size_t returns = 0, feeds = 0, pairs = 0;
 
-    if (!file->is_whole || file->start.size > TEXT_BYTES || !text_is_utf8(text, file->start.size))
+    if (!file->is_whole || !text_is_utf8(text, file->start.size))
         return false;
     for (const char *at = text; (at = strpbrk(at, "\r\n")); at++) {
         ++*(*at == '\r' ? &returns : &feeds);
@@ -141,21 +117,18 @@ static bool describe(struct ctx *c, struct request *r, struct file *file)
 {
     const char *name = text_lower(c, file->path), *text;
     bool is_raw = input_flag(r, "raw"), is_image = !is_raw && image_type_of(c, name);
-    bool is_notebook = !is_raw && text_ends(name, ".ipynb");
-    json_t *shown;
+    json_t *shown = NULL;
 
-    if ((is_notebook && !await_turn(c, r))
-        || !read_start(c, r, file,
-                       is_image      ? 0
-                       : is_notebook ? NOTEBOOK_BYTES
-                                     : TEXT_BYTES))
+    if (!read_start(c, r, file, is_image ? 0 : TEXT_BYTES))
         return false;
     j_set(file->facts, "modified_at", clock_rfc3339(c, j_int(file->facts, "modified")));
     j_set(file->facts, "can_edit", (bool)(j_bool(file->facts, "can_write") && can_edit(file)));
     j_set(file->facts, "is_image", is_image);
     if (is_image)
         return true;
-    if (is_notebook && file->is_whole && (shown = notebook_cells(c, file->start))) {
+    if (!is_raw && text_ends(name, ".ipynb") && !notebook_read(c, r, file->path, &shown))
+        return false;
+    if (shown) {
         reply_allow(r, DATA_IMAGES);
         j_set(file->facts, "notebook", shown);
     } else if (!is_raw && (text_ends(name, ".csv") || text_ends(name, ".tsv")) && (text = text_of(c, file, SHEET_BYTES))
@@ -163,7 +136,7 @@ static bool describe(struct ctx *c, struct request *r, struct file *file)
         j_set(file->facts, "sheet", shown);
     } else if ((text = text_of(c, file, TEXT_BYTES))) {
         j_set(file->facts, "plain",
-              OBJECT(c, {"text", J(text)}, {"is_cut", J((bool)(!file->is_whole || file->start.size > TEXT_BYTES))},
+              OBJECT(c, {"text", J(text)}, {"is_cut", J((bool)!file->is_whole)},
                      {"is_script", J(is_script(c, file, text))}));
     }
     return true;
