@@ -50,7 +50,8 @@ bool run_detached(struct ctx *c, struct call *call, verb_handler *prepare, verb_
     if (child == 0) {
         alarm(patience_seconds);
         pulsed_ms = clock_monotonic_ms();
-        frame_write_outcome(c, call->client, become_user(c, name, 0) && work(c, call), call->result);
+        bool ok = become_user(c, name, 0) && work(c, call);
+        frame_write_outcome(c, call->client, ok, call->result);
         _exit(0);
     }
     call->client = -1;

@@ -75,10 +75,9 @@ static void serve(int client)
     uid_t caller = portal_uid;
 
     alarm(CALL_SECONDS);
-    frame_write_outcome(&c, client,
-                        frame_write(&c, client, FRAME_DATA, bytes_of("")) && check_peer(&c, client, &caller)
-                            && run_call(&c, &call, caller),
-                        call.result);
+    bool ok = frame_write(&c, client, FRAME_DATA, bytes_of("")) && check_peer(&c, client, &caller) && run_call(&c, &call, caller);
+    if (call.client >= 0) /* or else a detached process answers */
+        frame_write_outcome(&c, client, ok, call.result);
     ctx_close(&c);
 }
 

@@ -204,9 +204,9 @@ def test_a_link_swapped_in_during_an_operation_reaches_nothing_more(sandbox, per
             person, f"rm -rf stop link top copy; mkdir -p top/swapped; echo own >top/swapped/file; ln -s {target} link"
         )
         with concurrent.futures.ThreadPoolExecutor() as pool:
-            swapper, seen = pool.submit(person.run, "python3", "-c", SWAP), set()
+            swapper = pool.submit(person.run, "python3", "-c", SWAP)
             try:
-                wait_for(lambda: seen.add(person.api.get("/files", path="top")["items"][0]["type"]) or len(seen) > 1)  # noqa: B023
+                wait_for(lambda: "link" in [item["type"] for item in person.api.get("/files", path="top")["items"]])
                 for turn in range(12):
                     archive = zipped(person, "top")
                     assert not [name for name in archive.namelist() if archive.read(name) == f"{secret}\n".encode()]

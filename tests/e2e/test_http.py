@@ -69,6 +69,15 @@ def test_a_large_body_is_refused_before_it_is_sent(sandbox, path, sign):
     assert reply.startswith(b"HTTP/1.1 413") and sign in reply
 
 
+def test_a_large_body_is_never_passed_on_to_the_host_that_it_names(sandbox):
+    with socket.create_server(("127.0.0.1", 0)) as named:
+        head = f"POST /apply HTTP/1.1\r\nHost: 127.0.0.1:{named.getsockname()[1]}\r\nContent-Length: 2000000\r\n\r\n"
+        assert exchange(sandbox.url, head.encode()).startswith(b"HTTP/1.1 413")
+        named.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            named.accept()
+
+
 def test_large_headers_are_refused(visitor):
     assert visitor.get("/", headers={"X-Large": "x" * 20000}).status_code == 413
 

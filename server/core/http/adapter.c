@@ -202,7 +202,8 @@ static void on_refusal(h2o_filter_t *filter, h2o_req_t *request, h2o_ostream_t *
         h2o_setup_next_ostream(request, slot);
         return;
     }
-    h2o_reprocess_request_deferred(request, request->method, request->scheme, request->authority,
+    /* With any name but that of our one host, libh2o would pass the request on to that machine. */
+    h2o_reprocess_request_deferred(request, request->method, request->scheme, config.hosts[0]->authority.hostport,
                                    h2o_iovec_init(H2O_STRLIT("/")), NULL, 1);
     h2o_add_ostream(request, sizeof(h2o_ostream_t), slot)->do_send = discard;
 }

@@ -37,7 +37,7 @@ class Api:
         assert reply.status_code == status, f"{reply.request.method} {reply.url}: {reply.status_code} {reply.text}"
         return reply.json()
 
-    def get(self, path, status=200, **query):
+    def get(self, path, status=200, /, **query):
         return self._expect(self.request("GET", path, params=query), status)
 
     def post(self, path, status=200, /, **body):
