@@ -220,7 +220,7 @@ def test_an_idle_terminal_is_stopped_and_typing_puts_that_off(sandbox, person):
 
 @pytest.mark.every_slurm
 def test_gpu_use_now_lists_the_jobs_own_gpus_on_each_node(person):
-    job = running_job(person, "-N 2 --gpus-per-node=2")
+    job = running_job(person, "-N 2 --gpus=5")
     assert "not found" in person.api.get(f"/jobs/{job}/gpus")["problems"][0]
     person.run(
         "sh",
@@ -229,7 +229,8 @@ def test_gpu_use_now_lists_the_jobs_own_gpus_on_each_node(person):
         stdin=NVIDIA_SMI,
     )
     found, nodes = person.api.get(f"/jobs/{job}/gpus"), person.api.get(f"/jobs/{job}")["nodes"]
-    assert [gpu["node"] for gpu in found["items"]] == sorted(nodes * 2) and not found["problems"]
+    assert len({(gpu["node"], gpu["index"]) for gpu in found["items"]}) == 5 and not found["problems"]
+    assert list(dict.fromkeys(gpu["node"] for gpu in found["items"])) == nodes
     for gpu in found["items"]:
         assert (gpu["percent"], gpu["memory_used_bytes"], gpu["watts"]) == (90 + gpu["index"], 1 << 30, None)
     assert "Sample &lt;GPU&gt;" in person.visitor().get(f"/jobs/{job}/gpus").text

@@ -135,8 +135,8 @@ static bool send_output(struct ctx *c)
 static void use_pty(short events)
 {
     if (events & POLLOUT) {
-        keeper.typed_start +=
-            (size_t)MAX(write(keeper.pty, typed + keeper.typed_start, keeper.typed_end - keeper.typed_start), 0);
+        ssize_t taken = write(keeper.pty, typed + keeper.typed_start, keeper.typed_end - keeper.typed_start);
+        keeper.typed_start += (size_t)MAX(taken, 0);
         if (keeper.typed_start == keeper.typed_end)
             keeper.typed_start = keeper.typed_end = 0;
     }

@@ -11,7 +11,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 32, GPUS_SECONDS = 20, PING_SECONDS = 10 };
+enum { MAX_WORDS = 32, MAX_NODE_LIST_BYTES = 100000, GPUS_SECONDS = 20, PING_SECONDS = 10 };
 
 /* Each line of nvidia-smi is marked, since a login shell may print anything. Without cgroups it would also list the
  * node's other GPUs, and it takes no MIG names. */
@@ -21,19 +21,26 @@ enum { MAX_WORDS = 32, GPUS_SECONDS = 20, PING_SECONDS = 10 };
     " --query-gpu=index,name,utilization.gpu,memory.used,memory.total,temperature.gpu,power.draw 2>&1"                 \
     " | sed \"s/^/gatehouse-gpu,$SLURMD_NODENAME,/\""
 
-/* srun would run a prolog or an epilog on this host, and hand the agent's own resource limits to the step. */
+/* srun would run a prolog or an epilog on this host, and hand the agent's own resource limits to the step. A step that
+ * names no GPUs asks for what the job did, which for --gpus or --gpus-per-task is not what a node has. */
 bool srun_command(struct ctx *c, const struct call *call, const char *const *words, const char *const **argv)
 {
-    const char **all = NEW(c, const char *, MAX_WORDS), **end = all, *job = j_text(call->arguments, "job");
+    const char **all = NEW(c, const char *, MAX_WORDS), **end = all;
+    const char *job = j_text(call->arguments, "job"), *nodes = j_text(call->arguments, "nodes");
     struct slurm slurm = slurm_for(NULL);
 
-    if (!text_only(job, DIGITS, 10))
-        return refuse(c, "that is not a job id.");
-    for (const char *const *word =
-             ARGV(slurm_program(c, &slurm, "srun"), CONCAT(c, "--jobid=", job), "--overlap", "--mpi=none",
-                  "--prolog=none", "--epilog=none", "--propagate=NONE", "--export=ALL");
+    if (!text_only(job, DIGITS, 10) || !text_only(nodes, LOWER UPPER DIGITS "._-,", MAX_NODE_LIST_BYTES))
+        return refuse(c, "it needs a job's id and the names of nodes.");
+
+    const char *count = text_of_int(c, (int64_t)json_array_size(j_split(c, nodes, ',')));
+    for (const char *const *word = ARGV(slurm_program(c, &slurm, "srun"), CONCAT(c, "--jobid=", job), "--overlap",
+                                        CONCAT(c, "--nodelist=", nodes), CONCAT(c, "--nodes=", count),
+                                        CONCAT(c, "--ntasks=", count), "--ntasks-per-node=1", "--chdir=/", "--mpi=none",
+                                        "--prolog=none", "--epilog=none", "--propagate=NONE", "--export=ALL");
          *word; word++)
         *end++ = *word;
+    if (j_int(call->arguments, "gpus") > 0)
+        *end++ = CONCAT(c, "--gres=gpu:", text_of_int(c, j_int(call->arguments, "gpus")));
     while (*words)
         *end++ = *words++;
     *argv = all;
@@ -67,13 +74,10 @@ bool srun_take_real_uid(struct ctx *c)
 static bool read_gpus(struct ctx *c, struct call *call)
 {
     const char *const *argv;
-    const char *nodes = text_of_int(c, j_int(call->arguments, "nodes")), *said;
+    const char *said;
     bool has_succeeded;
 
-    if (!srun_command(c, call,
-                      ARGV(CONCAT(c, "--nodes=", nodes), CONCAT(c, "--ntasks=", nodes), "--ntasks-per-node=1",
-                           "--job-name=nvidia-smi", "--chdir=/", "--input=none", "/bin/bash", "-lc", GPUS_SCRIPT),
-                      &argv)
+    if (!srun_command(c, call, ARGV("--job-name=nvidia-smi", "--input=none", "/bin/bash", "-lc", GPUS_SCRIPT), &argv)
         || !srun_take_real_uid(c) || !detached_settle_in(c, call)
         || !process_converse(c, argv, srun_variables(c), bytes_of(""), GPUS_SECONDS, &said, &has_succeeded))
         return false;

@@ -3,7 +3,7 @@
 
 #include "agent/daemon/verb.h"
 
-/* The command for the job in the argument `job`, followed by these words. */
+/* The command for one task on each of the arguments' `nodes`, with `gpus` each, in `job`; followed by these words. */
 MUST_USE bool srun_command(struct ctx *c, const struct call *call, const char *const *words, const char *const **argv);
 /* Its whole environment, which the step gets too. */
 const char *const *srun_variables(struct ctx *c);

@@ -18,10 +18,12 @@
 
 enum { MAX_NAME_BYTES = 43, BACKLOG = 8 };
 
-/* Runs on the node, which knows the user's shell and folders better than this host does. */
+/* Runs on the node, which knows the user's shell and folders better than this host does. An interactive shell ignores
+ * the SIGTERM that ends a job, and would hold its GPUs until the SIGKILL, so a helper turns that into a hang-up. */
 #define SHELL_SCRIPT                                                                                                   \
     "cd; [ -z \"$1\" ] || cd -- \"$1\"; SHELL=$(getent passwd \"$USER\" | cut -d: -f7);"                               \
-    " [ -x \"$SHELL\" ] || SHELL=/bin/bash; export SHELL; exec \"$SHELL\" -l"
+    " [ -x \"$SHELL\" ] || SHELL=/bin/bash; export SHELL;"                                                             \
+    " (trap 'kill -HUP $$; exit' TERM; sleep infinity & wait) >/dev/null 2>&1 & exec \"$SHELL\" -l"
 
 static int listener = -1;
 static struct ctx locked; /* holds the lock under which a keeper is started, which the keeper must not keep */
@@ -61,8 +63,8 @@ static bool keep(struct ctx *c, struct call *call)
 
     ctx_close(&locked);
     if (!srun_command(c, call,
-                      ARGV("--nodes=1", "--ntasks=1", "--pty", "--job-name=terminal", "--chdir=/", "/bin/sh", "-c",
-                           SHELL_SCRIPT, "sh", or_empty(j_text(call->arguments, "folder"))),
+                      ARGV("--pty", "--job-name=terminal", "/bin/sh", "-c", SHELL_SCRIPT, "sh",
+                           or_empty(j_text(call->arguments, "folder"))),
                       &argv))
         return false;
     frame_write_outcome(c, call->client, true, call->result);

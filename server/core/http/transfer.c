@@ -44,8 +44,8 @@ bool request_poll(struct ctx *c, struct request *r, struct pollfd *fds, nfds_t c
     int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
 
     while (check_may_go_on(c, r)) {
-        int64_t left_ms = MAX(deadline_ms - clock_monotonic_ms(), 0);
-        if (poll(fds, count, (int)MIN(left_ms, TICK_MS)) > 0 || !left_ms)
+        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+        if (poll(fds, count, (int)MAX(MIN(left_ms, TICK_MS), 0)) > 0 || left_ms <= 0)
             return true;
     }
     return false;

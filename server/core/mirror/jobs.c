@@ -4,6 +4,7 @@
 #include "server/core/mirror/job_fields.h"
 #include "slurm/hostlist.h"
 #include "slurm/log_path.h"
+#include "slurm/tres.h"
 
 enum { LEAST_TASKS_IN_RANGE = 10 };
 
@@ -262,4 +263,26 @@ bool job_failed_tasks(struct ctx *c, const struct job *job, const char **indexes
                   " FROM mirror.job WHERE array_row = :array_row AND NOT is_replaced AND state IN failure_state"
                   " AND instr(label, '_'))) GROUP BY run ORDER BY run)",
                   IN(LEAST_TASKS_IN_RANGE, job->array_row), OUT(indexes));
+}
+
+bool job_gpus_by_node(struct ctx *c, const struct job *job, json_t **counts)
+{
+    const char *hostlist, *detail;
+    json_t *node, *type;
+    size_t i, k;
+
+    if (!db_one(c, "SELECT nodes, gpu_detail FROM mirror.job WHERE id = ?", IN(job->row_id), OUT(&hostlist, &detail)))
+        return false;
+
+    char **details = text_split(c, detail, ';');
+    json_t *nodes = hostlist_expand(c, hostlist);
+    *counts = j_object(c);
+    json_array_foreach (nodes, i, node) {
+        json_t *types = tres_node_gpus(c, *details ? *details++ : "", NULL);
+        int64_t count = 0;
+        json_array_foreach (types, k, type)
+            count += j_int(type, "total");
+        j_set(*counts, json_string_value(node), job->gpus ? count : 0);
+    }
+    return true;
 }

@@ -80,6 +80,9 @@ MUST_USE bool job_find(struct ctx *c, const char *label, struct job *job);
 
 /* The runs before a requeue, oldest first, as the API shows them. */
 MUST_USE bool job_earlier_runs(struct ctx *c, const struct job *job, json_t **runs);
+/* How many GPUs a running job has on each of its nodes: name -> count, in their order. Of a heterogeneous job, those of
+ * the part that its row is. */
+MUST_USE bool job_gpus_by_node(struct ctx *c, const struct job *job, json_t **counts);
 /* The indexes of an array's failed tasks, as --array takes them; NULL if there is none. */
 MUST_USE bool job_failed_tasks(struct ctx *c, const struct job *job, const char **indexes);
 

@@ -7,6 +7,7 @@
 #include "server/core/accounts/groups.h"
 #include "server/core/http/transfer.h"
 #include "server/core/http/websocket.h"
+#include "server/core/mirror/jobs.h"
 #include "server/features/apps/apps.h"
 #include "server/features/apps/traffic.h"
 
@@ -128,6 +129,25 @@ static json_t *last_message(struct ctx *c, struct bridge *bridge)
                   {"is_taken", J((bool)(error.code == E_CONFLICT || error.code == E_TOO_LARGE))});
 }
 
+/* The shell runs on the job's first node. */
+static bool describe_step(struct ctx *c, int64_t id, json_t **arguments)
+{
+    struct job job;
+    json_t *counts;
+
+    if (!db_row(c,
+                "SELECT username AS user, label AS name, coalesce(host_label, CAST(job_id AS TEXT)) AS job,"
+                " iif(form ->> 'folder' || '/' GLOB '~/*', substr(form ->> 'folder', 3), form ->> 'folder') AS folder"
+                " FROM app_status WHERE id = ?",
+                IN(id), arguments)
+        || !job_find(c, j_text(*arguments, "job"), &job) || !job_gpus_by_node(c, &job, &counts))
+        return false;
+    j_set(*arguments, "job", text_of_int(c, job.details->run_id));
+    j_set(*arguments, "nodes", json_object_iter_key(json_object_iter(counts)));
+    j_set(*arguments, "gpus", json_object_iter_value(json_object_iter(counts)));
+    return true;
+}
+
 bool terminal_attach(struct ctx *c, struct request *r, int64_t id)
 {
     struct bridge *bridge = NEW(c, struct bridge, 1);
@@ -135,13 +155,7 @@ bool terminal_attach(struct ctx *c, struct request *r, int64_t id)
 
     *bridge = (struct bridge){r, {.target_id = id, .person_id = c->actor.id}};
     memcpy(bridge->grant.credential, request_credential_name(r), CREDENTIAL_NAME_BYTES);
-    if (!websocket_check(c, r) || !check_is_open(c, bridge)
-        || !db_row(
-            c,
-            "SELECT username AS user, label AS name, CAST(coalesce(host_job_id, job_id) AS TEXT) AS job,"
-            " iif(form ->> 'folder' || '/' GLOB '~/*', substr(form ->> 'folder', 3), form ->> 'folder') AS folder"
-            " FROM app_status WHERE id = ?",
-            IN(id), &arguments))
+    if (!websocket_check(c, r) || !check_is_open(c, bridge) || !describe_step(c, id, &arguments))
         return false;
     request_also_check(r, check_is_open, bridge);
     wait_begin(c);

@@ -65,20 +65,44 @@ static bool reply_gpus(struct ctx *c, struct request *r, const char *said, bool 
     return reply_rows(r, table_of_objects(c, gpus), OBJECT(c, {"next", json_null()}, {"problems", J(problems)}));
 }
 
+/* A step has the same number of GPUs on each of its nodes, so there is one for each number. */
+static bool run_steps(struct ctx *c, const struct job *job, json_t *counts, struct buffer *said, bool *has_succeeded)
+{
+    *has_succeeded = true;
+    while (json_object_size(counts)) {
+        int64_t gpus = json_integer_value(json_object_iter_value(json_object_iter(counts)));
+        json_t *nodes = j_array(c), *count, *result;
+        const char *node;
+        void *next;
+
+        json_object_foreach_safe(counts, next, node, count)
+        {
+            if (json_integer_value(count) == gpus) {
+                j_push(nodes, node);
+                json_object_del(counts, node);
+            }
+        }
+        if (!agent_stream(c, "job.gpus",
+                          OBJECT(c, {"user", J(job->user)}, {"job", J(text_of_int(c, job->details->run_id))},
+                                 {"nodes", J(j_join(c, nodes, ","))}, {"gpus", J(gpus)}),
+                          sink_into(said), &result))
+            return false;
+        *has_succeeded = *has_succeeded && j_bool(result, "has_succeeded");
+    }
+    return true;
+}
+
 bool show_gpus(struct ctx *c, struct request *r)
 {
     struct buffer said = buffer_new(c);
+    bool has_succeeded;
     struct job job;
-    json_t *result;
+    json_t *counts;
 
-    if (!job_find(c, path_text(r, "id"), &job) || !job_check_takes_steps(c, &job))
+    if (!job_find(c, path_text(r, "id"), &job) || !job_check_takes_steps(c, &job)
+        || !job_gpus_by_node(c, &job, &counts))
         return false;
     j_set(r->view, "job", OBJECT(c, {"id", J(job.label)}, {"name", J(job.name)}));
-
-    int64_t nodes = job.details->parts.count ? job.details->parts.items[0].node_count : job.node_count;
-    json_t *arguments =
-        OBJECT(c, {"user", J(job.user)}, {"job", J(text_of_int(c, job.details->run_id))}, {"nodes", J(nodes)});
     wait_begin(c);
-    return wait_end(c, agent_stream(c, "job.gpus", arguments, sink_into(&said), &result))
-        && reply_gpus(c, r, said.data, j_bool(result, "has_succeeded"));
+    return wait_end(c, run_steps(c, &job, counts, &said, &has_succeeded)) && reply_gpus(c, r, said.data, has_succeeded);
 }

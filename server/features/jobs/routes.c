@@ -146,7 +146,7 @@ static bool show_to_owner(struct ctx *c, struct request *r, const struct job *jo
     j_set(r->view, "is_mine", YES);
     j_set(r->view, "folder", job->details->folder);
     j_set(r->view, "takes_steps", (bool)(!job->is_whole_array && text_equal(job->state, "RUNNING")));
-    j_set(r->view, "has_script", (bool)(job->details->is_batch && !job->is_part));
+    j_set(r->view, "has_script", (bool)(job->details->is_batch && !job->is_part && !j_get(value, "app.id")));
     json_object_update(r->view, pending);
     if (!job->is_whole_array)
         show_logs(c, r, job, &logs, value);

@@ -7,7 +7,7 @@ HOME_ONLY = [401, 403, OK, 403, 403, 403, 403]
 
 
 def plant(world, tenant):
-    tenant.folder = tenant.owner.api.post("/files/folders", 201, path="sample")["path"]
+    tenant.files_folder = tenant.owner.api.post("/files/folders", 201, path="sample")["path"]
     tenant.file = put(tenant.owner, "sample/notes.txt", tenant.secret)["path"]
     put(tenant.owner, f"sample/{tenant.secret}", "")
 
@@ -17,11 +17,11 @@ def the_file(page):
 
 
 def the_folder(page):
-    return lambda world: (page, {"path": world.home.folder})
+    return lambda world: (page, {"path": world.home.files_folder})
 
 
 def new_path(world):
-    return f"{world.home.folder}/{unique('new')}"
+    return f"{world.home.files_folder}/{unique('new')}"
 
 
 def spare(world):
@@ -45,9 +45,13 @@ ROWS = [
     (
         "POST /files/add",
         HOME_ONLY,
-        lambda world: ("/files/add", {"path": world.home.folder, "files": {"file": (unique("new"), "sample")}}),
+        lambda world: ("/files/add", {"path": world.home.files_folder, "files": {"file": (unique("new"), "sample")}}),
     ),
-    ("POST /files/new", HOME_ONLY, lambda world: ("/files/new", {"path": world.home.folder, "name": unique("new")})),
+    (
+        "POST /files/new",
+        HOME_ONLY,
+        lambda world: ("/files/new", {"path": world.home.files_folder, "name": unique("new")}),
+    ),
     ("POST /files/edit", HOME_ONLY, lambda world: ("/files/edit", {"path": new_path(world), "text": "sample"})),
     ("POST /files/folders", HOME_ONLY, lambda world: ("/files/folders", {"path": new_path(world)})),
     ("POST /files/move", HOME_ONLY, lambda world: ("/files/move", {"from": spare(world), "to": new_path(world)})),

@@ -11,10 +11,8 @@ from harness.waiting import wait_for
 
 EXAMPLES = PROJECT / "packaging/examples"
 CERTIFICATE = (
-    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sample"
-    " -addext subjectAltName=DNS:cluster.localhost,DNS:*.apps.localhost"
-    " -out /etc/ssl/certs/gatehouse.pem -keyout /etc/ssl/private/gatehouse.key"
-    " && cp /etc/ssl/certs/gatehouse{,-apps}.pem && cp /etc/ssl/private/gatehouse{,-apps}.key"
+    "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sample -addext subjectAltName=DNS:$1"
+    " -out /etc/ssl/certs/$0.pem -keyout /etc/ssl/private/$0.key"
 )
 
 
@@ -56,7 +54,8 @@ def behind(sandbox, name):
         text = text.replace(f"http://*.apps.localhost:{relay}", f"https://*.apps.localhost:{port}")
         return text.replace(f"url = {sandbox.url}", f"url = {url}")
 
-    sandbox.run("bash", "-c", CERTIFICATE)
+    sandbox.run("bash", "-fc", CERTIFICATE, "gatehouse", "cluster.localhost")
+    sandbox.run("bash", "-fc", CERTIFICATE, "gatehouse-apps", "*.apps.localhost")
     pid_file = {"nginx": start_nginx, "caddy": start_caddy}[name](sandbox, adapt, port)
     try:
         with configured(sandbox, "portal", change):
