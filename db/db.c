@@ -29,6 +29,7 @@ bool db_fail(struct ctx *c, const char *sql)
     }
     if ((code & 0xFF) == SQLITE_FULL || (code & 0xFF) == SQLITE_BUSY || (code & 0xFF) == SQLITE_IOERR)
         return fail(c, E_UNAVAILABLE, "The portal's database cannot be used just now (%s).", message);
+    c->db->missing_view = db_view_called_for(c, message);
     return fail(c, E_INTERNAL, "SQLite: %s, in: %.200s", message, sql);
 }
 
@@ -47,7 +48,7 @@ static sqlite3_stmt *prepare(struct db *db, const char *sql)
     return db->cache[slot].statement;
 }
 
-bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result)
+static bool try_statement(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result)
 {
     sqlite3_stmt *statement = prepare(c->db, literal_sql);
 
@@ -60,6 +61,19 @@ bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, 
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return ok;
+}
+
+bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result)
+{
+    struct error earlier = c->error; /* a statement may be what records an error */
+
+    do {
+        c->error = earlier;
+        c->db->missing_view = NULL;
+        if (try_statement(c, literal_sql, in, result))
+            return true;
+    } while (db_make_missing_view(c));
+    return false;
 }
 
 bool not_found(struct ctx *c, const char *message)
@@ -181,11 +195,13 @@ bool db_begin_snapshot(struct ctx *c)
 
 void db_end_snapshot(struct ctx *c)
 {
-    sqlite3_stmt *statement = prepare(c->db, "ROLLBACK");
+    sqlite3_stmt *statement = prepare(c->db, "COMMIT"); /* which keeps the views that were made meanwhile */
 
     c->db->depth--;
     sqlite3_step(statement); /* fails only if none has begun, or an error has ended it */
     sqlite3_reset(statement);
+    if (!sqlite3_get_autocommit(c->db->handle))
+        sqlite3_exec(c->db->handle, "ROLLBACK", NULL, NULL, NULL);
 }
 
 bool db_has_met_damage(void)

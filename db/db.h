@@ -139,6 +139,11 @@ void tx_after_commit(struct ctx *c, void (*action)(void));
 MUST_USE bool db_open(struct ctx *c, const char *path, bool create);
 /* Makes another file's tables readable as `name.table`. */
 MUST_USE bool db_attach_read_only(struct ctx *c, const char *path, const char *name);
+/* Lets statements use the views in db_views and in each views.sql among `files`. One is made when it is first needed, or
+ * again after a rollback has undone that. */
+void db_declare_views(struct ctx *c, const struct embedded_file *files);
+/* Makes them all now instead, for scripts. */
+MUST_USE bool db_make_views(struct ctx *c, const struct embedded_file *files);
 /* While set, a statement that would write is an internal error. */
 void db_set_read_only(struct ctx *c, bool read_only);
 /* Between these, all reads see one state of each file, and lock it only once. It counts as an open transaction, but

@@ -35,14 +35,29 @@ static bool gather(struct ctx *c, const char *what, json_t *(*read)(struct ctx *
         c, &(struct slurm_read){OBJECT(c, {"what", J(what)}), what, gather_item, &(struct gathering){read, items}});
 }
 
+static bool note_shortages(struct ctx *c)
+{
+    return db_run(c, "DELETE FROM shortage", IN())
+        && db_run(c,
+                  "INSERT INTO shortage SELECT partition, sum(is_up), sum(NOT is_up), group_concat(iif(is_up, NULL,"
+                  " name || ' is ' || replace(lower(state), '_', ' ')), ', ') FROM (SELECT value AS partition, name,"
+                  " node_json ->> 'is_available' AS is_up, node_json ->> 'state' AS state FROM node,"
+                  " json_each(node_json, '$.partitions')) GROUP BY partition HAVING NOT min(is_up)",
+                  IN());
+}
+
+static bool store_nodes(struct ctx *c, const json_t *nodes)
+{
+    return db_run(c, "DELETE FROM node", IN())
+        && db_run(c, "INSERT INTO node SELECT value ->> 'name', value FROM json_each(?)", IN(j_dump(c, nodes)))
+        && note_shortages(c);
+}
+
 static bool survey_nodes(struct ctx *c, struct cluster *cluster)
 {
     json_t *nodes = j_array(c);
 
-    return gather(c, "nodes", slurm_read_node, nodes) && tx_begin(c)
-        && tx_end(c, db_run(c, "DELETE FROM node", IN())
-                         && db_run(c, "INSERT INTO node SELECT value ->> 'name', value FROM json_each(?)",
-                                   IN(j_dump(c, nodes))));
+    return gather(c, "nodes", slurm_read_node, nodes) && tx_begin(c) && tx_end(c, store_nodes(c, nodes));
 }
 
 /* What REST does not say, scontrol does. While that fails, what it said last holds. */

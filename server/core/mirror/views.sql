@@ -1,7 +1,7 @@
 -- The one rule for who sees a job, and who may cancel it.
 CREATE TEMP VIEW visible_job AS
 SELECT *, username IS (SELECT username FROM my_cluster_name) AS is_mine,
-    actor_is_admin() OR username IS (SELECT username FROM my_cluster_name) OR account IN led_account AS may_cancel
+    iif(actor_is_admin() OR username IS (SELECT username FROM my_cluster_name), true, account IN led_account) AS may_cancel
 FROM mirror.job
 WHERE actor_is_admin() OR username IS (SELECT username FROM my_cluster_name) OR +account IN my_account;
 

@@ -180,8 +180,10 @@ bool portal_open(struct ctx *c, bool create)
 
 bool portal_connect(struct ctx *c)
 {
-    return db_open(c, portal.database_path, false) && db_attach_read_only(c, portal.mirror_path, "mirror")
-        && portal_add_views(c);
+    if (!db_open(c, portal.database_path, false))
+        return false;
+    db_declare_views(c, server_sql);
+    return db_attach_read_only(c, portal.mirror_path, "mirror");
 }
 
 bool portal_run_script(struct ctx *c, const char *path)
@@ -194,12 +196,7 @@ bool portal_run_script(struct ctx *c, const char *path)
 
 bool portal_add_views(struct ctx *c)
 {
-    if (!db_script(c, db_views[0].content.data))
-        return false;
-    for (const struct embedded_file *file = server_sql; file->name; file++)
-        if (text_ends(file->name, "/views.sql") && !db_script(c, file->content.data))
-            return reword(c, "%s: %s", file->name, c->error.message);
-    return true;
+    return db_make_views(c, server_sql);
 }
 
 /* Limits on mail and the search for a lost job look a day back. */

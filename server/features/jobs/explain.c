@@ -103,9 +103,10 @@ bool job_cancelled_by(struct ctx *c, const struct job *job, const char **usernam
     if (!text_equal(job->state, "CANCELLED"))
         return true;
     return db_one(c,
-                  "SELECT max(actor) FROM job_cancel CROSS JOIN mirror.job WHERE job_cancel.label IN (:run_label,"
-                  " CAST(:base_id AS TEXT)) AND job.id = :row_id AND job_cancel.username = job.username"
-                  " AND abs(job_cancel.created_at - ended_at) < 600",
+                  "SELECT max(actor) FROM (SELECT * FROM job_cancel WHERE label = :run_label UNION ALL SELECT *"
+                  " FROM job_cancel WHERE label = CAST(:base_id AS TEXT)) AS cancel CROSS JOIN mirror.job"
+                  " WHERE job.id = :row_id AND cancel.username = job.username"
+                  " AND abs(cancel.created_at - ended_at) < 600",
                   IN(NAMED(run_label, job->details ? job->details->run_label : job->label), job->base_id, job->row_id),
                   OUT(username));
 }

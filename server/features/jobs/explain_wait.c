@@ -45,10 +45,7 @@ static bool explain_lack_of_nodes(struct ctx *c, const struct job *job, const ch
     int64_t available, out;
 
     if (!db_one(c,
-                "SELECT sum(is_up), sum(NOT is_up), group_concat(iif(is_up, NULL,"
-                " name || ' is ' || replace(lower(state), '_', ' ')), ', ')"
-                " FROM (SELECT name, node_json ->> 'is_available' AS is_up, node_json ->> 'state' AS state"
-                " FROM mirror.node WHERE ? IN (SELECT value FROM json_each(node_json, '$.partitions')))",
+                "SELECT max(nodes_up), max(nodes_out), max(causes) FROM mirror.shortage WHERE partition = ?",
                 IN(partition), OUT(&available, &out, &names)))
         return false;
     *sentence = out && available < job->node_count
