@@ -13,7 +13,7 @@
  * When rows become JSON or a table, a column's name gives its type: `*_at` is a time, `is_*`, `has_*` and `can_*` are
  * booleans, and `*_json` is parsed and loses its suffix.
  *
- * `has_text(text, part)` is the search that ignores case, in any alphabet.
+ * `has_text(text, part)` is the search that ignores case, in any alphabet. `has_host(hostlist, name)` is hostlist_has.
  *
  * In a RETURNING clause, SQLite 3.40 can get `IS NULL` wrong. Use typeof there. */
 #pragma once
@@ -139,8 +139,8 @@ void tx_after_commit(struct ctx *c, void (*action)(void));
 MUST_USE bool db_open(struct ctx *c, const char *path, bool create);
 /* Makes another file's tables readable as `name.table`. */
 MUST_USE bool db_attach_read_only(struct ctx *c, const char *path, const char *name);
-/* Lets statements use the views in db_views and in each views.sql among `files`. One is made when it is first needed, or
- * again after a rollback has undone that. */
+/* Lets statements use the views in db_views and in each views.sql among `files`. One is made when it is first needed,
+ * or again after a rollback has undone that. */
 void db_declare_views(struct ctx *c, const struct embedded_file *files);
 /* Makes them all now instead, for scripts. */
 MUST_USE bool db_make_views(struct ctx *c, const struct embedded_file *files);

@@ -2,6 +2,7 @@
 #include "db/connection.h"
 
 #include "base/clock.h"
+#include "base/hostlist.h"
 
 #include <ctype.h>
 
@@ -130,6 +131,12 @@ static void has_text(sqlite3_context *call, int count, sqlite3_value **values)
                                                   or_empty((const char *)sqlite3_value_text(values[1]))));
 }
 
+static void has_host(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    sqlite3_result_int(call, hostlist_has(or_empty((const char *)sqlite3_value_text(values[0])),
+                                          or_empty((const char *)sqlite3_value_text(values[1]))));
+}
+
 /* Each is constant within a statement, so SQLite may call it once. None may be used in an index. */
 void db_add_functions(struct db *db)
 {
@@ -139,7 +146,7 @@ void db_add_functions(struct db *db)
         void (*run)(sqlite3_context *call, int count, sqlite3_value **values);
     } functions[] = {
         {"now", 0, now},           {"actor_id", 0, actor_id}, {"actor_is_admin", 0, actor_is_admin},
-        {"argument", 1, argument}, {"has_text", 2, has_text},
+        {"argument", 1, argument}, {"has_text", 2, has_text}, {"has_host", 2, has_host},
     };
 
     for (size_t i = 0; i < COUNT(functions); i++)

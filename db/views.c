@@ -43,7 +43,7 @@ bool db_make_missing_view(struct ctx *c)
     recover(c);
     bool ok = (sqlite3_prepare_v2(c->db->handle, sql, -1, &statement, NULL) == SQLITE_OK
                && sqlite3_step(statement) == SQLITE_DONE)
-        || db_fail(c, sql);
+           || db_fail(c, sql);
     sqlite3_finalize(statement);
     return ok;
 }

@@ -6,13 +6,17 @@
     X(accounts)                                                                                                        \
     X(mirror)                                                                                                          \
     X(messages)                                                                                                        \
+    X(home)                                                                                                            \
+    X(search)                                                                                                          \
     X(submit)                                                                                                          \
     X(jobs)                                                                                                            \
+    X(extensions)                                                                                                      \
     X(files)                                                                                                           \
     X(apps)                                                                                                            \
     X(cluster)                                                                                                         \
-    X(fairshare)                                                                                                       \
+    X(reservations)                                                                                                    \
     X(usage)                                                                                                           \
+    X(fairshare)                                                                                                       \
     X(storage)                                                                                                         \
     X(models)                                                                                                          \
     X(keys)                                                                                                            \

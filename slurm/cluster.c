@@ -149,3 +149,17 @@ bool slurm_partition_access(struct ctx *c, const struct slurm *slurm, json_t **p
                          {"allowed_groups", J(unless_all(c, j_split(c, setting_in(c, *line, "AllowGroups"), ',')))}));
     return true;
 }
+
+bool slurm_drain_node(struct ctx *c, const struct slurm *slurm, const char *name, const char *reason)
+{
+    /* scontrol takes one pair of quotes off a reason. */
+    if (slurm_run(c, slurm,
+                  ARGV("scontrol", "update", CONCAT(c, "NodeName=", name), reason ? "State=DRAIN" : "State=RESUME",
+                       reason ? CONCAT(c, "Reason=\"", reason, "\"") : NULL),
+                  NULL))
+        return true;
+    if (!strstr(c->error.message, "Invalid node state"))
+        return false;
+    recover(c);
+    return fail(c, E_CONFLICT, "%s is neither drained nor down.", name);
+}

@@ -21,3 +21,6 @@ MUST_USE bool slurm_partition_access(struct ctx *c, const struct slurm *slurm, j
 
 /* account, username, partition, parent, qos[], default_qos and is_default. What it lacks is "". */
 json_t *slurm_read_association(struct ctx *c, const json_t *item);
+
+/* Drains one node, or with a NULL reason resumes it. Slurm takes this from nobody below an Administrator. */
+MUST_USE bool slurm_drain_node(struct ctx *c, const struct slurm *slurm, const char *name, const char *reason);

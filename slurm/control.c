@@ -134,6 +134,13 @@ bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, boo
     return true;
 }
 
+bool slurm_set_time_limit(struct ctx *c, const struct slurm *slurm, const char *label, int64_t minutes)
+{
+    return slurm_run(
+        c, slurm, ARGV("scontrol", "update", CONCAT(c, "JobId=", label), text_format(c, "TimeLimit=%" PRId64, minutes)),
+        NULL);
+}
+
 bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label)
 {
     const char *output;

@@ -7,6 +7,8 @@ MUST_USE bool slurm_cancel(struct ctx *c, const struct slurm *slurm, const char 
 /* Jobs that have ended meanwhile are passed over. */
 MUST_USE bool slurm_cancel_each(struct ctx *c, const struct slurm *slurm, json_t *labels);
 MUST_USE bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, bool is_held);
+/* Needs an Operator's token, and scontrol. */
+MUST_USE bool slurm_set_time_limit(struct ctx *c, const struct slurm *slurm, const char *label, int64_t minutes);
 /* Before v0.0.45 this needs scontrol. */
 MUST_USE bool slurm_requeue(struct ctx *c, const struct slurm *slurm, const char *label);
 /* From accounting if it stores scripts, or else from the controller. E_NOT_FOUND if neither has it. */

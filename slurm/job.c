@@ -1,8 +1,8 @@
 #include "slurm/job.h"
 
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "slurm/accounts.h"
-#include "slurm/hostlist.h"
 #include "slurm/log_path.h"
 #include "slurm/v38.h"
 
@@ -234,8 +234,9 @@ static const char *every_run(const struct slurm *slurm)
 
 static char *runs_path(struct ctx *c, const struct slurm *slurm, int64_t from, int64_t to, const char *options)
 {
-    const char *states =
-        j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), is_v38(slurm) ? "%2C" : "&state=");
+    /* 22.05 refuses a list that has both REQUEUED and RESIZING. */
+    const char *states = is_v38(slurm) ? j_join(c, j_split(c, FINAL_STATES " REQUEUED", ' '), "%2C")
+                                       : j_join(c, j_split(c, FINAL_STATES " REQUEUED RESIZING", ' '), "&state=");
 
     /* An early 23.11 keeps only the last of a repeated parameter, so it is asked for runs in any state. */
     return text_format(c, "slurmdb/jobs?cluster=%s&start_time=uts%" PRId64 "&end_time=uts%" PRId64 "%s%s%s%s",

@@ -1,6 +1,6 @@
 #include "slurm/log_path.h"
 
-#include "slurm/hostlist.h"
+#include "base/hostlist.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

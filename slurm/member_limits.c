@@ -111,3 +111,34 @@ bool slurm_restore_member_limits(struct ctx *c, const struct slurm *slurm, const
             return false;
     return true;
 }
+
+bool slurm_read_member_caps(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
+                            json_t **caps)
+{
+    json_t *rows, *row;
+    size_t i;
+
+    if (!show(c, slurm, account, "GrpTRES", false, &rows))
+        return false;
+    *caps = j_object(c);
+    json_array_foreach (rows, i, row) {
+        int64_t gpus = -1;
+
+        for (char **part = text_split(c, cell_at(row, 2), ','); *part; part++)
+            if (text_starts(*part, "gres/gpu=") && !text_to_int(*part + strlen("gres/gpu="), &gpus))
+                return fail(c, E_UNAVAILABLE, "sacctmgr printed a limit that is no number: %.100s", *part);
+        if (text_equal(cell_at(row, 0), user))
+            j_set(*caps, cell_at(row, 1), gpus);
+    }
+    return true;
+}
+
+bool slurm_set_member_cap(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
+                          const char *partition, int64_t gpus)
+{
+    return slurm_run(c, slurm,
+                     ARGV("sacctmgr", "-i", "modify", "user", "where", CONCAT(c, "name=", user),
+                          CONCAT(c, "cluster=", slurm->cluster), CONCAT(c, "account=", account),
+                          CONCAT(c, "partition=", partition), "set", text_format(c, "GrpTRES=gres/gpu=%" PRId64, gpus)),
+                     NULL);
+}

@@ -12,3 +12,10 @@ MUST_USE bool slurm_read_member_limits(struct ctx *c, const struct slurm *slurm,
 /* Adds those of them that are not there, each with its settings in one step. */
 MUST_USE bool slurm_restore_member_limits(struct ctx *c, const struct slurm *slurm, const char *user,
                                           const char *account, const json_t *associations);
+
+/* The most GPUs that the member's jobs may hold at once (GrpTRES), by the partition of each association; -1 for no cap.
+ */
+MUST_USE bool slurm_read_member_caps(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
+                                     json_t **caps);
+MUST_USE bool slurm_set_member_cap(struct ctx *c, const struct slurm *slurm, const char *user, const char *account,
+                                   const char *partition, int64_t gpus);

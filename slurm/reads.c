@@ -6,6 +6,7 @@
 #include "slurm/cluster.h"
 #include "slurm/control.h"
 #include "slurm/job.h"
+#include "slurm/job_report.h"
 #include "slurm/submit.h"
 
 #include <grp.h>
@@ -138,6 +139,15 @@ static bool name_default_account(struct ctx *c, const struct slurm *slurm, const
     return true;
 }
 
+static bool stream_job_report(struct ctx *c, const struct slurm *slurm, const struct slurm_reading *reading)
+{
+    const char *label, *user;
+    json_t *report;
+
+    return job_argument(c, reading, &label) && user_argument(c, reading, &user)
+        && slurm_job_report(c, slurm, label, user, &report) && send_json(c, reading, report);
+}
+
 /* The reads that are more than a fixed path. */
 static const struct {
     const char *name;
@@ -145,6 +155,7 @@ static const struct {
 } computed_reads[] = {
     {"history", stream_history},
     {"past_job", stream_past_job},
+    {"job_report", stream_job_report},
     {"associations", stream_associations},
     {"default_account", name_default_account},
     {"default_qos", name_default_qos},

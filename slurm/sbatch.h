@@ -41,6 +41,9 @@ const char *sbatch_path(struct ctx *c, const struct sbatch_job *job, const struc
 /* "Line 3: --mem", or without the line if the script does not give it. */
 const char *sbatch_cite(struct ctx *c, const struct sbatch_job *job, const char *option);
 
+/* Reads a length of time as --time spells it. The error completes "--time needs ...". */
+MUST_USE bool sbatch_read_time(struct ctx *c, const char *text, int64_t *seconds);
+
 /* The least that a job can run with. A `*_option` names what asked for it. */
 struct sbatch_needs {
     int64_t nodes, most_nodes; /* most_nodes is 0 when Slurm is free to choose */

@@ -1,5 +1,5 @@
 /* What sbatch makes of options taken together. */
-#include "slurm/hostlist.h"
+#include "base/hostlist.h"
 #include "slurm/sbatch_options.h"
 
 #include <sys/param.h>

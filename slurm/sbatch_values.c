@@ -135,7 +135,7 @@ bool read_memory(struct ctx *c, const struct sbatch_option *option, const char *
 }
 
 /* Without days the forms are M, M:S and H:M:S; with them, D-H, D-H:M and D-H:M:S. */
-static bool to_seconds(struct ctx *c, const char *text, int64_t *seconds)
+bool sbatch_read_time(struct ctx *c, const char *text, int64_t *seconds)
 {
     const char *dash = strchr(text, '-');
     char **parts = text_split(c, dash ? dash + 1 : text, ':');
@@ -157,7 +157,7 @@ bool read_seconds(struct ctx *c, const struct sbatch_option *option, const char 
 {
     int64_t seconds;
 
-    if (!to_seconds(c, text, &seconds))
+    if (!sbatch_read_time(c, text, &seconds))
         return false;
     j_set(job->options, option->name, seconds);
     return true;
@@ -167,7 +167,7 @@ bool read_minutes(struct ctx *c, const struct sbatch_option *option, const char 
 {
     int64_t seconds = 0;
 
-    if (!text_has_word("unlimited infinite -1", text_lower(c, text)) && !to_seconds(c, text, &seconds))
+    if (!text_has_word("unlimited infinite -1", text_lower(c, text)) && !sbatch_read_time(c, text, &seconds))
         return false;
     j_set(job->options, option->name, (seconds + 59) / 60);
     return true;

@@ -91,6 +91,22 @@ bool as_operator(struct ctx *c, struct call *call,
     return run_as(c, config.slurm_operator, call, run_errand, &errand);
 }
 
+static bool run_bare_errand(struct ctx *c, struct call *call, void *state)
+{
+    const struct errand *errand = state;
+
+    return errand->work(c, call, &errand->slurm);
+}
+
+bool as_slurm_user(struct ctx *c, struct call *call,
+                   bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm))
+{
+    struct errand errand = {work, slurm_for(config.slurm_user)};
+
+    return sign_token(c, config.slurm_user, &errand.slurm.token)
+        && run_as(c, config.slurm_operator, call, run_bare_errand, &errand);
+}
+
 static bool look_up_user(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
     struct slurm_user user;

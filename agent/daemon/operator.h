@@ -15,4 +15,7 @@ MUST_USE bool sign_token(struct ctx *c, const char *username, const char **token
 MUST_USE bool as_operator(struct ctx *c, struct call *call,
                           bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm));
 
+/* The same with SlurmUser's token, for the one thing that Slurm denies an Operator: a node's state. */
+MUST_USE bool as_slurm_user(struct ctx *c, struct call *call,
+                            bool (*work)(struct ctx *c, struct call *call, const struct slurm *slurm));
 MUST_USE bool operator_find_user(struct ctx *c, const char *name, struct slurm_user *user);

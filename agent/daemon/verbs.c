@@ -55,13 +55,22 @@ const struct verb verbs[] = {
     {"slurm.token", PORTAL, verb_slurm_token},
     {"slurm.read", PORTAL, verb_slurm_read, .is_frequent = true},
     {"slurm.cancel", PORTAL, verb_slurm_cancel},
+    {"slurm.hold", PORTAL, verb_slurm_hold},
+    {"slurm.extend", PORTAL, verb_slurm_extend, "time-limits"},
     {"slurm.test", PORTAL, verb_slurm_test},
+
+    /* Nodes and reservations */
+    {"node.drain", PORTAL, verb_node_drain},
+    {"node.resume", PORTAL, verb_node_resume},
+    {"reservation.ensure", PORTAL, verb_reservation_ensure, "reservations"},
+    {"reservation.delete", PORTAL, verb_reservation_delete, "reservations"},
 
     /* Shares and association limits */
     {"shares.read", PORTAL, verb_shares_read, .is_frequent = true},
     {"shares.settings", PORTAL, verb_shares_settings, .is_frequent = true},
     {"allowance.read", PORTAL, verb_limits_read},
     {"allowance.set", PORTAL, verb_limits_set, "allowances"},
+    {"member.cap", PORTAL, verb_member_cap, "accounts"},
     {"usage.steps", PORTAL, verb_usage_steps, .is_frequent = true},
 
     /* Homes and shared folders */

@@ -19,7 +19,8 @@ verb_handler verb_keys_publish, verb_keys_prune;
 
 verb_handler verb_user_block, verb_group_block, verb_user_cancel_jobs, verb_user_end_sessions, verb_user_check_login;
 
-verb_handler verb_slurm_token, verb_slurm_read, verb_slurm_cancel, verb_slurm_test;
+verb_handler verb_slurm_token, verb_slurm_read, verb_slurm_cancel, verb_slurm_hold, verb_slurm_extend, verb_slurm_test;
+verb_handler verb_node_drain, verb_node_resume, verb_reservation_ensure, verb_reservation_delete, verb_member_cap;
 
 verb_handler verb_shares_read, verb_shares_settings, verb_limits_read, verb_limits_set, verb_usage_steps;
 

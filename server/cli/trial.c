@@ -27,7 +27,7 @@
 #include <unistd.h>
 
 #define PAGES                                                                                                          \
-    "/ /trial /jobs /jobs/:id /cluster /fairshare /fairshare/groups/:name /usage /usage/export /usage/efficiency /usage/efficiency/export /usage/queue /healthz"
+    "/ /trial /jobs /jobs/:id /cluster /cluster/nodes/:name /fairshare /fairshare/groups/:name /usage /usage/export /usage/efficiency /usage/efficiency/export /usage/queue /healthz"
 
 enum { TOKEN_DAYS = 7, OPEN_FOLDERS = 8, UNKNOWN_UID = 65534 };
 

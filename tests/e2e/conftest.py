@@ -95,7 +95,8 @@ def person(sandbox):
 
 @pytest.fixture(scope="module")
 def world(running_sandbox, tmp_path_factory):
-    yield World(running_sandbox, tmp_path_factory.mktemp("keys"))
+    yield (made := World(running_sandbox, tmp_path_factory.mktemp("keys")))
+    made.clear_away()
     if "GATEHOUSE_DUMP" in os.environ:
         running_sandbox.dump(Path(os.environ["GATEHOUSE_DUMP"]))
 

@@ -16,6 +16,7 @@ for program in bash sh cat awk grep sed cut xargs sleep mktemp rm mv env id pyth
     ldd "$path" | grep -o '/[^ ]*' | xargs -I{} install -D {} "$root{}"
 done
 cp -a --parents /usr/lib/python3.* "$root"
+ldd /usr/lib/python3.*/lib-dynload/*.so | grep -o '/[^ ]* ' | sort -u | tr -d ' ' | xargs -I{} install -D {} "$root{}"
 ln -s usr/bin "$root/bin"
 mkdir -p "$root"/{etc,tmp}
 touch "$root"/etc/{passwd,group}

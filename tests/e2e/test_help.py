@@ -50,4 +50,4 @@ def test_help_and_all_the_rest_of_an_admins_sidebar_fit_a_laptop(tmp_path, chrom
         page.wait_for_url("/help")
         assert page.get_by_role("link", name="Audit log").is_visible()
         assert page.locator(".side").evaluate("side => side.scrollHeight") == viewport["height"]
-        assert page.locator(".nav-heading + ul a").first.inner_text() == "Inbox"
+        assert page.locator("#admin-menu a").first.inner_text() == "Inbox"

@@ -47,9 +47,10 @@ def test_apply_be_approved_log_in_run_a_job_and_hear_that_it_ended(sandbox, admi
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
     expect(page.locator("h1")).to_contain_text("Pending")
-    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["SSH keys", "Requests", "Account", "Help"])
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Requests", "Help", "SSH keys", "Account"])
 
     inbox = open_page(admin)
+    inbox.get_by_role("link", name="Inbox").click()
     inbox.get_by_role("link", name=name).click()
     inbox.get_by_label("Comment").fill("Which models?")
     inbox.get_by_role("button", name="Ask a question").click()

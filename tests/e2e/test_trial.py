@@ -90,8 +90,8 @@ def test_no_page_offers_a_change_and_every_other_route_is_refused(sandbox, perso
             reply = browser.get(path)
             assert reply.status_code == 200, path
             if "html" in reply.headers["content-type"]:
-                assert "This is a trial" in reply.text and 'method="post" action="/jobs' not in reply.text, path
-                assert re.findall(r'method="post" action="([^"]*)', reply.text) == ["/sign-out"], path
+                assert "This is a trial" in reply.text, path
+                assert 'method="post"' not in reply.text, path
                 waiting |= {unescape(link) for link in re.findall(r'href="(/(?!static)[^"#]*)', reply.text)}
             waiting -= seen
         assert {"/cluster", "/fairshare", "/usage", "/usage/queue", f"/jobs/{job}"} <= seen

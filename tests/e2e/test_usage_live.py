@@ -1,40 +1,20 @@
 """Usage, efficiency and the group's queue, against what the real Slurm and a real Prometheus say."""
 
-import contextlib
-import http.server
 import re
-import threading
 import time
 from collections import Counter
-from datetime import UTC, datetime
 
 import pytest
+from harness.accounting import copy_across_midnight, sacct_seconds, stamp
 from harness.jobs import UNTIL_GO, cancelling, sbatch
+from harness.prometheus import gpu_metrics, prometheus
 from harness.sandbox import script
-from harness.services import configured, restart
 from harness.waiting import wait_for
 from playwright.sync_api import expect
 
 DAY = 86400
 BUSY = """python3 -c 'import time; held = b"x" * (200 << 20); start = time.time()
 while time.time() < start + 2.5: pass'"""
-
-
-def stamp(seconds):
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S")
-
-
-def sacct_seconds(sandbox, group, start, end):
-    """GPU-seconds and CPU-seconds: in all, and by member and partition."""
-    options = f"-nPX --allusers --duplicates --truncate -A {group} -S {stamp(start)} -E {stamp(end)}"
-    lines = sandbox.run("env", "TZ=UTC", "sacct", *options.split(), "-o", "User,Partition,ElapsedRaw,AllocTRES")
-    gpu, cpu = Counter(), Counter()
-    for user, partition, elapsed, tres in (line.split("|") for line in lines.splitlines()):
-        amounts = dict(part.split("=") for part in tres.split(",") if part)
-        for key in ("all", user, partition):
-            gpu[key] += int(elapsed) * int(amounts.get("gres/gpu", 0))
-            cpu[key] += int(elapsed) * int(amounts.get("cpu", 0))
-    return +gpu, +cpu
 
 
 def our_seconds(person, **period):
@@ -45,28 +25,6 @@ def our_seconds(person, **period):
 
 def await_run_time(person, job, seconds):
     wait_for(lambda: (person.api.get(f"/jobs/{job}")["run_seconds"] or 0) >= seconds)
-
-
-def copy_across_midnight(sandbox, job, midnight):
-    """Gives accounting a copy of a real job, which began 1,000 s before midnight, and a step with figures for its GPUs
-    where this release has them. No test can wait for midnight, and the sandbox's GPUs cannot be measured."""
-    copy = int(job) + 9_000_000
-    sandbox.run(
-        "mariadb",
-        "slurm_acct_db",
-        stdin=f"""
-        CREATE TEMPORARY TABLE j SELECT * FROM sandbox_job_table WHERE id_job = {job};
-        CREATE TEMPORARY TABLE s SELECT * FROM sandbox_step_table WHERE job_db_inx = (SELECT job_db_inx FROM j);
-        UPDATE j SET job_db_inx = {copy}, id_job = {copy}, time_start = {midnight - 1000},
-            time_submit = {midnight - 5000}, time_eligible = {midnight - 3000};
-        UPDATE s SET job_db_inx = {copy}, tres_usage_in_tot = concat_ws(',', '1=5000',
-            (SELECT concat(id, '=', 60 << 30) FROM tres_table WHERE name = 'gpumem'),
-            (SELECT concat(id, '=150') FROM tres_table WHERE name = 'gpuutil'));
-        INSERT INTO sandbox_job_table SELECT * FROM j;
-        INSERT INTO sandbox_step_table SELECT * FROM s;""",
-    )
-    restart("portal")  # it reads accounting as it starts, and else once a minute
-    return str(copy)
 
 
 def finished(person, job, measure):
@@ -156,47 +114,6 @@ def test_a_new_group_gets_sensible_pages_and_its_lead_cancels_from_the_queue(san
         assert member.api.get(f"/jobs/{running}")["state"] == "CANCELLED"
     cluster = wait_for(lambda: (now := sandbox.admin.api.get("/usage/cluster"))["points"] and now)
     assert 0 <= cluster["gpu_percent"] <= 100 and person.group in [group["name"] for group in cluster["groups"]]
-
-
-@contextlib.contextmanager
-def prometheus(sandbox, metrics):
-    """Debian's Prometheus scrapes `metrics`, a list of lines, and the portal is pointed at it."""
-
-    class Exporter(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/plain; version=0.0.4")
-            self.end_headers()
-            self.wfile.write("".join(f"{line}\n" for line in metrics).encode())
-
-    port = sandbox.run("bash", "-c", "source /opt/gatehouse/sandbox/common.sh; echo $prometheus_port")
-    settings = f"[prometheus]\nurl = http://127.0.0.1:{port}\ninterval = 1s\n[usage]\nidle_after = 1s"
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Exporter) as exporter:
-        threading.Thread(target=exporter.serve_forever, args=[0.05]).start()
-        try:
-            (sandbox.folder / "prometheus.yml").write_text(
-                "scrape_configs: [{job_name: dcgm, scrape_interval: 1s,"
-                f" static_configs: [{{targets: ['127.0.0.1:{exporter.server_port}']}}]}}]"
-            )
-            script("start", "prometheus")
-            with configured(sandbox, "portal", settings):
-                yield
-        finally:
-            exporter.shutdown()
-            script("stop", "prometheus")
-
-
-def gpu_metrics(labels, percent, mebibytes):
-    """As the exporter does, it gives 0 for a MIG instance's utilisation, and its engine's activity as a fraction."""
-    memory = f"DCGM_FI_DEV_FB_USED{{{labels}}} {mebibytes}"
-    if "GPU_I_ID" in labels:
-        return [
-            memory,
-            f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} 0",
-            f"DCGM_FI_PROF_GR_ENGINE_ACTIVE{{{labels}}} {percent / 100}",
-        ]
-    return [memory, f"DCGM_FI_DEV_GPU_UTIL{{{labels}}} {percent}"]
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "slurm/hostlist.h"
+#include "base/hostlist.h"
 
 void fuzz(struct ctx *c, struct bytes input)
 {

@@ -1,12 +1,12 @@
 #include "unit.h"
 
+#include "base/hostlist.h"
 #include "base/process.h"
 #include "server/core/mirror/jobs.h"
 #include "server/core/mirror/store.h"
 #include "server/features/jobs/jobs.h"
 #include "slurm/cluster.h"
 #include "slurm/control.h"
-#include "slurm/hostlist.h"
 #include "slurm/job.h"
 #include "slurm/splitter.h"
 
@@ -97,6 +97,10 @@ static void hostlists_are_spelt_out(void **state)
     assert_string_equal(j_join(c, hostlist_expand(c, "gpu[08-10,7],head,r[1-2]n[1-2],odd[3-1]"), " "),
                         "gpu08 gpu09 gpu10 gpu7 head r1n1 r1n2 r2n1 r2n2 odd[3-1]");
     assert_int_equal(json_array_size(hostlist_expand(c, "")), 0);
+    for (char **name = text_split(c, "gpu08 gpu10 gpu7 head r1n2 r2n1 n9 n10 n105", ' '); *name; name++)
+        assert_true(hostlist_has("gpu[08-10,7],head,r[1-2]n[1-2],n[9-11],n1[05]", *name));
+    for (char **name = text_split(c, "gpu8 gpu07 gpu11 gpu hea header r1n3 r1 n09 n12 n15 7 ", ' '); *name; name++)
+        assert_false(hostlist_has("gpu[08-10,7],head,r[1-2]n[1-2],n[9-11],n1[05]", *name));
     assert_int_equal(json_array_size(hostlist_expand(c, "n[0-999999][0-999999]")), 10000);
 }
 

@@ -183,7 +183,7 @@ if [[ $APP_PROGRAM ]] && ! app_has_program; then
     { flock 9; app_has_program || app_install; } 9>>"${APP_REPORT%/*}/.installing" && app_has_program || exit 122
 fi
 if [[ $app_guard ]] && ! python3 -IS -c 'import ctypes, sys; sys.exit(sys.version_info < (3, 8))'; then
-    echo "The guard needs python3, 3.8 or later, on PATH ($PATH)." >&2
+    echo "The guard needs python3, 3.8 or later and with ctypes, on PATH ($PATH)." >&2
     exit 121
 fi
 

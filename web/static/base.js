@@ -18,7 +18,7 @@ function localiseTimes(root) {
 
 function enhance(root) {
     localiseTimes(root);
-    root.querySelectorAll("button.copy, [data-select-all]").forEach((control) => (control.hidden = false));
+    root.querySelectorAll("button.copy, [data-select-all], [data-print]").forEach((control) => (control.hidden = false));
     root.querySelectorAll("[data-follow]").forEach((log) => (log.scrollTop = log.scrollHeight));
 }
 
@@ -97,6 +97,9 @@ async function poll(tag, isBehind) {
 
 document.addEventListener("click", (event) => {
     const button = event.target;
+    if (button.matches("[data-print]")) {
+        print();
+    }
     if (button.matches("button.copy")) {
         copy(button.previousElementSibling).then((outcome) => {
             button.textContent = outcome;

@@ -7,6 +7,7 @@
 #include "server/core/http/throttle.h"
 
 #include <argon2.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -22,11 +23,18 @@ static const struct throttle by_address = {"password from", 50, 15 * MINUTE};
 /* Bounds the memory even when a handler that must also wait on the agent hashes outside the HASHES pool. */
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 
+/* A hash needs 19 MB. What pages have freed goes back to the kernel first, so that the two do not add up. */
+static void make_room(void)
+{
+    malloc_trim(0);
+}
+
 static bool encode(struct ctx *c, const char *password, const char **hash)
 {
     char *encoded = NEW(c, char, ENCODED_BYTES);
 
     pthread_mutex_lock(&one_at_a_time);
+    make_room();
     int result = argon2id_hash_encoded(PASSES, MEMORY_KIB, 1, password, strlen(password), secret_new(c), SALT_BYTES,
                                        HASH_BYTES, encoded, ENCODED_BYTES);
     pthread_mutex_unlock(&one_at_a_time);
@@ -86,6 +94,7 @@ bool password_try(struct ctx *c, const char *login, int64_t person_id, const cha
         || !passwords_of(c, person_id, &own) || (!own.hash && !encode(c, password, &unused)))
         return false;
 
+    make_room();
     bool is_right = own.hash && argon2id_verify(own.hash, password, strlen(password)) == ARGON2_OK;
     *method = is_right ? "password" : "directory";
     if (!is_right && own.directory_name && !ask_directory(c, own.directory_name, password, &is_right)) {

@@ -276,6 +276,7 @@ void http_catch_stop_signals(void)
 
 bool http_serve(struct ctx *c, int listener, bool (*connect)(struct ctx *c))
 {
+    assets_load(c);
     configure();
 
     bool ok = pools_start(c, connect, hand_back);

@@ -1,6 +1,7 @@
 #include "server/core/http/assets.h"
 
 #include "base/crypto.h"
+#include "server/core/http/brand.h"
 #include "server/core/http/dispatch.h"
 
 #define CSS "text/css; charset=utf-8"
@@ -27,6 +28,8 @@ static struct bytes join_files(struct ctx *c, const char *ending)
     for (const struct embedded_file *file = web_static; file->name; file++)
         if (text_ends(file->name, ending))
             buffer_add(&all, file->content.data);
+    if (text_equal(ending, ".css"))
+        buffer_add(&all, brand_style(c));
     return buffer_bytes(&all);
 }
 
@@ -37,12 +40,18 @@ void assets_load(struct ctx *c)
     struct buffer hashes = buffer_new(c);
     for (const struct embedded_file *file = web_bundles; file->name; file++)
         buffer_add(&hashes, secret_hash(c, file->content.data));
+    buffer_add(&hashes, CONCAT(c, brand_style(c), text_hex(c, brand.logo.content)));
     version = text_from(c, secret_hash(c, CONCAT(c, hashes.data, join_files(c, "").data)), 10);
 }
 
 const char *assets_version(void)
 {
     return version;
+}
+
+const char *assets_logo(void)
+{
+    return brand.logo.content_type ? "/static/logo" : "/static/icon.svg";
 }
 
 static bool serve(struct exchange *x, const char *content_type, struct bytes content)
@@ -58,6 +67,8 @@ bool assets_serve(struct exchange *x)
 {
     if (!text_starts(x->path, "/static/") || !text_has_word("GET HEAD", x->method))
         return false;
+    if (brand.logo.content_type && text_equal(x->path, assets_logo()))
+        return serve(x, brand.logo.content_type, brand.logo.content);
     for (size_t i = 0; i < COUNT(assets); i++)
         if (text_equal(assets[i].path, x->path))
             return serve(x, assets[i].content_type, assets[i].content);

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/size.h"
 
+#include <math.h>
+
 /* {{#state|is:pending failed}}: whether the value is one of the words. */
 static struct cell is(struct ctx *c, struct cell value, const char *words)
 {
@@ -58,6 +60,14 @@ static struct cell count(struct ctx *c, struct cell value, const char *noun)
     return cell_text(*noun ? CONCAT(c, text, " ", noun, cell_as_int(value) == 1 ? "" : "s") : text);
 }
 
+/* {{hours|decimals}} reads "1,204.50". */
+static struct cell decimals(struct ctx *c, struct cell value, const char *argument)
+{
+    int64_t hundredths = value.type == CELL_REAL ? llround(value.real * 100) : cell_as_int(value) * 100;
+
+    return cell_text(text_format(c, "%s.%02" PRId64, count(c, cell_int(hundredths / 100), "").text, hundredths % 100));
+}
+
 /* Files and storage, in powers of 1,000. */
 static struct cell size(struct ctx *c, struct cell value, const char *argument)
 {
@@ -108,9 +118,9 @@ static struct cell last_day(struct ctx *c, struct cell value, const char *argume
 const struct filter *filter_named(const char *name)
 {
     static const struct filter filters[] = {
-        {"any", any},   {"count", count},       {"duration", duration}, {"is", is},
-        {"join", join}, {"last_day", last_day}, {"memory", memory},     {"set", set},
-        {"size", size}, {"time", time_of},      {"url", url},           {"words", words},
+        {"any", any},      {"decimals", decimals}, {"count", count},   {"duration", duration}, {"is", is},
+        {"join", join},    {"last_day", last_day}, {"memory", memory}, {"set", set},           {"size", size},
+        {"time", time_of}, {"url", url},           {"words", words},
     };
 
     for (size_t i = 0; i < COUNT(filters); i++)

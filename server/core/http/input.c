@@ -167,6 +167,37 @@ bool input_future(struct request *r, const char *name, int64_t *time)
                 && (*time > clock_now() || complain(r, name, "is in the past"))));
 }
 
+bool input_moment(struct request *r, const char *name, bool is_start, int64_t *time)
+{
+    const char *text;
+
+    if (!input_line(r, name, REQUIRED, 40, &text))
+        return false;
+    bool is_date = strlen(text) == strlen("2030-12-31");
+    if (!clock_parse(strlen(text) == strlen("2030-12-31T09:00") ? CONCAT(r->c, text, ":00Z") : text, time))
+        return complain(r, name, "must be a date such as 2030-12-31, or an RFC 3339 time");
+    bool has_passed = *time <= clock_now() - (is_start && !is_date ? HOUR : 0);
+    *time = is_start && is_date ? *time / DAY * DAY : *time;
+    *time = *time > clock_now() ? *time : clock_now();
+    return !has_passed || complain(r, name, "is in the past");
+}
+
+bool input_bound(struct request *r, const char *name, bool is_end, int64_t *time)
+{
+    const char *text;
+
+    if (!input_line(r, name, OPTIONAL, 40, &text))
+        return false;
+    if (!*text)
+        return true;
+    if (!clock_parse(text, time) || *time < 0)
+        return fail_field(r->c, name, "%s must be a date such as 2030-12-31, or an RFC 3339 time, from 1970 on.",
+                          is_end ? "To" : "From");
+    if (text_only(text, DIGITS "-", strlen("2030-12-31")))
+        *time = (*time / DAY + is_end) * DAY;
+    return true;
+}
+
 bool input_size(struct request *r, const char *name, int64_t *bytes)
 {
     const char *text;

@@ -5,6 +5,7 @@
 #include "server/core/http/assets.h"
 #include "server/core/http/exchange.h"
 #include "server/core/http/fields.h"
+#include "server/core/http/frame.h"
 #include "server/core/http/router.h"
 #include "server/core/http/site.h"
 #include "server/core/http/template.h"
@@ -224,47 +225,6 @@ static const char *take_notice(struct request *r)
     return url_decode(r->c, cookie, strlen(cookie)).data;
 }
 
-static bool is_under(const char *path, const char *top)
-{
-    return top && text_starts(path, top) && strchr("/", path[strlen(top)]);
-}
-
-static json_t *menu(struct request *r, bool for_admins)
-{
-    json_t *items = j_array(r->c);
-
-    for (const struct route *const *each = router_routes(); *each; each++) {
-        const struct route *route = *each;
-        int64_t count = 0;
-
-        if (!route->menu || (route->permission == ADMIN) != for_admins || !visitor_may_open(r, route))
-            continue;
-        if (route->badge && !route->badge(r->c, &count))
-            recover(r->c);
-        bool is_current = is_under(r->x->path, route->pattern) || is_under(r->x->path, route->menu_also);
-        json_array_insert(items, route->is_menu_first ? 0 : json_array_size(items),
-                          OBJECT(r->c, {"label", J(route->menu)}, {"href", J(route->pattern)}, {"count", J(count)},
-                                 {"is_current", J(is_current)}));
-    }
-    return items;
-}
-
-static json_t *banners(struct request *r)
-{
-    json_t *items = j_array(r->c);
-
-    for (const struct route *const *route = router_routes(); *route; route++) {
-        const char *text = NULL;
-        if (!(*route)->banner || is_under(r->x->path, (*route)->pattern) || !visitor_may_open(r, *route))
-            continue;
-        if (!(*route)->banner(r->c, &text))
-            recover(r->c);
-        if (text)
-            j_push(items, text);
-    }
-    return items;
-}
-
 /* What every template can see, besides its handler's value. */
 static json_t *surroundings(struct request *r, bool has_forms)
 {
@@ -272,7 +232,8 @@ static json_t *surroundings(struct request *r, bool has_forms)
     json_t *all =
         OBJECT(c,
                {"site", J(OBJECT(c, {"name", J(site.name)}, {"url", J(site.url)}, {"assets", J(assets_version())},
-                                 {"is_trial", J((bool)site.trial_pages)}, {"is_partial", J(site.is_partial)}))},
+                                 {"logo", J(assets_logo())}, {"is_trial", J((bool)site.trial_pages)},
+                                 {"is_partial", J(site.is_partial)}))},
                {"view", J(r->view)}, {"form", J(fields_to_show(c, r->fields))}, {"query", J(r->x->query)},
                {"notice", J(take_notice(r))});
 
@@ -284,8 +245,8 @@ static json_t *surroundings(struct request *r, bool has_forms)
               OBJECT(c, {"username", J(c->actor.name)}, {"full_name", J(r->visitor->full_name)},
                      {"is_admin", J(c->actor.is_admin)}, {"is_active", J(r->visitor->is_active)},
                      {"is_recent", J(visitor_is_recent(r))},
-                     {"proofs", J(visitor_is_recent(r) ? NULL : authenticator->proofs(r))}, {"banners", J(banners(r))},
-                     {"menu", J(menu(r, false))}, {"admin_menu", J(menu(r, true))}));
+                     {"proofs", J(visitor_is_recent(r) ? NULL : authenticator->proofs(r))},
+                     {"banners", J(frame_banners(r))}, {"menu", J(frame_menu(r))}));
     return all;
 }
 

@@ -32,6 +32,9 @@ enum pool {
     POOL_COUNT,
 };
 
+/* The parts of the sidebar. What only admins may open is under Admin, and the last is under the person's name. */
+enum menu_group { MENU_WORK, MENU_RESOURCES, MENU_TEAM, MENU_ADMIN, MENU_PERSONAL, MENU_GROUP_COUNT };
+
 struct exchange;
 struct field;
 struct request;
@@ -57,6 +60,7 @@ struct route {
     bool is_protocol; /* for programs and pages' scripts alike: its body is for body_read, and errors are in JSON */
 
     const char *menu; /* its label in the sidebar */
+    enum menu_group menu_group;
     bool is_menu_first;
     const char *menu_also;                            /* another path whose pages belong under that label */
     bool (*badge)(struct ctx *c, int64_t *count);     /* a number beside that label */
@@ -103,6 +107,11 @@ MUST_USE bool input_verbatim(struct request *r, const char *name, size_t max_byt
 MUST_USE bool input_int(struct request *r, const char *name, int64_t *value);
 /* An optional date or RFC 3339 time that has not passed; 0 when absent. */
 MUST_USE bool input_future(struct request *r, const char *name, int64_t *time);
+/* The same, but required. It also takes a browser's 2030-12-31T09:00, as UTC; with `is_start`, a date is that day's
+ * first second, and a time that has just passed is now. */
+MUST_USE bool input_moment(struct request *r, const char *name, bool is_start, int64_t *time);
+/* One end of a period, which stays as it is when absent. A date stands for that whole day in UTC. */
+MUST_USE bool input_bound(struct request *r, const char *name, bool is_end, int64_t *time);
 /* A required size of more than 0, as base/size.h reads it. */
 MUST_USE bool input_size(struct request *r, const char *name, int64_t *bytes);
 /* A repeated field or an array of strings. */

@@ -1,5 +1,7 @@
 #include "server/core/http/site.h"
 
+#include "server/core/http/brand.h"
+
 #include <arpa/inet.h>
 
 struct site site;
@@ -35,6 +37,8 @@ const struct setting site_settings[] = {
     {"site", "name", setting_text, &site.name, "Gatehouse"},
     {"site", "url", setting_origin, &site.url, NULL},
     {"site", "policy_file", setting_path, &site.policy_file, ""},
+    {"site", "logo_file", setting_logo, &brand.logo, ""},
+    {"site", "colour", setting_colour, &brand.colour, ""},
     {"http", "listen", setting_listen, &site.listen, "127.0.0.1:8080"},
     {"http", "trusted_proxies", setting_addresses, &site.trusted_proxies, ""},
     {"http", "max_connections", setting_count, &site.max_connections, "4096"},

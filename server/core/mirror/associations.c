@@ -20,7 +20,7 @@ static bool admits(struct ctx *c, const json_t *list, const json_t *mine)
     return is_welcome || !has_welcome;
 }
 
-static bool find_reservations(struct ctx *c, json_t **names)
+bool cluster_my_reservations(struct ctx *c, json_t **names)
 {
     json_t *users, *accounts, *groups, *rows, *row;
     size_t i;
@@ -48,7 +48,7 @@ bool cluster_choices(struct ctx *c, struct cluster_choices *choices)
                      " name IN (SELECT partition FROM my_choice), name IN visible_partition) ORDER BY rowid",
                      IN(), &choices->partitions)
         && db_column(c, "SELECT DISTINCT qos FROM my_choice ORDER BY qos", IN(), &choices->qos)
-        && find_reservations(c, &choices->reservations);
+        && cluster_my_reservations(c, &choices->reservations);
 }
 
 bool cluster_my_associations(struct ctx *c, struct associations *associations)

@@ -36,3 +36,6 @@ struct held_limits {
 /* Those on the association, and on its account and all above that. */
 MUST_USE bool association_limits(struct ctx *c, const struct association *association, struct held_limits *limits);
 MUST_USE bool qos_limits(struct ctx *c, const char *qos, struct held_limits *limits);
+
+/* The names of the reservations that the actor's jobs may use. */
+MUST_USE bool cluster_my_reservations(struct ctx *c, json_t **names);

@@ -57,6 +57,7 @@ struct cluster {
         int64_t limits_due_ms;
         _Atomic int64_t limits_read_ms;
         atomic_bool are_limits_stale;
+        atomic_bool is_urged; /* read the rest at once */
     } nodes;
 
     struct poller share_poller;

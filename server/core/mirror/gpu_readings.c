@@ -1,8 +1,8 @@
 #include "server/core/mirror/samples.h"
 
+#include "base/hostlist.h"
 #include "db/db.h"
 #include "server/core/mirror/settings.h"
-#include "slurm/hostlist.h"
 #include "slurm/tres.h"
 
 #include <math.h>
@@ -38,6 +38,17 @@ static json_t *devices_of(struct ctx *c, const json_t *job, const json_t *percen
     return devices;
 }
 
+/* A point takes in the readings of a thirtieth of the time that the job has run, so that a week has about 200. */
+static bool add_to_curve(struct ctx *c, const json_t *job, double mean, int64_t memory_bytes, int64_t at)
+{
+    return db_run(c,
+                  "INSERT INTO gpu_point SELECT :id, coalesce(max(begins_at), :at), :mean, 1, nullif(:memory_bytes, -1)"
+                  " FROM gpu_point WHERE job_row = :id AND begins_at > :at - (:at - :started) / 30"
+                  " ON CONFLICT DO UPDATE SET percent_sum = percent_sum + :mean, readings = readings + 1,"
+                  " memory_bytes = nullif(max(coalesce(memory_bytes, -1), :memory_bytes), -1)",
+                  IN(j_int(job, "id"), at, mean, memory_bytes, j_int(job, "started")));
+}
+
 static bool record_job(struct ctx *c, const json_t *job, const json_t *percents, const json_t *memories, int64_t now)
 {
     json_t *devices = devices_of(c, job, percents, memories), *device;
@@ -62,8 +73,10 @@ static bool record_job(struct ctx *c, const json_t *job, const json_t *percents,
                        IDLE_BELOW_PERCENT, NAMED(at, now), NAMED(stale_seconds, gpu_readings_stale_seconds()))))
             return false;
     }
-    return count == 0
-        || db_run(c,
+    if (count == 0)
+        return true;
+    return add_to_curve(c, job, sum / count, (int64_t)memory_bytes, now)
+        && db_run(c,
                   "UPDATE job SET gpu_percent = (coalesce(gpu_percent, 0) * gpu_readings + :mean) / (gpu_readings"
                   " + 1), gpu_readings = gpu_readings + 1,"
                   " gpu_memory_bytes = nullif(max(coalesce(gpu_memory_bytes, -1), :memory_bytes), -1)"
@@ -77,10 +90,11 @@ static bool record_all(struct ctx *c, const json_t *percents, const json_t *memo
     json_t *jobs, *job;
     size_t i;
 
-    if (!db_rows(c,
-                 "SELECT id, CAST(job_id AS TEXT) AS job_id, nodes, gpu_detail FROM job INDEXED BY job_running"
-                 " WHERE state = 'RUNNING' AND NOT is_lost AND gpus AND started_at <= ?",
-                 IN(now - mirror_config.prometheus.interval_seconds), &jobs))
+    if (!db_rows(
+            c,
+            "SELECT id, CAST(job_id AS TEXT) AS job_id, nodes, gpu_detail, started_at AS started FROM job INDEXED BY job_running"
+            " WHERE state = 'RUNNING' AND NOT is_lost AND gpus AND started_at <= ?",
+            IN(now - mirror_config.prometheus.interval_seconds), &jobs))
         return false;
     json_array_foreach (jobs, i, job) {
         struct ctx step = ctx_child(c);

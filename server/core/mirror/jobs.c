@@ -1,48 +1,54 @@
 #include "server/core/mirror/jobs.h"
 
+#include "base/hostlist.h"
 #include "server/core/http/site.h"
 #include "server/core/mirror/job_fields.h"
-#include "slurm/hostlist.h"
+#include "server/core/mirror/nodes.h"
 #include "slurm/log_path.h"
-#include "slurm/tres.h"
 
 enum { LEAST_TASKS_IN_RANGE = 10 };
 
 #define NO_SUCH_JOB "There is no such job among those that you can see."
 
 const struct db_field job_fields[] = {
-    FIELD(struct job, row_id),       FIELD(struct job, position),    FIELD(struct job, label),
-    FIELD(struct job, name),         FIELD(struct job, user),        FIELD(struct job, account),
-    FIELD(struct job, state),        FIELD(struct job, reason),      FIELD(struct job, base_id),
-    FIELD(struct job, part),         FIELD(struct job, is_array),    FIELD(struct job, array_row),
-    FIELD(struct job, is_replaced),  FIELD(struct job, is_over),     FIELD(struct job, exit_code),
-    FIELD(struct job, signal),       FIELD(struct job, node_count),  FIELD(struct job, cpus),
-    FIELD(struct job, gpus),         FIELD(struct job, shards),      FIELD(struct job, limit_seconds),
-    FIELD(struct job, submitted_at), FIELD(struct job, run_seconds), {0},
+    FIELD(struct job, row_id),
+    FIELD(struct job, position),
+    FIELD(struct job, label),
+    FIELD(struct job, name),
+    FIELD(struct job, user),
+    FIELD(struct job, account),
+    FIELD(struct job, state),
+    FIELD(struct job, reason),
+    FIELD(struct job, base_id),
+    FIELD(struct job, part),
+    FIELD(struct job, is_array),
+    FIELD(struct job, array_row),
+    FIELD(struct job, is_replaced),
+    FIELD(struct job, is_over),
+    FIELD(struct job, exit_code),
+    FIELD(struct job, signal),
+    FIELD(struct job, node_count),
+    FIELD(struct job, cpus),
+    FIELD(struct job, gpus),
+    FIELD(struct job, shards),
+    FIELD(struct job, limit_seconds),
+    FIELD(struct job, submitted_at),
+    FIELD(struct job, run_seconds),
+    FIELD(struct job, partition),
+    {0},
 };
 
 static const struct db_field detail_fields[] = {
-    FIELD(struct job_details, partition),
-    FIELD(struct job_details, qos),
-    FIELD(struct job_details, hostlist),
-    FIELD(struct job_details, failed_node),
-    FIELD(struct job_details, dependency),
-    FIELD(struct job_details, indexes),
-    FIELD(struct job_details, run_label),
-    FIELD(struct job_details, folder),
-    FIELD(struct job_details, memory_bytes),
-    FIELD(struct job_details, restarts),
-    FIELD(struct job_details, eligible_at),
-    FIELD(struct job_details, started_at),
-    FIELD(struct job_details, ended_at),
-    FIELD(struct job_details, ends_by_at),
-    FIELD(struct job_details, expected_at),
-    FIELD(struct job_details, jobs_ahead),
-    FIELD(struct job_details, is_mine),
-    FIELD(struct job_details, may_cancel),
-    FIELD(struct job_details, is_batch),
-    FIELD(struct job_details, run_id),
-    {0},
+    FIELD(struct job_details, qos),         FIELD(struct job_details, hostlist),
+    FIELD(struct job_details, failed_node), FIELD(struct job_details, dependency),
+    FIELD(struct job_details, indexes),     FIELD(struct job_details, run_label),
+    FIELD(struct job_details, folder),      FIELD(struct job_details, memory_bytes),
+    FIELD(struct job_details, restarts),    FIELD(struct job_details, eligible_at),
+    FIELD(struct job_details, started_at),  FIELD(struct job_details, ended_at),
+    FIELD(struct job_details, ends_by_at),  FIELD(struct job_details, expected_at),
+    FIELD(struct job_details, jobs_ahead),  FIELD(struct job_details, is_mine),
+    FIELD(struct job_details, may_cancel),  FIELD(struct job_details, is_batch),
+    FIELD(struct job_details, run_id),      {0},
 };
 
 static const struct db_field part_fields[] = {
@@ -72,7 +78,7 @@ static bool read_details(struct ctx *c, struct job *job)
     } found;
 
     if (!db_structs(c,
-                    "SELECT partition, qos, nodes AS hostlist, nullif(failed_node, '') AS failed_node, dependency,"
+                    "SELECT qos, nodes AS hostlist, nullif(failed_node, '') AS failed_node, dependency,"
                     " nullif(tasks, '') AS indexes, label AS run_label, folder, memory_bytes, restarts, eligible_at,"
                     " started_at, ended_at, ends_by_at, iif(expected_at > :now, expected_at, 0) AS expected_at,"
                     " iif(state = 'PENDING' AND reason IN ('Priority', 'Resources'), coalesce(ahead, -1),"
@@ -268,21 +274,17 @@ bool job_failed_tasks(struct ctx *c, const struct job *job, const char **indexes
 bool job_gpus_by_node(struct ctx *c, const struct job *job, json_t **counts)
 {
     const char *hostlist, *detail;
-    json_t *node, *type;
-    size_t i, k;
 
     if (!db_one(c, "SELECT nodes, gpu_detail FROM mirror.job WHERE id = ?", IN(job->row_id), OUT(&hostlist, &detail)))
         return false;
-
-    char **details = text_split(c, detail, ';');
-    json_t *nodes = hostlist_expand(c, hostlist);
-    *counts = j_object(c);
-    json_array_foreach (nodes, i, node) {
-        json_t *types = tres_node_gpus(c, *details ? *details++ : "", NULL);
-        int64_t count = 0;
-        json_array_foreach (types, k, type)
-            count += j_int(type, "total");
-        j_set(*counts, json_string_value(node), job->gpus ? count : 0);
-    }
+    add_gpus_by_node(c, *counts = j_object(c), hostlist, job->gpus ? detail : "");
     return true;
+}
+
+bool job_gpu_points(struct ctx *c, const struct job *job, json_t **points)
+{
+    return db_rows(c,
+                   "SELECT begins_at, round(percent_sum / readings, 1) AS percent, memory_bytes FROM mirror.gpu_point"
+                   " WHERE job_row = ? ORDER BY begins_at",
+                   IN(job->row_id), points);
 }

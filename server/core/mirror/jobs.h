@@ -8,7 +8,7 @@
 struct job {
     int64_t row_id, position; /* lists are in the order of `position` */
     const char *label;        /* its id as people write it: 500, 500_17 or 23+1 */
-    const char *name, *user, *account, *state, *reason;
+    const char *name, *user, *account, *partition, *state, *reason;
     int64_t base_id;   /* the id of its array or heterogeneous job, or its own */
     int64_t part;      /* its place in its heterogeneous job, or -1 */
     int64_t array_row; /* 0 unless it is in an array */
@@ -34,7 +34,7 @@ struct state_count {
 };
 
 struct job_details {
-    const char *partition, *qos, *hostlist;
+    const char *qos, *hostlist;
     const char *failed_node; /* or NULL */
     const char *dependency;  /* may name another group's job */
     const char *indexes;     /* in the one record of an array's unstarted tasks; else NULL */
@@ -58,18 +58,29 @@ struct jobs {
     ITEMS(struct job);
 };
 
-/* An empty string or NULL does not filter. */
+#define JOB_SORTS "submitted name partition gpus run_time"
+
+/* An empty string or NULL does not filter. `state` may name several, with commas between them. */
 struct job_filter {
     const char *user, *group, *state;
     int64_t before;
     const char *search; /* part of a name, or an id */
     const char *array;  /* the id of an array: lists its tasks */
     int64_t after;      /* like `before`, a position in the list */
+    const char *node, *partition;
+    int64_t from, to; /* when they were submitted; `to` is the first second after; 0 does not filter */
+    /* One of JOB_SORTS, with "-" before it for the greatest first. `before` and the jobs' positions then count rows. */
+    const char *sort;
 };
 
+/* Whether such a filter takes only running or pending jobs, which are few. */
+bool job_states_are_live(struct ctx *c, const char *states);
 /* The newest that match: one more than a page. An array is one item. Only what the index has is read, since that is
  * all that most rows of a page need. Until job_load, a whole array or heterogeneous job has its first row's values. */
 MUST_USE bool jobs_list(struct ctx *c, const struct job_filter *filter, struct jobs *jobs);
+/* The runs that hold this node now, each task and part by itself. `hidden_count` is of those that the actor may not
+ * see. */
+MUST_USE bool jobs_on_node(struct ctx *c, const char *node, struct jobs *jobs, int64_t *hidden_count);
 /* Completes an item of that list. Harmless to repeat. */
 MUST_USE bool job_load(struct ctx *c, struct job *job);
 /* Where in the list the jobs of that age are; 0 if none is so old. */
@@ -83,6 +94,8 @@ MUST_USE bool job_earlier_runs(struct ctx *c, const struct job *job, json_t **ru
 /* How many GPUs a running job has on each of its nodes: name -> count, in their order. Of a heterogeneous job, those of
  * the part that its row is. */
 MUST_USE bool job_gpus_by_node(struct ctx *c, const struct job *job, json_t **counts);
+/* For a chart: begins_at, percent and memory_bytes. Empty unless Prometheus had its GPUs in the last 30 days. */
+MUST_USE bool job_gpu_points(struct ctx *c, const struct job *job, json_t **points);
 /* The indexes of an array's failed tasks, as --array takes them; NULL if there is none. */
 MUST_USE bool job_failed_tasks(struct ctx *c, const struct job *job, const char **indexes);
 

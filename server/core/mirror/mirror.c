@@ -88,6 +88,12 @@ void mirror_watch_job(int64_t base_id)
     site_cluster.states.watched[base_id % WANTED_SLOTS] = base_id;
 }
 
+void mirror_reread_nodes(void)
+{
+    site_cluster.nodes.is_urged = true;
+    worker_await_round(&site_cluster.node_poller.worker, CATCH_UP_MS);
+}
+
 void mirror_reread_limits(void)
 {
     site_cluster.shares.is_urged = true;

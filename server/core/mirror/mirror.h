@@ -26,6 +26,8 @@ void mirror_catch_up(void);
 void mirror_reread_job(int64_t base_id);
 /* Says that someone is looking at this pending job, which moves it up the order of rereading. It adds no call. */
 void mirror_watch_job(int64_t base_id);
+/* Call after changing a node or a reservation. It waits a moment for the mirror to show that. */
+void mirror_reread_nodes(void);
 /* Call after changing shares or a limit in Slurm. */
 void mirror_reread_limits(void);
 /* Waits a moment for the limits to be read again, unless they just were. */

@@ -50,7 +50,14 @@ static bool store_nodes(struct ctx *c, const json_t *nodes)
 {
     return db_run(c, "DELETE FROM node", IN())
         && db_run(c, "INSERT INTO node SELECT value ->> 'name', value FROM json_each(?)", IN(j_dump(c, nodes)))
-        && note_shortages(c);
+        && note_shortages(c)
+        && db_run(
+               c,
+               "INSERT INTO node_event (name, state, reason, seen_at) SELECT name, state, reason, :now FROM (SELECT name,"
+               " iif(node_json ->> 'state' IN ('IDLE', 'MIXED', 'ALLOCATED'), 'UP', node_json ->> 'state') AS state,"
+               " node_json ->> 'reason' AS reason FROM node) AS present WHERE state || ' ' || reason IS NOT"
+               " (SELECT state || ' ' || reason FROM node_event WHERE name = present.name ORDER BY id DESC LIMIT 1)",
+               IN());
 }
 
 static bool survey_nodes(struct ctx *c, struct cluster *cluster)
@@ -197,11 +204,12 @@ static void run_survey(struct ctx *c, struct cluster *cluster, const struct surv
 bool poll_nodes(struct ctx *c, void *state)
 {
     struct cluster *cluster = state;
+    bool is_urged = atomic_exchange(&cluster->nodes.is_urged, false);
 
     c->db = cluster->node_poller.mirror;
     for (size_t i = 0; i < SURVEY_COUNT; i++)
         if (clock_monotonic_ms() >= cluster->nodes.surveys[i].due_ms
-            || (surveys[i].run == survey_limits && cluster->nodes.are_limits_stale))
+            || (surveys[i].run == survey_limits ? cluster->nodes.are_limits_stale : is_urged))
             run_survey(c, cluster, &surveys[i], &cluster->nodes.surveys[i]);
     return true;
 }

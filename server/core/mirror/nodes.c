@@ -1,6 +1,10 @@
 #include "server/core/mirror/nodes.h"
 
+#include "base/clock.h"
+#include "base/hostlist.h"
 #include "db/db.h"
+#include "server/core/mirror/associations.h"
+#include "slurm/tres.h"
 
 struct cluster_nodes cluster_nodes_of(struct ctx *c, const json_t *items)
 {
@@ -133,9 +137,66 @@ bool cluster_reservations(struct ctx *c, struct reservations *reservations)
         FIELD(struct reservation, has_all_nodes), {0},
     };
 
-    return db_structs(c,
-                      "SELECT iif(:admin OR is_maintenance, name, NULL) AS name, nodes AS hostlist, node_count,"
-                      " starts_at, ends_at, is_maintenance, has_all_nodes FROM mirror.reservation WHERE ends_at > :now"
-                      " ORDER BY starts_at",
-                      IN(), fields, reservations);
+    json_t *mine;
+
+    if (!cluster_my_reservations(c, &mine)
+        || !db_structs(c,
+                       "SELECT name, nodes AS hostlist, node_count, starts_at, ends_at, is_maintenance, has_all_nodes"
+                       " FROM mirror.reservation WHERE ends_at > :now ORDER BY starts_at",
+                       IN(), fields, reservations))
+        return false;
+    EACH (each, *reservations) {
+        each->is_mine = j_includes(mine, each->name);
+        each->name = c->actor.is_admin || each->is_maintenance || each->is_mine ? each->name : NULL;
+    }
+    return true;
+}
+
+json_t *reservation_to_json(struct ctx *c, const struct reservation *reservation)
+{
+    return OBJECT(c, {"name", J(reservation->name)}, {"nodes", J(reservation->hostlist)},
+                  {"node_count", J(reservation->node_count)}, {"is_maintenance", J(reservation->is_maintenance)},
+                  {"is_mine", J(reservation->is_mine)}, {"is_active", J((bool)(reservation->starts_at <= clock_now()))},
+                  {"starts_at", J(clock_rfc3339(c, reservation->starts_at))},
+                  {"ends_at", J(clock_rfc3339(c, reservation->ends_at))});
+}
+
+void add_gpus_by_node(struct ctx *c, json_t *counts, const char *hostlist, const char *detail)
+{
+    json_t *nodes = hostlist_expand(c, hostlist), *node, *type;
+    char **details = text_split(c, detail, ';');
+    size_t i, k;
+
+    json_array_foreach (nodes, i, node) {
+        json_t *types = tres_node_gpus(c, *details ? *details++ : "", NULL);
+        int64_t count = json_integer_value(json_object_get(counts, json_string_value(node)));
+
+        json_array_foreach (types, k, type)
+            count += j_int(type, "total");
+        j_set(counts, json_string_value(node), count);
+    }
+}
+
+bool cluster_my_gpus(struct ctx *c, json_t **mine, json_t **of_my_groups)
+{
+    json_t *jobs, *job;
+    size_t i;
+
+    *mine = j_object(c);
+    *of_my_groups = j_object(c);
+    if (!db_rows(c,
+                 "SELECT nodes, gpu_detail, username IN my_cluster_name AS is_mine FROM holding_job"
+                 " WHERE gpus AND (username IN my_cluster_name OR +account IN my_account)",
+                 IN(), &jobs))
+        return false;
+    json_array_foreach (jobs, i, job)
+        add_gpus_by_node(c, j_bool(job, "is_mine") ? *mine : *of_my_groups, j_text(job, "nodes"),
+                         j_text(job, "gpu_detail"));
+    return true;
+}
+
+bool cluster_node_history(struct ctx *c, const char *name, json_t **events)
+{
+    return db_rows(c, "SELECT state, reason, seen_at FROM mirror.node_event WHERE name = ? ORDER BY id DESC LIMIT 50",
+                   IN(name), events);
 }

@@ -48,6 +48,13 @@ int64_t node_gpu_count(const struct cluster_node *node, const char *type);
 /* NULL if there is none. */
 const struct cluster_partition *default_partition(struct cluster_partitions partitions);
 
+/* Adds a job's GPUs to `counts`, by node. `detail` is as in struct slurm_job. */
+void add_gpus_by_node(struct ctx *c, json_t *counts, const char *hostlist, const char *detail);
+/* The same for the actor's running jobs, and for those of the others in their groups. */
+MUST_USE bool cluster_my_gpus(struct ctx *c, json_t **mine, json_t **of_my_groups);
+/* A node's last changes of health, the latest first: state, reason and seen_at. */
+MUST_USE bool cluster_node_history(struct ctx *c, const char *name, json_t **events);
+
 struct gpu_count {
     const char *type;
     int64_t total, used, free;
@@ -63,11 +70,12 @@ struct gpu_counts {
 MUST_USE bool cluster_gpus(struct ctx *c, const char *partition, struct gpu_counts *types);
 
 struct reservation {
-    const char
-        *name; /* it may tell of another group, so it is NULL unless it is for maintenance or the actor is an admin */
+    const char *name; /* it may tell of another group, so it is NULL unless it is maintenance or the actor may use it,
+                         or is an admin */
     const char *hostlist;
     int64_t node_count, starts_at, ends_at;
     bool is_maintenance, has_all_nodes;
+    bool is_mine; /* the actor's jobs may use it */
 };
 
 struct reservations {
@@ -76,3 +84,5 @@ struct reservations {
 
 /* Those that have not ended, the earliest first. */
 MUST_USE bool cluster_reservations(struct ctx *c, struct reservations *reservations);
+/* As the API shows it. */
+json_t *reservation_to_json(struct ctx *c, const struct reservation *reservation);

@@ -1,10 +1,10 @@
 #include "server/core/mirror/store.h"
 
 #include "agent/client.h"
+#include "base/hostlist.h"
 #include "base/log.h"
 #include "server/core/http/site.h"
 #include "server/core/portal/portal.h"
-#include "slurm/hostlist.h"
 #include "slurm/splitter.h"
 
 #include <stdatomic.h>

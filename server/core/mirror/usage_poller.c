@@ -41,7 +41,15 @@ static bool measure_past(struct ctx *c, struct cluster *cluster)
 
 static bool roll_up(struct ctx *c, struct cluster *cluster)
 {
-    return load_roll_up(c);
+    return load_roll_up(c)
+        && db_run(c,
+                  "DELETE FROM gpu_point WHERE job_row IN (SELECT job_row FROM gpu_point GROUP BY job_row"
+                  " HAVING max(begins_at) < :now - 30 * 86400)",
+                  IN())
+        && db_run(c,
+                  "DELETE FROM node_event WHERE seen_at < :now - 90 * 86400"
+                  " AND id NOT IN (SELECT max(id) FROM node_event GROUP BY name)",
+                  IN());
 }
 
 static const struct chore {

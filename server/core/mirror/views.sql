@@ -7,7 +7,7 @@ WHERE actor_is_admin() OR username IS (SELECT username FROM my_cluster_name) OR 
 
 -- The fields of struct job. The index job_by_user has all that they need.
 CREATE TEMP VIEW job_summary AS
-SELECT id AS row_id, position, label, name, username AS user, account, state, reason, base_id, part, is_array, array_row,
+SELECT id AS row_id, position, label, name, username AS user, account, partition, state, reason, base_id, part, is_array, array_row,
     is_replaced, is_over, coalesce(exit_code, -1) AS exit_code, coalesce(signal, -1) AS signal, node_count, cpus, gpus,
     shards, limit_seconds, submitted_at,
     coalesce(max(iif(is_over, ended_at, coalesce(paused_at, now())) - started_at - suspended_seconds, 0), -1) AS run_seconds
@@ -70,3 +70,7 @@ WHERE partition_json ->> 'state' NOT IN ('INACTIVE', 'DRAIN') AND iif(
     qos.value IN (SELECT value FROM json_each(partition_json, '$.allowed_qos')),
     qos.value NOT IN (SELECT value FROM json_each(partition_json, '$.denied_qos'))
 );
+
+-- The runs that hold nodes now.
+CREATE TEMP VIEW holding_job AS
+SELECT * FROM mirror.job INDEXED BY job_accruing WHERE NOT is_over AND started_at IS NOT NULL AND NOT is_lost AND state <> 'PENDING';

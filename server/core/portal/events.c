@@ -42,6 +42,11 @@ bool events_job_panel(struct ctx *c, struct request *r, const struct job *job, j
     RETURN_FROM_EACH(job_panel, c, r, job, value);
 }
 
+bool events_node_panel(struct ctx *c, struct request *r, const char *node)
+{
+    RETURN_FROM_EACH(node_panel, c, r, node);
+}
+
 bool events_handover_panel(struct ctx *c, int64_t person_id, json_t *value)
 {
     RETURN_FROM_EACH(handover_panel, c, person_id, value);

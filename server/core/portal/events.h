@@ -14,6 +14,7 @@ MUST_USE bool events_limits_saved(struct ctx *c, const char *group, bool *had_dr
 void events_jobs_changed(void);
 
 MUST_USE bool events_job_panel(struct ctx *c, struct request *r, const struct job *job, json_t *value);
+MUST_USE bool events_node_panel(struct ctx *c, struct request *r, const char *node);
 MUST_USE bool events_handover_panel(struct ctx *c, int64_t person_id, json_t *value);
 MUST_USE bool events_ways_in_panel(struct ctx *c, int64_t person_id, json_t *value);
 MUST_USE bool events_name_jobs(struct ctx *c, const char *search, json_t *names);

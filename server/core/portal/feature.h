@@ -77,6 +77,7 @@ struct feature {
 
     /* Panels. Each adds to `value`, or to r->view, for a page of the core or of a feature that it need not know. */
     bool (*job_panel)(struct ctx *c, struct request *r, const struct job *job, json_t *value);
+    bool (*node_panel)(struct ctx *c, struct request *r, const char *node);
     bool (*handover_panel)(struct ctx *c, int64_t person_id, json_t *value);
     bool (*ways_in_panel)(struct ctx *c, int64_t person_id, json_t *value);
     /* Adds the names, in Slurm, of the jobs that the actor knows by a name that holds `search`. */

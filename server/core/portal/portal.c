@@ -6,7 +6,6 @@
 #include "db/db.h"
 #include "notify/mail.h"
 #include "notify/slack.h"
-#include "server/core/http/assets.h"
 #include "server/core/http/router.h"
 #include "server/core/http/scopes.h"
 #include "server/core/http/site.h"
@@ -31,7 +30,6 @@ static const struct setting portal_settings[] = {
 
 bool portal_assemble(struct ctx *c)
 {
-    assets_load(c);
     scope_register(&read_scope);
     if (!template_load(c))
         return false;

@@ -107,7 +107,10 @@ static bool tell_deciders(struct ctx *c, const struct request_row *request)
 {
     return (c->actor.is_admin && c->actor.id != request->person_id)
         || mail_deciders(c, request, text_format(c, "New request: %s", request->summary),
-                         letter(c, request, "A request is waiting for a decision.", request->reason));
+                         letter(c, request,
+                                request->kind->is_question ? "A question is waiting for an answer."
+                                                           : "A request is waiting for a decision.",
+                                request->reason));
 }
 
 bool requests_open(struct ctx *c, struct request_row *request)
@@ -147,7 +150,7 @@ bool requests_approve(struct ctx *c, struct request *r, struct request_row *requ
                   " WHERE id = :id",
                   IN(request->team_id, request->summary, j_dump(c, request->details), request->id))
         && task_add(c, requests_task(request), request->id)
-        && (!*comment
+        && (!*comment || request->kind->is_question
             || message_person(c, request->person_id, "Your request was approved",
                               letter(c, request, "Your request was approved, and is being carried out.", comment)));
 }
@@ -230,7 +233,10 @@ bool requests_comment(struct ctx *c, const struct request_row *request, const ch
     return add_comment(c, request, text) && record(c, request, "commented", "")
         && (c->actor.id == request->person_id
                 ? mail_deciders(c, request, text_format(c, "New comment: %s", request->summary), message)
-                : message_person(c, request->person_id, "A question about your request", message));
+                : message_person(c, request->person_id,
+                                 request->kind->is_question ? "An answer to your question"
+                                                            : "A question about your request",
+                                 message));
 }
 
 bool requests_apply(struct ctx *c, int64_t id)

@@ -34,6 +34,7 @@ struct request_kind {
     const char *name;
     const struct request_step *steps; /* ends with {0} */
     const struct task_kind *task;     /* made with REQUEST_TASK, if the steps need another lane than cluster_lane */
+    bool is_question;                 /* there is nothing to decide: approving it only closes its thread */
 
     /* Reads and checks a new request, filling in `summary`, `details` and perhaps `team_id`. It may call the network.
      * Without it, POST /requests does not take this kind. */

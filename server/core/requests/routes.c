@@ -85,6 +85,7 @@ static bool describe(struct ctx *c, struct request *r, const struct request_row 
         text_equal(request->state, "failed") && request->kind->is_revocable && request->kind->is_revocable(request);
     const json_t *last_comment = json_array_get(thread, json_array_size(thread) - 1);
     j_set(r->view, "is_mine", is_mine);
+    j_set(r->view, "is_question", request->kind->is_question);
     j_set(r->view, "is_awaiting_answer",
           (bool)(last_comment && !text_equal(j_text(last_comment, "author"), j_text(value, "user"))));
     j_set(r->view, "can_comment", (bool)(is_mine || is_decider(c, request)));
@@ -141,7 +142,7 @@ static bool approve(struct ctx *c, struct request *r)
 
     return input_lines(r, "comment", OPTIONAL, MAX_COMMENT_CHARACTERS, &comment) && tx_begin(c)
         && tx_end(c, find_to_decide(c, r, &request) && requests_approve(c, r, &request, comment))
-        && reply_changed(c, r, &request, "Approved.");
+        && reply_changed(c, r, &request, request.kind->is_question ? "Closed." : "Approved.");
 }
 
 static bool reject(struct ctx *c, struct request *r)
@@ -168,7 +169,7 @@ static bool withdraw(struct ctx *c, struct request *r)
         && tx_end(c, find_visible(c, r, &request)
                          && require_owner(c, &request, "Only whoever made a request can withdraw it.")
                          && requests_withdraw(c, &request, comment))
-        && reply_changed(c, r, &request, "Your request is withdrawn.");
+        && reply_changed(c, r, &request, request.kind->is_question ? "Closed." : "Your request is withdrawn.");
 }
 
 static bool comment(struct ctx *c, struct request *r)
@@ -211,7 +212,7 @@ static const struct route routes[] = {
      .badge = count_waiting},
     {POST, "/inbox/approve", ADMIN, approve_several, .form = "/inbox", .scope = &admin_scope},
     {POST, "/inbox/reject", ADMIN, reject_several, .form = "/inbox", .scope = &admin_scope},
-    {GET, "/requests", APPLICANT, list_requests, "requests/index", .menu = "Requests"},
+    {GET, "/requests", APPLICANT, list_requests, "requests/index", .menu = "Requests", .menu_group = MENU_TEAM},
     {POST, "/requests", SIGNED_IN, create_request, .scope = &requests_scope, .pool = WAITS},
     {GET, "/requests/:id", APPLICANT, show_request, "requests/show"},
     {POST, "/requests/:id/comments", APPLICANT, comment, .form = "/requests/:id", .scope = &requests_scope},

@@ -1,8 +1,8 @@
 #include "server/features/apps/report.h"
 
 #include "agent/client.h"
+#include "base/hostlist.h"
 #include "server/features/apps/settings.h"
-#include "slurm/hostlist.h"
 
 enum { MAX_REPORT_BYTES = 400 };
 

@@ -4,6 +4,8 @@
 #include "server/core/mirror/mirror.h"
 #include "server/core/mirror/nodes.h"
 #include "server/core/portal/feature.h"
+#include "server/features/cluster/node.h"
+#include "server/features/cluster/pictures.h"
 
 static bool describe_gpus(struct ctx *c, const char *partition, json_t **value)
 {
@@ -46,42 +48,22 @@ static bool describe_partitions(struct ctx *c, json_t **value)
     return true;
 }
 
-static bool describe_nodes(struct ctx *c, json_t **value)
+static json_t *describe_nodes(struct ctx *c, struct cluster_nodes nodes)
 {
-    struct cluster_nodes nodes;
+    json_t *value = j_array(c);
 
-    if (!cluster_nodes(c, "", &nodes))
-        return false;
-    *value = j_array(c);
-    EACH (node, nodes) {
-        json_t *types = j_array(c);
-
-        EACH (gpus, node->gpus)
-            j_push(types, OBJECT(c, {"type", J(gpus->type)}, {"total", J(gpus->total)}, {"used", J(gpus->used)}));
-        j_push(*value,
-               OBJECT(c, {"name", J(node->name)}, {"state", J(node->state)}, {"flags", J(node->flags)},
-                      {"reason", J(node->reason)}, {"is_available", J(node->is_available)}, {"cpus", J(node->cpus)},
-                      {"cpus_used", J(node->cpus_used)}, {"memory_bytes", J(node->memory_bytes)},
-                      {"memory_used_bytes", J(node->memory_used_bytes)}, {"features", J(node->features)},
-                      {"partitions", J(node->partitions)}, {"gpus", J(types)}));
-    }
-    return true;
+    EACH (node, nodes)
+        j_push(value, node_to_json(c, node));
+    return value;
 }
 
-static bool describe_reservations(struct ctx *c, json_t **value)
+static json_t *describe_reservations(struct ctx *c, struct reservations reservations)
 {
-    struct reservations reservations;
+    json_t *value = j_array(c);
 
-    if (!cluster_reservations(c, &reservations))
-        return false;
-    *value = j_array(c);
     EACH (each, reservations)
-        j_push(*value, OBJECT(c, {"name", J(each->name)}, {"nodes", J(each->hostlist)},
-                              {"node_count", J(each->node_count)}, {"is_maintenance", J(each->is_maintenance)},
-                              {"is_active", J((bool)(each->starts_at <= clock_now()))},
-                              {"starts_at", J(clock_rfc3339(c, each->starts_at))},
-                              {"ends_at", J(clock_rfc3339(c, each->ends_at))}));
-    return true;
+        j_push(value, reservation_to_json(c, each));
+    return value;
 }
 
 static bool read_announcement(struct ctx *c, const char **text)
@@ -91,19 +73,24 @@ static bool read_announcement(struct ctx *c, const char **text)
 
 static bool show_cluster(struct ctx *c, struct request *r)
 {
-    json_t *gpus, *partitions, *nodes, *reservations, *announcements;
+    json_t *gpus, *partitions, *announcements;
+    struct reservations reservations;
+    struct cluster_nodes nodes;
 
     if (!mirror_show_contact(c, r) || !describe_gpus(c, "", &gpus) || !describe_partitions(c, &partitions)
-        || !describe_nodes(c, &nodes) || !describe_reservations(c, &reservations)
+        || !cluster_nodes(c, "", &nodes) || !cluster_reservations(c, &reservations)
+        || (!r->is_api && !draw_pictures(c, r, nodes, reservations))
         || !db_rows(c, "SELECT text, created_at, ends_at FROM announcement WHERE ends_at IS NULL OR ends_at > :now",
                     IN(), &announcements))
         return false;
     json_t *announcement = json_array_get(announcements, 0);
     if (j_text(announcement, "ends_at"))
         form_fill(r, OBJECT(c, {"until", J(text_from(c, j_text(announcement, "ends_at"), strlen("2030-12-31")))}));
-    return reply_value(r, OBJECT(c, {"announcement", J(announcement)}, {"gpus", J(gpus)}, {"partitions", J(partitions)},
-                                 {"nodes", J(nodes)}, {"reservations", J(reservations)},
-                                 {"contact", J(j_get(r->view, "cluster"))}));
+    return reply_value(r,
+                       OBJECT(c, {"announcement", J(announcement)}, {"gpus", J(gpus)}, {"partitions", J(partitions)},
+                              {"nodes", J(r->is_api || j_bool(r->view, "has_table") ? describe_nodes(c, nodes) : NULL)},
+                              {"reservations", J(describe_reservations(c, reservations))},
+                              {"contact", J(j_get(r->view, "cluster"))}));
 }
 
 static bool store_announcement(struct ctx *c, const char *text, int64_t ends_at)
@@ -130,8 +117,13 @@ static bool remove_announcement(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/cluster", SIGNED_IN, show_cluster, "cluster/index", .menu = "Cluster", .menu_also = "/node-checks",
-     .banner = read_announcement},
+    {GET, "/cluster", SIGNED_IN, show_cluster, "cluster/index", .menu = "Cluster", .menu_group = MENU_RESOURCES,
+     .menu_also = "/node-checks", .banner = read_announcement},
+    {GET, "/cluster/nodes/:name", SIGNED_IN, show_node, "cluster/node"},
+    {POST, "/cluster/nodes/:name/drain", ADMIN, drain_node, .form = "/cluster/nodes/:name", .scope = &admin_scope,
+     .pool = WAITS},
+    {POST, "/cluster/nodes/:name/resume", ADMIN, resume_node, .form = "/cluster/nodes/:name", .scope = &admin_scope,
+     .pool = WAITS},
     {POST, "/cluster/announcement", ADMIN, announce, .form = "/cluster", .scope = &admin_scope},
     {DELETE, "/cluster/announcement", ADMIN, remove_announcement, .form = "/cluster", .scope = &admin_scope},
     {0},

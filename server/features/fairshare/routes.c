@@ -121,7 +121,8 @@ static bool show_group(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/fairshare", SIGNED_IN, show_standing, "fairshare/index", .menu = "Fair-share", .menu_also = "/usage"},
+    {GET, "/fairshare", SIGNED_IN, show_standing, "fairshare/index", .menu = "Fair-share",
+     .menu_group = MENU_RESOURCES},
     {GET, "/fairshare/groups/:name", SIGNED_IN, show_group, "fairshare/index"},
     {GET, "/fairshare/groups/:name/limits", ADMIN, show_limits, "fairshare/limits", .pool = WAITS},
     {POST, "/fairshare/groups/:name/limits", ADMIN, change_limits, .form = "/fairshare/groups/:name/limits",

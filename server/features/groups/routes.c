@@ -13,8 +13,8 @@
 static bool count_waiting(struct ctx *c, int64_t *count)
 {
     return db_one(c,
-                  "SELECT (SELECT count(*) FROM open_invitation WHERE is_mine) + (SELECT count(*) FROM request"
-                  " WHERE team_id IN led_team AND state = 'pending' AND (kind = 'join' OR (kind = 'access'"
+                  "SELECT (SELECT count(*) FROM open_invitation WHERE is_mine) + (SELECT count(*) FROM led_team"
+                  " CROSS JOIN request USING (team_id) WHERE state = 'pending' AND (kind = 'join' OR (kind = 'access'"
                   " AND NOT ?)))",
                   IN(groups_policy.new_people_need_admin), OUT(count));
 }
@@ -119,7 +119,8 @@ static bool create_group(struct ctx *c, struct request *r)
 #define ON_GROUP_PAGE .form = "/groups/:name", .scope = &requests_scope
 
 static const struct route routes[] = {
-    {GET, "/groups", SIGNED_IN, list_groups, "groups/index", .menu = "Groups", .badge = count_waiting},
+    {GET, "/groups", SIGNED_IN, list_groups, "groups/index", .menu = "Groups", .menu_group = MENU_TEAM,
+     .badge = count_waiting},
     {POST, "/groups", ADMIN, create_group, .form = "/groups", .scope = &admin_scope, .pool = WAITS},
     {GET, "/groups/:name", SIGNED_IN, show_group, "groups/show"},
     {POST, "/groups/:name/members", ADMIN, add_member, .form = "/groups/:name", .scope = &admin_scope},

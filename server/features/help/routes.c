@@ -34,7 +34,7 @@ static bool save_help(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/help", APPLICANT, show_help, "help/index", .menu = "Help"},
+    {GET, "/help", APPLICANT, show_help, "help/index", .menu = "Help", .menu_group = MENU_TEAM},
     {GET, "/help/edit", ADMIN, show_help, "help/edit", .is_page_only = true},
     {POST, "/help", ADMIN, save_help, .form = "/help/edit", .scope = &admin_scope},
     {0},

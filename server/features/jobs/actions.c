@@ -8,6 +8,7 @@
 #include "server/core/messages/messages.h"
 #include "server/core/mirror/mirror.h"
 #include "server/features/jobs/jobs.h"
+#include "server/features/jobs/sharing.h"
 #include "slurm/control.h"
 
 enum { MAX_SELECTED = 100 };
@@ -36,18 +37,23 @@ static bool check_may_cancel(struct ctx *c, const struct job *job)
 }
 
 /* To Slurm it was the Operator, so only the portal can say who it was. */
-static bool tell_owner(struct ctx *c, const struct job *job)
+static bool tell_owner(struct ctx *c, const struct job *job, const char *deed)
 {
-    const char *news = text_format(c, "%s has cancelled your job %s", c->actor.name, job->label);
+    const char *news = text_format(c, "%s has %s your job %s", c->actor.name, deed, job->label);
     int64_t owner_id;
 
-    return db_run(c, "REPLACE INTO job_cancel VALUES (:label, :user, :name, :now)",
-                  IN(job->label, job->user, c->actor.name))
-        && db_one(c, "SELECT max(id) FROM person WHERE username = ? AND state = 'active' AND uid IS NOT NULL",
+    return db_one(c, "SELECT max(id) FROM person WHERE username = ? AND state = 'active' AND uid IS NOT NULL",
                   IN(job->user), OUT(&owner_id))
         && (!owner_id
             || message_person(c, owner_id, news,
                               text_format(c, "%s, %s.\n\n%s", news, job->name, site_link(c, "/jobs/%s", job->label))));
+}
+
+static bool note_canceller(struct ctx *c, const struct job *job)
+{
+    return db_run(c, "REPLACE INTO job_cancel VALUES (:label, :user, :name, :now)",
+                  IN(job->label, job->user, c->actor.name))
+        && tell_owner(c, job, "cancelled");
 }
 
 static bool send_cancel(struct ctx *c, const struct job *job)
@@ -58,7 +64,8 @@ static bool send_cancel(struct ctx *c, const struct job *job)
         && mirror_require_cluster(c)
         && (job->details->is_mine ? agent_slurm_as(c, job->user, &slurm) && slurm_cancel(c, &slurm, job->label)
                                   : agent_call(c, "slurm.cancel", OBJECT(c, {"job", J(job->label)}), NULL))
-        && tx_begin(c) && tx_end(c, record(c, "job.cancelled", job) && (job->details->is_mine || tell_owner(c, job)));
+        && tx_begin(c)
+        && tx_end(c, record(c, "job.cancelled", job) && (job->details->is_mine || note_canceller(c, job)));
 }
 
 bool jobs_cancel(struct ctx *c, const struct job *job)
@@ -121,18 +128,34 @@ static bool check_is_pending(struct ctx *c, const struct job *job)
     return text_equal(job->state, "PENDING") || fail(c, E_CONFLICT, "Only a pending job can be held or released.");
 }
 
-bool jobs_hold(struct ctx *c, const struct job *job, bool is_held)
+static bool hold_as_owner(struct ctx *c, const struct job *job, bool is_held)
 {
     struct slurm slurm;
 
-    if (!as_owner(c, job, "hold or release this job", &slurm) || !check_is_pending(c, job))
-        return false;
-    if (text_equal(job->reason, "JobHeldAdmin"))
-        return fail(c, E_FORBIDDEN, "An admin holds this job, and only an admin can release it.");
-    if (!slurm_hold(c, &slurm, job->label, is_held))
+    return as_owner(c, job, "hold or release this job", &slurm) && check_is_pending(c, job)
+        && (!text_equal(job->reason, "JobHeldAdmin")
+            || fail(c, E_FORBIDDEN, "An admin holds this job, and only an admin can release it."))
+        && slurm_hold(c, &slurm, job->label, is_held);
+}
+
+/* An Operator's hold is one that the owner cannot release. */
+static bool hold_as_admin(struct ctx *c, const struct job *job, bool is_held)
+{
+    return check_is_whole(c, job) && check_is_pending(c, job) && mirror_require_cluster(c)
+        && agent_call(c, "slurm.hold", OBJECT(c, {"job", J(job->label)}, {"is_held", J(is_held)}), NULL);
+}
+
+bool jobs_hold(struct ctx *c, const struct job *job, bool is_held)
+{
+    bool is_mine = job->details->is_mine;
+    bool is_by_admin = c->actor.is_admin && (!is_mine || text_equal(job->reason, "JobHeldAdmin"));
+
+    if (!(is_by_admin ? hold_as_admin : hold_as_owner)(c, job, is_held))
         return false;
     mirror_reread_job(job->base_id);
-    return record(c, is_held ? "job.held" : "job.released", job);
+    return tx_begin(c)
+        && tx_end(c, record(c, is_held ? "job.held" : "job.released", job)
+                         && (is_mine || tell_owner(c, job, is_held ? "held" : "released")));
 }
 
 bool jobs_requeue(struct ctx *c, const struct job *job)
@@ -151,11 +174,14 @@ bool jobs_requeue(struct ctx *c, const struct job *job)
 
 bool jobs_script(struct ctx *c, const struct job *job, const char **script)
 {
+    struct job_sharing sharing;
     struct slurm slurm;
     const char *label;
 
     /* Accounting would send an array's script once for each task. */
-    return as_owner(c, job, "read this job's script", &slurm)
+    return job_sharing(c, job, &sharing)
+        && (sharing.may_read_script || fail(c, E_FORBIDDEN, "Only %s can read this job's script.", job->user))
+        && check_is_whole(c, job) && mirror_require_cluster(c) && agent_slurm_as(c, job->user, &slurm)
         && db_one(c,
                   "SELECT coalesce((SELECT label FROM mirror.job WHERE array_row = :array_row AND tasks = ''"
                   " LIMIT 1), :label)",

@@ -57,8 +57,7 @@ static int64_t needed_by(const struct job *job, enum limit_unit unit)
 static bool find_candidates(struct ctx *c, const struct job *job, const struct limit_kind *kind,
                             struct cluster_limits *candidates)
 {
-    return cluster_limits(c, kind,
-                          (struct limit_subject){job->user, job->account, job->details->partition, job->details->qos},
+    return cluster_limits(c, kind, (struct limit_subject){job->user, job->account, job->partition, job->details->qos},
                           candidates);
 }
 
@@ -80,7 +79,7 @@ static bool measure_use(struct ctx *c, const struct job *job, struct limit *limi
                     NAMED(is_any_account, is_qos && limit->reach != PER_ACCOUNT),
                     NAMED(username, limit->reach == PER_USER ? job->user : ""),
                     NAMED(qos, is_qos && is_own_qos ? limit->holder : ""),
-                    NAMED(partition, is_qos && !is_own_qos ? job->details->partition : limit->partition)),
+                    NAMED(partition, is_qos && !is_own_qos ? job->partition : limit->partition)),
                  &limit->users))
         return false;
     limit->used = 0;

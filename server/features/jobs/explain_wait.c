@@ -41,11 +41,10 @@ static const char *time_until(struct ctx *c, int64_t time)
 /* NULL unless too few of its partition's nodes take jobs. */
 static bool explain_lack_of_nodes(struct ctx *c, const struct job *job, const char **sentence)
 {
-    const char *partition = job->details->partition, *names;
+    const char *partition = job->partition, *names;
     int64_t available, out;
 
-    if (!db_one(c,
-                "SELECT max(nodes_up), max(nodes_out), max(causes) FROM mirror.shortage WHERE partition = ?",
+    if (!db_one(c, "SELECT max(nodes_up), max(nodes_out), max(causes) FROM mirror.shortage WHERE partition = ?",
                 IN(partition), OUT(&available, &out, &names)))
         return false;
     *sentence = out && available < job->node_count
@@ -60,7 +59,7 @@ static bool explain_lack_of_nodes(struct ctx *c, const struct job *job, const ch
 
 static bool explain_resources(struct ctx *c, const struct job *job, const char **sentence)
 {
-    const char *partition = job->details->partition;
+    const char *partition = job->partition;
     int64_t gpus = job->gpus, free_gpus = 0;
     struct gpu_counts types;
 
@@ -88,7 +87,7 @@ static bool explain_priority(struct ctx *c, const struct job *job, const char **
 
     *sentence = text_format(c, "Waiting behind %s with higher priority%s. A shorter --time may let it fit in sooner.",
                             ahead ? text_count(c, ahead, "job") : "jobs",
-                            ahead ? text_format(c, " in %s", job->details->partition) : "");
+                            ahead ? text_format(c, " in %s", job->partition) : "");
     return true;
 }
 
@@ -165,18 +164,18 @@ static bool explain_partition(struct ctx *c, const struct job *job, const char *
                 "SELECT max(partition_json ->> 'max_seconds'), max(partition_json ->> 'min_nodes', 1),"
                 " coalesce(nullif(partition_json ->> 'max_nodes', 0), partition_json ->> 'node_count')"
                 " FROM mirror.partition WHERE instr(',' || ? || ',', ',' || name || ',')",
-                IN(job->details->partition), OUT(&max_seconds, &min_nodes, &max_nodes)))
+                IN(job->partition), OUT(&max_seconds, &min_nodes, &max_nodes)))
         return false;
     if (text_equal(job->reason, "PartitionTimeLimit"))
         *sentence =
             text_format(c, "Cannot start: it asks for %s, and %s allows %s. Lower --time, or use another partition.",
-                        clock_duration(c, job->limit_seconds), job->details->partition,
+                        clock_duration(c, job->limit_seconds), job->partition,
                         max_seconds ? clock_duration(c, max_seconds) : "less");
     else
         *sentence = text_format(c,
                                 "Cannot start: it asks for %s, and %s allows %" PRId64 " to %" PRId64
                                 ". Change --nodes or the partition.",
-                                text_count(c, job->node_count, "node"), job->details->partition, min_nodes, max_nodes);
+                                text_count(c, job->node_count, "node"), job->partition, min_nodes, max_nodes);
     return true;
 }
 
@@ -187,10 +186,10 @@ static bool explain_nodes(struct ctx *c, const struct job *job, const char **sen
     if (!db_one(c,
                 "SELECT count(*) FROM mirror.node WHERE NOT node_json ->> 'is_available'"
                 " AND ? IN (SELECT value FROM json_each(node_json, '$.partitions'))",
-                IN(job->details->partition), OUT(&count)))
+                IN(job->partition), OUT(&count)))
         return false;
     *sentence = text_format(c, "Waiting for nodes that are down, drained or reserved%s. The Cluster page says why.",
-                            count ? text_format(c, " (%" PRId64 " in %s)", count, job->details->partition) : "");
+                            count ? text_format(c, " (%" PRId64 " in %s)", count, job->partition) : "");
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/client.h"
 #include "db/db.h"
+#include "server/features/jobs/sharing.h"
 
 static bool read_part(struct ctx *c, const json_t *file, int64_t offset, int64_t limit, struct buffer *data,
                       json_t **place)
@@ -35,9 +36,12 @@ static bool check_is_not_overwritten(struct ctx *c, int64_t row_id, const char *
 bool job_log_file(struct ctx *c, const struct job *job, bool standard_error, json_t **file)
 {
     const char *first_node = json_string_value(json_array_get(job->details->nodes, 0));
+    struct job_sharing sharing;
     struct job_logs logs;
 
-    if (!job->details->is_mine)
+    if (!job_sharing(c, job, &sharing))
+        return false;
+    if (!sharing.may_read_log)
         return fail(c, E_FORBIDDEN, "Only %s can read this job's log.", job->user);
     if (!job_find_logs(c, job, &logs))
         return false;

@@ -30,11 +30,11 @@ MUST_USE bool job_check_takes_steps(struct ctx *c, const struct job *job);
 MUST_USE bool jobs_cancel(struct ctx *c, const struct job *job);
 /* Cancels none unless the actor may cancel all. Those that have ended are passed over, and not counted. */
 MUST_USE bool jobs_cancel_several(struct ctx *c, const json_t *labels, int64_t *count);
-/* The batch script, fetched from Slurm with its owner's token. Anyone else is refused, admins too. One that Slurm no
- * longer has is E_NOT_FOUND. */
+/* The batch script, fetched from Slurm with its owner's token. Anyone else is refused, unless it is shared with them.
+ * One that Slurm no longer has is E_NOT_FOUND. */
 MUST_USE bool jobs_script(struct ctx *c, const struct job *job, const char **script);
 
-/* A job's output is read through the agent as its owner. Anyone else is refused, admins too. */
+/* A job's output is read through the agent as its owner. Anyone else is refused, unless it is shared with them. */
 enum { LOG_CHUNK_BYTES = 128 * 1024, LOG_MAX_READ_BYTES = 1024 * 1024 };
 
 /* Gives `text`, `offset`, `next_offset`, `size_bytes` and `path`. A negative offset counts from the end. A file that

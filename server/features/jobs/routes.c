@@ -1,84 +1,22 @@
 #include "server/features/jobs/jobs.h"
 
 #include "db/db.h"
-#include "server/core/accounts/people.h"
 #include "server/core/mirror/mirror.h"
 #include "server/core/portal/events.h"
 #include "server/core/portal/feature.h"
 #include "server/features/jobs/actions.h"
 #include "server/features/jobs/explain.h"
 #include "server/features/jobs/gpus.h"
+#include "server/features/jobs/list.h"
+#include "server/features/jobs/report.h"
+#include "server/features/jobs/sharing.h"
 #include "server/features/storage/storage.h"
 
 #include <sys/param.h>
 
-enum { TAIL_BYTES = 32 * 1024, SEARCH_DAYS = 30 };
+enum { TAIL_BYTES = 32 * 1024 };
 
 const struct scope jobs_scope = {"jobs", "Submit and cancel jobs, which runs code as you"};
-
-static bool read_filter(struct request *r, struct job_filter *filter)
-{
-    input_accept(r, "all");
-    return input_line(r, "user", OPTIONAL, 100, &filter->user) && input_line(r, "group", OPTIONAL, 100, &filter->group)
-        && input_line(r, "state", OPTIONAL, 30, &filter->state) && input_line(r, "q", OPTIONAL, 200, &filter->search)
-        && input_line(r, "array", OPTIONAL, 20, &filter->array) && input_cursor(r, &filter->before);
-}
-
-static void show_selection(struct request *r, const struct jobs *jobs)
-{
-    EACH (job, *jobs)
-        if (!job->is_over && job->details->may_cancel)
-            j_set(r->view, "can_select", YES);
-}
-
-/* A task or a part is listed as the job that it belongs to. A search for the id of an older job goes back far enough
- * to find it. */
-static int64_t widen_search(struct ctx *c, struct job_filter *filter)
-{
-    struct job job;
-
-    if (*filter->search && !*filter->array && job_find(c, filter->search, &job)) {
-        filter->search = text_of_int(c, job.base_id);
-        return MAX(SEARCH_DAYS, (clock_now() - job.submitted_at) / DAY + 1);
-    }
-    recover(c);
-    return SEARCH_DAYS;
-}
-
-static bool list_jobs(struct ctx *c, struct request *r)
-{
-    struct job_filter filter = {0};
-    struct person me;
-    struct table rows;
-    struct jobs jobs;
-
-    if (!read_filter(r, &filter) || !people_get(c, c->actor.id, &me) || !mirror_show_contact(c, r))
-        return false;
-
-    /* The page opens on one's own jobs. The API filters only as it is told. */
-    bool is_mine = !r->is_api && me.home && !input_flag(r, "all") && !*filter.user && !*filter.group && !*filter.array;
-    if (is_mine)
-        filter.user = me.username;
-    j_set(r->view, "is_mine", is_mine);
-    j_set(r->view, "has_account", (bool)me.home);
-    bool is_filtered = *filter.state || *filter.search;
-    bool is_search = is_filtered && (*filter.search || !text_has_word("RUNNING PENDING", filter.state));
-    j_set(r->view, "is_filtered", is_filtered);
-    j_set(r->view, "is_live", (bool)!is_search);
-
-    /* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. */
-    int64_t days = widen_search(c, &filter);
-    if (is_search && !r->is_api && filter.before == INT64_MAX && !*filter.array
-        && !jobs_position_of_past(c, days * DAY, &filter.after))
-        return false;
-    if (!jobs_list(c, &filter, &jobs) || !jobs_to_table(c, jobs, r->is_api, &rows))
-        return false;
-    if (filter.after)
-        j_set(r->view, "earlier",
-              OBJECT(c, {"days", J(days)}, {"link", J(list_link(r, text_of_int(c, filter.after)))}));
-    show_selection(r, &jobs);
-    return reply_list(r, rows);
-}
 
 /* A log that cannot be read should not hide the job. */
 static const char *show_log_tail(struct ctx *c, struct request *r, const struct job *job, bool standard_error,
@@ -128,26 +66,44 @@ static void show_logs(struct ctx *c, struct request *r, const struct job *job, c
         j_set(value, "explanation", text_format(c, "%s %s", outcome, finding));
 }
 
-static bool show_to_owner(struct ctx *c, struct request *r, const struct job *job, json_t *value)
+static bool show_holds(struct ctx *c, struct request *r, const struct job *job)
 {
     int64_t row_id = job->is_part ? 0 : job->row_id, array_row = job->is_whole_array ? job->array_row : 0;
-    struct job_logs logs;
     json_t *pending;
 
-    if (!job_find_logs(c, job, &logs)
-        || !db_row(c,
-                   "SELECT sum(reason = 'JobHeldUser') AS can_release, sum(reason NOT IN ('JobHeldUser',"
-                   " 'JobHeldAdmin')) AS can_hold FROM mirror.job WHERE state = 'PENDING' AND NOT is_lost"
-                   " AND (id = :row_id OR array_row = :array_row)",
-                   IN(row_id, array_row), &pending))
-        return false;
-    j_set(value, "output_path", logs.output_path);
-    j_set(value, "error_path", logs.error_path);
+    return db_row(c,
+                  "SELECT sum(reason = 'JobHeldUser' OR (:admin AND reason = 'JobHeldAdmin')) AS can_release,"
+                  " sum(reason NOT IN ('JobHeldUser', 'JobHeldAdmin')) AS can_hold FROM mirror.job"
+                  " WHERE state = 'PENDING' AND NOT is_lost AND (id = :row_id OR array_row = :array_row)",
+                  IN(row_id, array_row), &pending)
+        && json_object_update(r->view, pending) == 0;
+}
+
+static void show_to_owner(struct request *r, const struct job *job, const json_t *value)
+{
     j_set(r->view, "is_mine", YES);
     j_set(r->view, "folder", job->details->folder);
     j_set(r->view, "takes_steps", (bool)(!job->is_whole_array && text_equal(job->state, "RUNNING")));
     j_set(r->view, "has_script", (bool)(job->details->is_batch && !job->is_part && !j_get(value, "app.id")));
-    json_object_update(r->view, pending);
+}
+
+static bool show_shared(struct ctx *c, struct request *r, const struct job *job, json_t *value)
+{
+    struct job_sharing sharing;
+    struct job_logs logs;
+
+    if (!job_sharing(c, job, &sharing))
+        return false;
+    j_set(r->view, "can_read_log", sharing.may_read_log);
+    j_set(r->view, "can_read_script", sharing.may_read_script);
+    j_set(r->view, "is_shared", sharing.is_with_group);
+    j_set(r->view, "question_id", sharing.question_id);
+    if (!sharing.may_read_log)
+        return true;
+    if (!job_find_logs(c, job, &logs))
+        return false;
+    j_set(value, "output_path", logs.output_path);
+    j_set(value, "error_path", logs.error_path);
     if (!job->is_whole_array)
         show_logs(c, r, job, &logs, value);
     return true;
@@ -182,7 +138,9 @@ static bool show_job(struct ctx *c, struct request *r)
     j_set(value, "earlier_runs", runs);
     if (text_equal(job.state, "PENDING"))
         mirror_watch_job(job.base_id);
-    if (job.details->is_mine && !show_to_owner(c, r, &job, value))
+    if (job.details->is_mine)
+        show_to_owner(r, &job, value);
+    if (((job.details->is_mine || c->actor.is_admin) && !show_holds(c, r, &job)) || !show_shared(c, r, &job, value))
         return false;
     if (job.is_whole_array && !show_tasks(c, r, &job, value))
         return false;
@@ -310,6 +268,11 @@ static const struct route routes[] = {
     {GET, "/jobs/:id/log/download", SIGNED_IN, download_log, "jobs/log", .pool = WAITS},
     {GET, "/jobs/:id/script", SIGNED_IN, show_script, "jobs/script", .pool = WAITS},
     {GET, "/jobs/:id/gpus", SIGNED_IN, show_gpus, "jobs/gpus", .pool = LONG},
+    {GET, "/jobs/:id/details", SIGNED_IN, show_report, "jobs/details", .pool = WAITS},
+    {GET, "/jobs/:id/ask", SIGNED_IN, show_question_form, "jobs/ask", .is_page_only = true},
+    {POST, "/jobs/:id/ask", SIGNED_IN, ask_question, .form = "/jobs/:id/ask", .is_page_only = true},
+    {POST, "/jobs/:id/share", SIGNED_IN, share_log, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
+    {DELETE, "/jobs/:id/share", SIGNED_IN, stop_sharing_log, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
     {POST, "/jobs/:id/cancel", SIGNED_IN, cancel_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
     {POST, "/jobs/:id/hold", SIGNED_IN, hold_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
     {POST, "/jobs/:id/release", SIGNED_IN, release_job, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},
@@ -317,4 +280,5 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct feature jobs_feature = {.routes = routes, .scopes = SCOPES(&jobs_scope)};
+const struct feature jobs_feature = {
+    .routes = routes, .request_kinds = REQUEST_KINDS(&question_kind), .scopes = SCOPES(&jobs_scope)};

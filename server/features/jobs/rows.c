@@ -2,9 +2,9 @@
 #include "server/features/jobs/jobs.h"
 
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "server/core/portal/events.h"
 #include "server/features/jobs/explain.h"
-#include "slurm/hostlist.h"
 
 enum column {
     /* What the template jobs/table shows. */
@@ -26,12 +26,12 @@ enum column {
     TASKS,
     CAN_CANCEL,
     APP,
+    PARTITION,
     /* The rest of the API's fields. */
     REASON,
     IS_OVER,
     EXIT_CODE,
     SIGNAL,
-    PARTITION,
     QOS,
     NODES,
     FAILED_NODE,
@@ -138,6 +138,7 @@ static bool write_shown(struct ctx *c, struct job *job, struct cell *row)
     row[NAME] = cell_text(job->name);
     row[USER] = cell_text(job->user);
     row[GROUP] = cell_text(job->account);
+    row[PARTITION] = cell_text(job->partition);
     row[STATE] = cell_text(job->state);
     row[EXPLANATION] = cell_text(explanation);
     row[NODE_COUNT] = cell_int(job->node_count);
@@ -165,7 +166,6 @@ static bool write_rest(struct ctx *c, const struct job *job, struct cell *row)
     row[IS_OVER] = cell_flag(job->is_over);
     row[EXIT_CODE] = unless_negative(job->exit_code);
     row[SIGNAL] = unless_negative(job->signal);
-    row[PARTITION] = cell_text(details->partition);
     row[QOS] = cell_text(details->qos);
     row[NODES] = cell_of_json(details->nodes);
     row[FAILED_NODE] = cell_text(details->failed_node);

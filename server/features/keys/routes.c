@@ -124,8 +124,9 @@ static bool show_connect(struct ctx *c, struct request *r)
 const struct scope keys_scope = {"keys", "Add and remove SSH keys, which gives a shell as you"};
 
 static const struct route routes[] = {
-    {GET, "/connect", SIGNED_IN, show_connect, "keys/connect", .menu = "Connect", .menu_also = "/login-check"},
-    {GET, "/keys", APPLICANT, list_keys, "keys/index", .menu = "SSH keys"},
+    {GET, "/connect", SIGNED_IN, show_connect, "keys/connect", .menu = "Connect", .menu_group = MENU_PERSONAL,
+     .menu_also = "/login-check"},
+    {GET, "/keys", APPLICANT, list_keys, "keys/index", .menu = "SSH keys", .menu_group = MENU_PERSONAL},
     {POST, "/keys", APPLICANT, add_key, .form = "/keys", .scope = &keys_scope, .pool = HASHES,
      .needs_recent_sign_in = true},
     {GET, "/keys/github", SIGNED_IN, show_github_keys, "keys/github", .form = "/keys", .pool = OUTSIDE, .writes = true},

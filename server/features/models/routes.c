@@ -270,7 +270,7 @@ static bool check_cache(struct ctx *c)
 }
 
 static const struct route routes[] = {
-    {GET, "/models", SIGNED_IN, list_entries, "models/index", .menu = "Models"},
+    {GET, "/models", SIGNED_IN, list_entries, "models/index", .menu = "Models", .menu_group = MENU_RESOURCES},
     {GET, "/models/new", SIGNED_IN, show_form, "models/new", .is_page_only = true},
     {POST, "/models/new", SIGNED_IN, ask, .form = "/models/new", .pool = WAITS, .is_page_only = true},
     {GET, "/models/downloads", SIGNED_IN, list_downloads},

@@ -94,6 +94,20 @@ static bool show_node(struct ctx *c, struct request *r)
     return reply_list(r, table_of_objects(c, rows));
 }
 
+static bool show_on_node_page(struct ctx *c, struct request *r, const char *node)
+{
+    json_t *results;
+
+    if (!db_rows(c,
+                 "SELECT check_id AS 'check', node, test, partner, state, summary, peak_gbps, average_gbps, peer_gbps,"
+                 " checked_at FROM checked_result WHERE :admin AND node = ? AND is_latest ORDER BY place",
+                 IN(node), &results))
+        return false;
+    results_for_page(c, results);
+    j_set(r->view, "checks", results);
+    return true;
+}
+
 static bool list_checks(struct ctx *c, struct request *r)
 {
     struct table rows;
@@ -232,5 +246,7 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct feature node_checks_feature = {
-    .settings = node_check_settings, .routes = routes, .workers = WORKERS(&node_check_collector)};
+const struct feature node_checks_feature = {.settings = node_check_settings,
+                                            .routes = routes,
+                                            .workers = WORKERS(&node_check_collector),
+                                            .node_panel = show_on_node_page};

@@ -165,7 +165,7 @@ static bool send_test(struct ctx *c, struct request *r)
 
 static const struct route routes[] = {
     {GET, "/notifications", SIGNED_IN, show_choices, "notifications/index", .menu = "Notifications",
-     .menu_also = "/slack"},
+     .menu_group = MENU_PERSONAL, .menu_also = "/slack"},
     {POST, "/notifications", SIGNED_IN, save_choices, .form = "/notifications", .scope = &account_scope},
     {POST, "/notifications/test", SIGNED_IN, send_test, .form = "/notifications", .scope = &account_scope},
     {GET, "/notifications/messages", SIGNED_IN, list_my_messages, "notifications/messages"},

@@ -179,6 +179,10 @@ struct card word_event(struct ctx *c, const json_t *event, bool is_private)
     }
     card.url = site_link(c, "/jobs/%s", j_text(event, "label"));
     card.url_label = "Open the job";
+    if (is_private && text_has_word("limit_50 limit_80 limit_90", j_text(event, "kind"))) {
+        card.url = CONCAT(c, card.url, "#more-time");
+        card.url_label = "Open the job, or ask for more time";
+    }
     return card;
 }
 

@@ -72,7 +72,7 @@ static const struct route routes[] = {
     {GET, "/reset-password", PUBLIC, show_reset, "sign_in/reset-password", .is_page_only = true},
     {POST, "/reset-password", PUBLIC, reset_password, .form = "/reset-password", .pool = HASHES, .is_page_only = true},
 
-    {GET, "/account", APPLICANT, show_account, "sign_in/account", .menu = "Account"},
+    {GET, "/account", APPLICANT, show_account, "sign_in/account", .menu = "Account", .menu_group = MENU_PERSONAL},
     {POST, "/account/password", APPLICANT, change_password, .form = "/account", .pool = HASHES, .is_page_only = true},
     {POST, "/account/password-link", SIGNED_IN, ask_for_first_password, .form = "/account", .is_page_only = true},
     {POST, "/account/email", APPLICANT, ask_to_change_email, .form = "/account", .pool = HASHES, .is_page_only = true,

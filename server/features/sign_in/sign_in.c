@@ -29,7 +29,7 @@ bool show_home(struct ctx *c, struct request *r)
     if (r->visitor->owes_second_factor)
         return reply_done(r, "/account/second-factor", NULL);
     if (text_equal(me.state, "active"))
-        return reply_done(r, me.home ? "/jobs" : "/inbox", NULL);
+        return reply_done(r, "/home", NULL);
     return db_one(c, "SELECT max(id) FROM request WHERE person_id = :me", IN(), OUT(&request_id))
         && reply_done(r, text_format(c, "/requests/%" PRId64, request_id), NULL);
 }

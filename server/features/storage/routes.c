@@ -224,7 +224,7 @@ static bool delete_private_folder(struct ctx *c, struct request *r)
 #define ON_SPACE_PAGE .form = "/storage/:id"
 
 static const struct route routes[] = {
-    {GET, "/storage", SIGNED_IN, list_spaces, "storage/index", .menu = "Storage"},
+    {GET, "/storage", SIGNED_IN, list_spaces, "storage/index", .menu = "Storage", .menu_group = MENU_RESOURCES},
     {GET, "/storage/more", SIGNED_IN, show_more, "storage/more", .is_page_only = true},
     {POST, "/storage/more", SIGNED_IN, ask_for_more, .form = "/storage/more", .pool = WAITS, .is_page_only = true},
     {GET, "/storage/new-folder", SIGNED_IN, show_new_folder, "storage/new-folder", .is_page_only = true},

@@ -2,8 +2,8 @@
 #include "server/features/submit/plan.h"
 
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "base/size.h"
-#include "slurm/hostlist.h"
 
 #include <strings.h>
 #include <sys/param.h>

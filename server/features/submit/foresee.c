@@ -3,11 +3,11 @@
 
 #include "agent/client.h"
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "db/db.h"
 #include "server/core/mirror/jobs.h"
 #include "server/core/mirror/mirror.h"
 #include "server/features/jobs/jobs.h"
-#include "slurm/hostlist.h"
 #include "slurm/submit.h"
 
 #include <sys/param.h>
@@ -164,9 +164,9 @@ static bool warn_of_limits(struct ctx *c, struct plan *plan)
         .cpus = MAX(needs->cpus, plan->cpus),
         .node_count = needs->nodes,
         .limit_seconds = j_get(plan->job.options, "time") ? plan->limit_seconds : 0,
-        .details = &(struct job_details){.partition = or_empty(plan->partition),
-                                         .qos = qos ? qos : j_text(found, "name"),
-                                         .memory_bytes = needs->memory_mib << 20},
+        .partition = or_empty(plan->partition),
+        .details =
+            &(struct job_details){.qos = qos ? qos : j_text(found, "name"), .memory_bytes = needs->memory_mib << 20},
     };
     if (!job_explain_limit_ahead(c, &job, &sentence))
         return false;

@@ -104,7 +104,7 @@ static bool print_new_token(struct ctx *c, char **arguments)
 
 /* A token is made only in a browser or on the command line, so that none can make a stronger or longer one. */
 static const struct route routes[] = {
-    {GET, "/tokens", SIGNED_IN, list_tokens, "tokens/index", .menu = "API tokens"},
+    {GET, "/tokens", SIGNED_IN, list_tokens, "tokens/index", .menu = "API tokens", .menu_group = MENU_PERSONAL},
     {POST, "/tokens", SIGNED_IN, create_token, "tokens/created", .form = "/tokens", .pool = HASHES,
      .is_page_only = true, .needs_recent_sign_in = true},
     {DELETE, "/tokens/:id", SIGNED_IN, revoke_token, .scope = &account_scope},

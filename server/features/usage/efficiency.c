@@ -3,8 +3,10 @@
 
 #include "base/clock.h"
 #include "db/db.h"
+#include "server/core/http/charts.h"
 #include "server/core/mirror/settings.h"
 #include "server/features/usage/idle.h"
+#include "server/features/usage/idle_policy.h"
 #include "server/features/usage/selection.h"
 #include "server/features/usage/spreadsheet.h"
 
@@ -168,6 +170,24 @@ bool show_efficiency(struct ctx *c, struct request *r)
     return reply_value(r, value);
 }
 
+static bool show_curves(struct ctx *c, struct request *r, const struct job *job)
+{
+    json_t *points;
+
+    if (!job_gpu_points(c, job, &points))
+        return false;
+    if (json_array_size(points) < 2)
+        return true;
+    j_set(r->view, "gpu_curve",
+          chart_draw(c, &(struct chart){"Use of its GPUs", CHART_LINES, "%", points, "begins_at", .axis = CHART_TIMES,
+                                        .series = SERIES({"Busy", "percent", .is_filled = true}), .least_top = 100}));
+    j_set(
+        r->view, "memory_curve",
+        chart_draw(c, &(struct chart){"Memory of its fullest GPU", CHART_LINES, "bytes", points, "begins_at",
+                                      .axis = CHART_TIMES, .series = SERIES({"Memory", "memory_bytes", .colour = 2})}));
+    return true;
+}
+
 bool show_job_efficiency(struct ctx *c, struct request *r, const struct job *job, json_t *value)
 {
     json_t *finished, *running;
@@ -182,5 +202,5 @@ bool show_job_efficiency(struct ctx *c, struct request *r, const struct job *job
         return false;
     j_set(r->view, "used", json_array_get(finished, 0));
     j_set(r->view, "using", json_array_get(running, 0));
-    return true;
+    return show_curves(c, r, job) && idle_policy_show_job(c, r, job);
 }

@@ -111,7 +111,8 @@ bool show_queue(struct ctx *c, struct request *r)
     if (*selection.group && !add_live_jobs(c, r, selection.group, &jobs))
         return false;
     return mirror_show_contact(c, r) && describe_group(c, selection.group, &value) && show_idle(c, r, selection.group)
-        && jobs_to_table(c, jobs, r->is_api, &rows) && reply_rows(r, rows, value);
+        && show_caps(c, r, selection.group, value) && jobs_to_table(c, jobs, r->is_api, &rows)
+        && reply_rows(r, rows, value);
 }
 
 bool cancel_in_queue(struct ctx *c, struct request *r)

@@ -54,32 +54,28 @@ bool select_group(struct ctx *c, struct request *r, struct selection *selection)
     return true;
 }
 
-/* A date stands for the whole of that day. */
-static bool input_bound(struct ctx *c, struct request *r, const char *name, bool is_end, int64_t *time)
+bool select_led_group(struct ctx *c, struct request *r, const char **group, int64_t *team_id)
 {
-    const char *text;
+    bool is_lead;
 
-    if (!input_line(r, name, OPTIONAL, 40, &text))
-        return false;
-    if (!*text)
-        return true;
-    if (!clock_parse(text, time) || *time < 0)
-        return fail_field(c, name, "%s must be a date such as 2030-12-31, or an RFC 3339 time, from 1970 on.",
-                          is_end ? "To" : "From");
-    if (text_only(text, DIGITS "-", strlen("2030-12-31")))
-        *time = (*time / DAY + is_end) * DAY;
-    return true;
+    return input_line(r, "group", REQUIRED, 100, group)
+        && (db_one(
+                c,
+                "SELECT id, :admin OR id IN led_team FROM team WHERE name = ? AND gid IS NOT NULL AND (:admin OR id IN my_team)",
+                IN(*group), OUT(team_id, &is_lead))
+            || not_found(c, "There is no such group among those that you can see."))
+        && (is_lead || fail(c, E_FORBIDDEN, "Only a lead of %s, or an admin, can do that.", *group));
 }
 
 bool select_period(struct ctx *c, struct request *r, struct selection *selection)
 {
     selection->to = (clock_now() / DAY + 1) * DAY;
-    if (!input_bound(c, r, "to", true, &selection->to))
+    if (!input_bound(r, "to", true, &selection->to))
         return false;
 
     int64_t first_day = (selection->to - 1) / DAY + 1 - DEFAULT_DAYS;
     selection->from = first_day > 0 ? first_day * DAY : 0;
-    if (!input_bound(c, r, "from", false, &selection->from))
+    if (!input_bound(r, "from", false, &selection->from))
         return false;
     if (selection->from >= selection->to && r->is_api)
         return fail_field(c, "from", "The period must begin before it ends.");

@@ -13,6 +13,8 @@ struct selection {
 
 /* Reads `group`. One that the actor may not see is E_NOT_FOUND. */
 MUST_USE bool select_group(struct ctx *c, struct request *r, struct selection *selection);
+/* Reads a required `group`, which the actor must lead unless they are an admin. */
+MUST_USE bool select_led_group(struct ctx *c, struct request *r, const char **group, int64_t *team_id);
 /* Reads `from` and `to`, each a date or a time. Without them it is the last 30 days. */
 MUST_USE bool select_period(struct ctx *c, struct request *r, struct selection *selection);
 void select_whole_days(struct selection *selection);

@@ -150,3 +150,52 @@ SELECT username AS name, sum(iif(state = 'PENDING', 0, gpus)) AS gpus_in_use, su
 FROM mirror.job INDEXED BY job_live
 WHERE NOT is_over AND NOT is_lost AND account = argument('group') AND argument('group') <> ''
 GROUP BY username;
+
+-- The runs that held measured GPUs between argument('from') and argument('to'), with the hours that fall in that period.
+CREATE TEMP VIEW wasteful_run AS
+SELECT label AS id, name, username AS user, account AS "group", gpus, NOT is_over AS is_running, round(percent, 1) AS gpu_percent,
+    gpus * seconds / 3600.0 AS held, gpus * seconds / 3600.0 * (100 - percent) / 100 AS wasted
+FROM (
+    SELECT label, name, username, account, gpus, is_over, coalesce(gpu_percent, gpu_peak_percent) AS percent,
+        min(iif(is_over, ended_at, coalesce(paused_at, now())) - suspended_seconds, argument('to')) - max(started_at, argument('from')) AS seconds
+    FROM (
+        SELECT * FROM holding_job
+        UNION ALL SELECT * FROM mirror.job INDEXED BY job_ended
+        WHERE argument('is_cluster') AND is_over AND started_at IS NOT NULL
+            AND ended_at BETWEEN argument('from') AND argument('to') + (SELECT longest_run_seconds FROM mirror.usage_state)
+        UNION ALL SELECT * FROM mirror.job INDEXED BY job_ended_by_account
+        WHERE NOT argument('is_cluster') AND account IN chosen_scope AND is_over AND started_at IS NOT NULL
+            AND ended_at BETWEEN argument('from') AND argument('to') + (SELECT longest_run_seconds FROM mirror.usage_state)
+    )
+    WHERE gpus AND (argument('is_cluster') OR +account IN chosen_scope)
+)
+WHERE seconds > 0 AND percent < 100;
+
+-- The running jobs of which every GPU has a fresh reading and is idle, and since when the last of them is. There are none
+-- while Prometheus fails. Cancelling one part of a heterogeneous job would break the rest, so those are left out.
+CREATE TEMP VIEW wholly_idle_job AS
+SELECT job.job_id, started_at, label, name, username, account, partition, qos, gpus, max(idle_since) AS idle_since,
+    min(read_at) AS read_at
+FROM mirror.gpu_reading CROSS JOIN mirror.job ON job.id = job_row
+WHERE state = 'RUNNING' AND NOT is_lost AND part < 0 AND read_at >= unixepoch() - argument('stale_seconds')
+    AND (SELECT gpus_error IS NULL FROM mirror.usage_state)
+GROUP BY job.id HAVING count(idle_since) = count(*) AND count(*) >= gpus;
+
+-- The next runs of argument('group') in a period, after the one that has argument('ended') and argument('row_id'), with
+-- their hours in that period as job_day counts them.
+CREATE TEMP VIEW charged_run AS
+SELECT label AS id, name, username AS user, account AS "group", partition, state, started_at, ended_at, gpus, cpus, ended, row_id,
+    round(gpus * seconds / 3600.0, 6) AS gpu_hours, round(cpus * seconds / 3600.0, 6) AS cpu_hours
+FROM (
+    SELECT *, max(min(iif(is_over, ended_at, coalesce(paused_at, unixepoch())) - suspended_seconds, argument('to'))
+        - max(started_at, argument('from')), 0) AS seconds
+    FROM (
+        SELECT *, id AS row_id, ended_at AS ended FROM mirror.job INDEXED BY job_ended_by_account
+        WHERE account = argument('group') AND is_over AND started_at IS NOT NULL
+            AND ended_at BETWEEN argument('ended') AND argument('to') + (SELECT longest_run_seconds FROM mirror.usage_state)
+        UNION ALL SELECT *, id, 1 << 62 FROM holding_job WHERE account = argument('group')
+    )
+    WHERE account <> '' AND started_at < argument('to') AND (ended, row_id) > (argument('ended'), argument('row_id'))
+    ORDER BY ended, row_id LIMIT argument('exported_at_once')
+)
+ORDER BY ended, row_id;

@@ -1,4 +1,4 @@
-"""Who may use each route: one module per feature, each with ROWS and perhaps plant(world, tenant).
+"""Who may use each route: one module per feature, each with ROWS and perhaps plant(world, tenant) and clear_away(world).
 
 A row is (route, outcomes, prepare). `prepare(world)` gives the path and the fields of one try, and is called again for
 each try, so a row that uses something up makes a fresh one. Without it the path is the route's own.

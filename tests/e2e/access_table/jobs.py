@@ -3,6 +3,7 @@ from harness.jobs import await_known, sbatch
 from access_table import ACTIVE, GROUP, OK
 
 OWNERS_OWN = [401, 403, OK, 403, 403, 404, 403]
+HOLDERS = [401, 403, OK, 403, 403, 404, OK]
 CANCELLERS = [401, 403, OK, 403, OK, 404, OK]
 
 
@@ -17,6 +18,22 @@ def a_job_for(world, *roles):
     if world.role not in roles:
         return world.home.job.removeprefix("/jobs/")
     return await_known(world.owner, world.owner.api.submit("true", "--hold"))
+
+
+def a_running_job(world):
+    if world.role != "owner":
+        return a_job_for(world)
+    job = sbatch(world.owner, "sleep 20", "-t 10")
+    world.owner.api.await_state(f"/jobs/{job}", "RUNNING")
+    return job
+
+
+def about(find_job, verb, **fields):
+    def prepare(world):
+        job = find_job(world)
+        return f"/jobs/{job}/{verb}", {"job": job, "reason": "A sample", **fields}
+
+    return prepare
 
 
 def to_cancel(world):
@@ -50,8 +67,15 @@ ROWS = [
     ("GET /jobs/:id/script", OWNERS_OWN, lambda world: (f"{world.home.job}/script", {})),
     ("POST /jobs/:id/cancel", CANCELLERS, to_cancel),
     ("POST /jobs/cancel", CANCELLERS, several_to_cancel),
-    ("POST /jobs/:id/hold", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/hold", {})),
-    ("POST /jobs/:id/release", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/release", {})),
+    ("POST /jobs/:id/hold", HOLDERS, lambda world: (f"/jobs/{a_job_for(world, 'owner', 'admin')}/hold", {})),
+    ("POST /jobs/:id/release", HOLDERS, lambda world: (f"/jobs/{a_job_for(world, 'owner', 'admin')}/release", {})),
+    ("GET /jobs/:id/details", GROUP, lambda world: (f"{world.home.job}/details", {})),
+    ("GET /jobs/:id/ask", OWNERS_OWN, lambda world: (f"{world.home.job}/ask", {})),
+    ("POST /jobs/:id/ask", OWNERS_OWN, about(lambda world: a_job_for(world, "owner"), "ask")),
+    ("POST /jobs/:id/share", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/share", {})),
+    ("DELETE /jobs/:id/share", OWNERS_OWN, lambda world: (f"{world.home.job}/share", {})),
+    ("POST /jobs/:id/more-time", OWNERS_OWN, about(a_running_job, "more-time", extra="5")),
+    ("POST /jobs/:id/keep", OWNERS_OWN, lambda world: (f"/jobs/{a_running_job(world)}/keep", {})),
     ("POST /jobs/:id/requeue", OWNERS_OWN, to_requeue),
     # Last, so that it clears away the jobs of the rows above.
     ("POST /jobs/cancel", ACTIVE, lambda world: ("/jobs/cancel", {"mine": "true"})),

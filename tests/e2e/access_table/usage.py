@@ -1,4 +1,4 @@
-from access_table import ACTIVE, ADMINS, GROUP
+from access_table import ACTIVE, ADMINS, GROUP, OK
 from access_table.jobs import CANCELLERS, a_job_for
 
 
@@ -11,6 +11,8 @@ def to_cancel(world):
 
 
 PAGES = ["/usage", "/usage/export", "/usage/efficiency", "/usage/efficiency/export", "/usage/queue"]
+PAGES += ["/usage/waste", "/usage/statement", "/usage/statement/export"]
+LEADS = [401, 403, 403, 403, OK, 404, OK]
 ROWS = [
     *[(f"GET {path}", ACTIVE) for path in PAGES],
     *[(f"GET {path}", GROUP, of_the_group(path)) for path in PAGES],
@@ -20,5 +22,15 @@ ROWS = [
         lambda world: ("/usage/efficiency", {"user": world.owner.name}),
     ),
     ("POST /usage/queue/cancel", CANCELLERS, to_cancel),
+    (
+        "POST /usage/queue/caps",
+        LEADS,
+        lambda world: ("/usage/queue/caps", {"group": world.owner.group, "user": world.owner.name, "gpus": 32}),
+    ),
+    (
+        "POST /usage/statement/grant",
+        LEADS,
+        lambda world: ("/usage/statement/grant", {"group": world.owner.group, "grant": world.home.marker}),
+    ),
     ("GET /usage/cluster", ADMINS),
 ]

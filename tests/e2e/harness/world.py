@@ -48,6 +48,12 @@ class World:
                 module.plant(self, tenant)
         return tenant
 
+    def clear_away(self):
+        """Undoes what would get in the way of other tests."""
+        for module in MODULES:
+            if hasattr(module, "clear_away"):
+                module.clear_away(self)
+
     def new_key(self, **options):
         return KeyPair(self.folder / unique("key"), **options)
 

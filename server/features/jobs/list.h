@@ -1,0 +1,5 @@
+#pragma once
+
+#include "server/core/http/route.h"
+
+route_handler list_jobs;
