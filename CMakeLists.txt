@@ -23,6 +23,8 @@ elseif(GATEHOUSE_SANITIZE)
     add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
 else()
     add_compile_options(-g -O2 -D_FORTIFY_SOURCE=2)
+    include(CheckIPOSupported) # a page is many small calls between files
+    check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 endif()
 
 include(cmake/layers.cmake)

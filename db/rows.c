@@ -155,6 +155,15 @@ static bool match_fields(struct ctx *c, sqlite3_stmt *statement, const struct db
     return true;
 }
 
+/* Asked for as bytes, since SQLite would copy a text once more to put a NUL after it. */
+static const char *copy_text(struct ctx *c, sqlite3_value *value)
+{
+    if (sqlite3_value_type(value) == SQLITE_NULL)
+        return NULL;
+    const char *data = sqlite3_value_blob(value);
+    return data ? text_mend(c, data, (size_t)sqlite3_value_bytes(value)) : "";
+}
+
 static void read_struct(struct ctx *c, sqlite3_stmt *statement, const struct db_field *matched, char *item)
 {
     for (int i = 0; matched[i].name; i++) {
@@ -166,9 +175,7 @@ static void read_struct(struct ctx *c, sqlite3_stmt *statement, const struct db_
         } else if (matched[i].type == FIELD_FLAG) {
             *(bool *)member = sqlite3_value_int64(value) != 0;
         } else {
-            const char *text = (const char *)sqlite3_value_text(value);
-
-            *(const char **)member = text ? text_mend(c, text, strlen(text)) : NULL;
+            *(const char **)member = copy_text(c, value);
         }
     }
 }

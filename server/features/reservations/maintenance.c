@@ -31,7 +31,7 @@ bool announce_maintenance(struct ctx *c, const char **text)
     if (!db_rows(
             c,
             "SELECT iif(has_all_nodes, '', nodes) AS nodes, starts_at AS start, ends_at AS until, reason"
-            " FROM live_reservation WHERE team_id IS NULL AND starts_at < :now + 30 * 86400 ORDER BY starts_at LIMIT 3",
+            " FROM live_reservation WHERE team_id IS NULL AND starts_at < :now + 30 * 86400 ORDER BY ends_at LIMIT 3",
             IN(), &rows))
         return false;
     json_array_foreach (rows, i, row) {
