@@ -51,6 +51,7 @@ include(cmake/bundles.cmake)
 embed(server web_apps web/apps)
 embed(server server_sql server PATTERN *.sql)
 embed_openapi(server)
+include(cmake/client.cmake)
 target_compile_definitions(server PUBLIC GATEHOUSE_VERSION="${PROJECT_VERSION}")
 
 add_executable(gatehouse server/main.c)

@@ -46,6 +46,7 @@ struct actor {
     const char *name;
     const char *address;
     bool is_admin;
+    int64_t capped_token_id; /* the token that they act with, if it has a cap on GPU-hours */
 };
 
 struct ctx {

@@ -25,6 +25,7 @@
     X(notifications)                                                                                                   \
     X(slack)                                                                                                           \
     X(tokens)                                                                                                          \
+    X(client)                                                                                                          \
     X(sign_in)                                                                                                         \
     X(sso)                                                                                                             \
     X(people)                                                                                                          \

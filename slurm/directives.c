@@ -137,14 +137,19 @@ char *directives_append(struct ctx *c, const char *script, const char *lines)
     return text_format(c, "%.*s\n%s%s", (int)(end - script), script, lines, *end ? end + 1 : "");
 }
 
+char *directives_quote(struct ctx *c, const char *word)
+{
+    const char *quote = strpbrk(word, BLANKS "#'\"\\") ? "\"" : "";
+    struct buffer text = buffer_new(c);
+
+    buffer_add(&text, quote);
+    for (; *word; word++)
+        buffer_format(&text, "%s%c", strchr("\"\\", *word) ? "\\" : "", *word);
+    buffer_add(&text, quote);
+    return text.data;
+}
+
 char *directives_write(struct ctx *c, const char *option, const char *value)
 {
-    const char *quote = strpbrk(value, BLANKS "#'\"\\") ? "\"" : "";
-    struct buffer line = buffer_new(c);
-
-    buffer_format(&line, MARKER " --%s=%s", option, quote);
-    for (; *value; value++)
-        buffer_format(&line, "%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
-    buffer_format(&line, "%s\n", quote);
-    return line.data;
+    return CONCAT(c, MARKER " --", option, "=", directives_quote(c, value), "\n");
 }

@@ -22,5 +22,7 @@ char *directives_mend(struct ctx *c, const char *script);
 MUST_USE bool directives_read(struct ctx *c, const char *script, struct directives *header, json_t *warnings);
 /* Puts whole lines after the header's last directive, or if it has none, after line 1. */
 char *directives_append(struct ctx *c, const char *script, const char *lines);
+/* Text that such a line reads as exactly this word. */
+char *directives_quote(struct ctx *c, const char *word);
 /* A line that gives the option exactly this value. */
 char *directives_write(struct ctx *c, const char *option, const char *value);

@@ -15,6 +15,8 @@ from harness.world import ROWS
 WEBHOOKS = {"POST /unsubscribe/:token", "POST /hooks/slurm-mail", "POST /slack/command", "POST /slack/interact"}
 # tus has no forms either: a request names its offset, so a repeat is refused. test_uploads.py checks that.
 WEBHOOKS |= {"OPTIONS /files/uploads", "POST /files/uploads", "PATCH /files/uploads/:id", "DELETE /files/uploads/:id"}
+# Nor has a program's login. Its code gives one token, which test_client.py checks.
+WEBHOOKS |= {"POST /device/code", "POST /device/token"}
 PREVIEWS = {"POST /jobs/preview", "POST /jobs/form"}
 FORMS = {
     route: next(row for row in ROWS if row[0] == route)

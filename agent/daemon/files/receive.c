@@ -162,8 +162,10 @@ static bool begin(struct ctx *c, struct call *call)
 
     if (!read_call(c, call, &upload) || !make_parents(c, upload.place.path, &upload.place) || !make_part(c, &upload))
         return false;
-    if (fstat(upload.fd, &status) != 0)
-        return fail_on(c, "write", upload.place.path);
+    if (fstat(upload.fd, &status) != 0
+        || (j_bool(call->arguments, "is_executable")
+            && fchmod(upload.fd, (status.st_mode & ACCESSPERMS) | S_IXUSR) != 0))
+        return fail_on(c, "write", upload.place.path) || discard_after(&upload);
     j_set(call->result, "path", file_name_encode(c, upload.place.path));
     j_set(call->result, "inode", (int64_t)status.st_ino);
     return true;

@@ -62,6 +62,7 @@ static bool identify_token(struct ctx *c, struct request *r)
     if (!session_become(c, r->visitor, token.person_id))
         return false;
     r->visitor->scopes = token.scopes;
+    c->actor.capped_token_id = token.is_capped ? token.id : 0;
     c->actor.is_admin = c->actor.is_admin && scopes_include(token.scopes, &admin_scope);
     return true;
 }

@@ -9,8 +9,11 @@ const struct scope account_scope = {"account", "Change your notifications, and r
 
 bool token_find(struct ctx *c, const char *secret, struct token *token)
 {
-    if (db_one(c, "SELECT id, person_id, scopes, used_at FROM token WHERE hash = ? AND expires_at > :now",
-               IN(secret_hash(c, secret)), OUT(&token->id, &token->person_id, &token->scopes, &token->used_at)))
+    if (db_one(
+            c,
+            "SELECT id, person_id, scopes, used_at, gpu_hours_cap IS NOT NULL FROM token WHERE hash = ? AND expires_at > :now",
+            IN(secret_hash(c, secret)),
+            OUT(&token->id, &token->person_id, &token->scopes, &token->used_at, &token->is_capped)))
         return true;
     return recover_from(c, E_NOT_FOUND) && fail(c, E_UNAUTHENTICATED, "This token is unknown, expired or revoked.");
 }
@@ -24,6 +27,12 @@ bool token_add(struct ctx *c, const struct person *owner, const char *name, cons
                   " VALUES (:id, :name, :hash, :scopes, :now, :now + :lifetime)",
                   IN(owner->id, name, NAMED(hash, secret_hash(c, *secret)), scopes, NAMED(lifetime, days * DAY)))
         && audit(c, "token.created", owner->username, text_format(c, "%s (%s)", name, scopes));
+}
+
+bool token_cap(struct ctx *c, const char *secret, int64_t gpu_hours)
+{
+    return db_run(c, "UPDATE token SET gpu_hours_cap = :gpu_hours WHERE hash = :hash",
+                  IN(gpu_hours, NAMED(hash, secret_hash(c, secret))));
 }
 
 bool token_revoke(struct ctx *c, int64_t id)

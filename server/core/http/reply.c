@@ -56,6 +56,12 @@ bool reply_created(struct request *r, json_t *value, const char *location, const
     return reply_value(r, value) && reply_done(r, location, notice);
 }
 
+bool reply_value_as(struct request *r, int status, json_t *value)
+{
+    r->status = status;
+    return reply_value(r, value);
+}
+
 bool reply_suggest(struct request *r, const char *href, const char *label)
 {
     j_set(r->view, "suggestion", OBJECT(r->c, {"href", J(href)}, {"label", J(label)}));

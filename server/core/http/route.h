@@ -145,6 +145,8 @@ bool reply_value(struct request *r, json_t *value);
 bool reply_done(struct request *r, const char *location, const char *notice);
 bool reply_created(struct request *r, json_t *value, const char *location, const char *notice);
 
+/* For a protocol that has errors of its own shape. */
+bool reply_value_as(struct request *r, int status, json_t *value);
 /* Offers a link beside the error that the handler is about to fail with. False. */
 bool reply_suggest(struct request *r, const char *href, const char *label);
 /* Gives that error a status that its code does not have. False. */

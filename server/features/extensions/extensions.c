@@ -26,6 +26,8 @@ static bool check_job(struct ctx *c, const struct job *job)
 {
     if (!job->details->is_mine)
         return fail(c, E_FORBIDDEN, "Only %s can ask for more time for this job.", job->user);
+    if (c->actor.capped_token_id)
+        return fail(c, E_FORBIDDEN, "This token has a cap on GPU-hours, so it cannot ask for more time.");
     if (job->is_whole_array)
         return fail(c, E_CONFLICT, "This is an array. Choose one of its running tasks.");
     if (job->part >= 0)

@@ -19,6 +19,7 @@ struct upload {
     const char *id, *path, *metadata;
     int64_t length, inode, turn, expires_at;
     bool replaces, is_whole;
+    bool is_executable; /* known only as it begins */
 };
 
 static bool speak_tus(struct ctx *c, struct request *r)
@@ -53,13 +54,15 @@ static bool read_metadata(struct ctx *c, struct upload *upload)
         char **words = text_split(c, text_trim(c, *pair), ' ');
         struct bytes value;
 
-        if (!words[1] || !text_has_word("path replace", words[0]))
+        if (!words[1] || !text_has_word("path replace executable", words[0]))
             continue;
         if (!base64_decode(c, words[1], &value))
             return fail(c, E_MALFORMED, "In Upload-Metadata, the value of %s must be in base64.", words[0]);
         value.data = text_from(c, value.data, value.size);
         if (text_equal(words[0], "replace"))
             upload->replaces = text_has_word("true yes 1", text_lower(c, value.data));
+        else if (text_equal(words[0], "executable"))
+            upload->is_executable = text_has_word("true yes 1", text_lower(c, value.data));
         else if (value.size && !path_resolve(c, value, "path", &upload->path))
             return false;
     }
@@ -127,7 +130,9 @@ bool begin_upload(struct ctx *c, struct request *r)
                 " VALUES (:id, :me, :path, :length, :replaces, :metadata, :expires_at)",
                 IN(upload.id, upload.path, upload.length, upload.replaces, upload.metadata, upload.expires_at)))
         return false;
-    if (!files_call(c, r, "files.begin", arguments_for(c, &upload), (struct sink){0}, &made))
+    json_t *arguments = arguments_for(c, &upload);
+    j_set(arguments, "is_executable", upload.is_executable);
+    if (!files_call(c, r, "files.begin", arguments, (struct sink){0}, &made))
         return c->error.code != E_UNAVAILABLE && forget_failed(c, &upload);
     upload.path = j_text(made, "path");
     upload.inode = j_int(made, "inode");

@@ -166,6 +166,8 @@ bool jobs_requeue(struct ctx *c, const struct job *job)
         return false;
     if (text_equal(job->state, "PENDING"))
         return fail(c, E_CONFLICT, "This job is in the queue already.");
+    if (c->actor.capped_token_id)
+        return fail(c, E_FORBIDDEN, "This token has a cap on GPU-hours, so it cannot requeue a job. Submit it again.");
     if (!slurm_requeue(c, &slurm, job->label))
         return false;
     mirror_reread_job(job->base_id);

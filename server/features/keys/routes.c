@@ -5,6 +5,7 @@
 #include "server/core/http/site.h"
 #include "server/core/http/visitor.h"
 #include "server/core/portal/feature.h"
+#include "server/features/client/client.h"
 #include "server/features/keys/github.h"
 #include "server/features/keys/own_keys.h"
 #include "server/features/keys/publish.h"
@@ -116,6 +117,7 @@ static bool show_connect(struct ctx *c, struct request *r)
                 IN(), &mine))
         return false;
     json_object_update(r->view, mine);
+    j_set(r->view, "wheel_url", client_wheel_url(c));
     return reply_value(r, OBJECT(c, {"host", J(host)}, {"port", J(ssh.port)}, {"alias", J(ssh.alias)},
                                  {"user", J(c->actor.name)}, {"ssh_config", J(config)},
                                  {"host_keys", J(host_fingerprints(c))}));

@@ -129,6 +129,9 @@ bool plan_read(struct ctx *c, const struct submission *submission, struct plan *
         return false;
     if (submission->notes)
         json_array_extend(job->warnings, submission->notes);
+    if (!text_is_empty(submission->file_name) && !j_get(job->options, "job-name"))
+        j_set(job->options, "job-name", submission->file_name);
+    plan->arguments = submission->arguments;
     plan->home = me.home;
     plan->shell = shell_in(c, me.home, or_empty(submission->folder));
     plan->shell.variables = submission->environment;
@@ -184,6 +187,20 @@ static bool warn_of_quota(struct ctx *c, struct plan *plan)
     return true;
 }
 
+/* An "argv" kills the slurmrestd of 22.05. Its first word is one that the node replaces with the script's path. */
+static bool add_arguments(struct ctx *c, const struct plan *plan)
+{
+    json_t *argv = j_split(c, "script", ' ');
+
+    if (!plan->arguments)
+        return true;
+    if (plan->slurm.version < SLURM_OLDEST_VERSION)
+        return fail_field(c, "arguments", "With this release of Slurm, only a shell script can take arguments.");
+    json_array_extend(argv, plan->arguments);
+    j_set(sbatch_request_job(plan->request), "argv", argv);
+    return true;
+}
+
 bool plan_finish(struct ctx *c, struct plan *plan)
 {
     struct sbatch_job *job = &plan->job;
@@ -194,7 +211,7 @@ bool plan_finish(struct ctx *c, struct plan *plan)
     if (!sbatch_request(c, job, &plan->shell, plan->slurm.version, &plan->request)
         || (plan->slurm.is_early && !sbatch_check_early_23_11(c, job, plan->request)))
         return blame_field(c, "script");
-    if (!fit_or_ask(c, plan) || !check_has_plugin(c, plan))
+    if (!add_arguments(c, plan) || !fit_or_ask(c, plan) || !check_has_plugin(c, plan))
         return false;
     warn_of_missing_folders(c, plan);
     return warn_of_quota(c, plan);

@@ -15,7 +15,7 @@ struct plan {
     bool is_group_chosen; /* or else Slurm charges the user's default account, which only a preview looks up */
     bool has_setup, marks_job, must_fit;
     struct slurm slurm;
-    json_t *request;
+    json_t *request, *arguments;
 
     /* From plan_fit. Each stays empty or 0 where the mirror does not say. */
     const char *partition;

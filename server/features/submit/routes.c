@@ -6,6 +6,7 @@
 #include "server/core/portal/feature.h"
 #include "server/features/fairshare/fairshare.h"
 #include "server/features/jobs/jobs.h"
+#include "server/features/submit/command_line.h"
 #include "server/features/submit/form.h"
 #include "server/features/submit/limits.h"
 #include "server/features/submit/lost.h"
@@ -90,11 +91,12 @@ static bool input_submission(struct request *r, struct source *source, struct su
     submission->once = header ? header : input_bytes(r, "once").data;
     submission->skips_setup = input_flag(r, "skip_setup");
     input_accept(r, "env");
-    if (!input_source(r, source, submission))
+    if (!input_line(r, "folder", OPTIONAL, 1000, &submission->folder)
+        || (r->is_api && !input_script_path(r, submission, &source->text)) || !input_source(r, source, submission))
         return false;
     submission->must_fit = source->task != NULL; /* sbatch has no verdict on a dstack task */
     return input_line(r, "group", OPTIONAL, 100, &submission->group)
-        && input_line(r, "folder", OPTIONAL, 1000, &submission->folder);
+        && (!r->is_api || input_command_line(r, submission, source->task));
 }
 
 static bool add_standing(struct ctx *c, const struct plan *plan, json_t *preview)
@@ -160,7 +162,7 @@ static bool submit_job(struct ctx *c, struct request *r)
     struct job job;
 
     if (!input_submission(r, &source, &submission)
-        || !input_open_values(r, open_names(c, submission.script), &submission.environment)
+        || !input_open_values(r, open_names(c, submission.script), !source.task, &submission.environment)
         || !jobs_submit(c, &submission))
         return source_blame(c, &source);
 

@@ -22,8 +22,7 @@ const char *setup_remove(struct ctx *c, const char *script)
     return end ? text_format(c, "%.*s%s", (int)(start - script), script, end + strlen(CLOSING)) : script;
 }
 
-/* "#!/bin/bash -l" and "#!/usr/bin/env zsh" are; "#!/usr/bin/env python3" and "#!/bin/csh" are not. */
-static bool is_shell_script(struct ctx *c, const char *script)
+bool is_shell_script(struct ctx *c, const char *script)
 {
     char *line = text_from(c, script + 2, strcspn(script + 2, "\n"));
 

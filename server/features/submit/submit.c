@@ -10,6 +10,7 @@
 #include "slurm/directives.h"
 #include "slurm/submit.h"
 
+#include <math.h>
 #include <unistd.h>
 
 #define MAY_EXIST                                                                                                      \
@@ -86,18 +87,68 @@ static bool send_job(struct ctx *c, int64_t id, struct plan *plan, int64_t *job_
                   c->error.message);
 }
 
+/* A plan has the least that a job can run with. */
+static bool may_get_more(const struct plan *plan)
+{
+    const json_t *options = plan->job.options;
+    const struct sbatch_needs *needs = &plan->needs;
+    bool may_spread = needs->most_nodes ? needs->most_nodes > needs->nodes : j_int(options, "ntasks") > 1;
+
+    return j_get(options, "exclusive") || j_get(options, "gpus-per-socket")
+        || (needs->gpus && may_spread && !j_get(options, "gpus"))
+        || (needs->gpus && !j_get(options, "time") && strchr(or_empty(j_text(options, "partition")), ','));
+}
+
+/* Counts the job against the cap of the actor's token, if that has one. */
+static bool charge_token(struct ctx *c, int64_t id, const struct plan *plan)
+{
+    int64_t token_id = c->actor.capped_token_id, cap, spent;
+
+    if (!token_id)
+        return true;
+    json_t *described = plan_describe(c, plan);
+    int64_t most = llround(fmin(json_number_value(j_get(described, "gpu_hours")), 1e12) * HOUR);
+    if (j_int(described, "gpus") && !most)
+        return fail(c, E_FORBIDDEN, "This token has a cap on GPU-hours, so a job with GPUs needs a --time.");
+    for (const struct plan *part = plan; part; part = part->next)
+        if (may_get_more(part))
+            return fail(
+                c, E_FORBIDDEN,
+                "This token has a cap on GPU-hours, and Slurm could give this job more than it counts. Give one number "
+                "in --nodes and one partition, and leave out --exclusive and --gpus-per-socket.");
+    if (!db_one(
+            c,
+            "SELECT gpu_hours_cap * 3600, (SELECT seconds FROM token_spending WHERE token_id = :token_id) FROM token"
+            " WHERE id = :token_id",
+            IN(token_id), OUT(&cap, &spent)))
+        return false;
+    if (most && spent + most > cap)
+        return fail(c, E_FORBIDDEN,
+                    "This job could use %.2f GPU-hours, and this token has %.2f left of its cap of %" PRId64 ".",
+                    (double)most / HOUR, fmax((double)(cap - spent) / HOUR, 0), cap / HOUR);
+    return db_run(c, "UPDATE submission SET token_id = :token_id, most_gpu_seconds = :most WHERE id = :id",
+                  IN(token_id, most, id));
+}
+
+static bool add_submission(struct ctx *c, const char *key, const char *mark, const struct plan *plan, int64_t *id)
+{
+    return db_one(c,
+                  "INSERT INTO submission (person_id, once_key, state, warnings, created_at, mark, job_name)"
+                  " VALUES (:me, :key, 'sending', :warnings, :now, :mark, :job_name) RETURNING id",
+                  IN(key, j_dump(c, plan->job.warnings), mark,
+                     NAMED(job_name, j_text(sbatch_request_job(plan->request), "name"))),
+                  OUT(id))
+        && charge_token(c, *id, plan);
+}
+
 static bool send_once(struct ctx *c, const char *key, struct plan *plan, struct submission *submission)
 {
     const char *mark = text_format(c, "gatehouse:%.16s", secret_new(c));
     bool is_marked = plan->marks_job && sbatch_mark(plan->request, plan->slurm.version, mark);
-    int64_t id;
+    int64_t id = 0;
+
     submission->warnings = plan->job.warnings;
-    while (!db_one(c,
-                   "INSERT INTO submission (person_id, once_key, state, warnings, created_at, mark, job_name)"
-                   " VALUES (:me, :key, 'sending', :warnings, :now, :mark, :job_name) RETURNING id",
-                   IN(key, j_dump(c, plan->job.warnings), NAMED(mark, is_marked ? mark : NULL),
-                      NAMED(job_name, j_text(sbatch_request_job(plan->request), "name"))),
-                   OUT(&id))) {
+    while (!tx_begin(c) || !tx_end(c, add_submission(c, key, is_marked ? mark : NULL, plan, &id))) {
         if (!recover_from(c, E_CONFLICT))
             return false;
         if (await_twin(c, key, submission))
@@ -112,9 +163,11 @@ static bool send_once(struct ctx *c, const char *key, struct plan *plan, struct 
 static const char *once_key(struct ctx *c, const struct submission *submission, const struct plan *plan)
 {
     const char *once = text_is_empty(submission->once) ? secret_new(c) : submission->once;
-    const char *script = directives_mend(c, text_unix_lines(c, submission->script));
+    const char *script =
+        submission->stand_in ? submission->stand_in : directives_mend(c, text_unix_lines(c, submission->script));
 
-    return secret_hash(c, text_format(c, "%s\n%s\n%s\n%s", once, plan->group, plan->shell.folder, script));
+    return secret_hash(c, text_format(c, "%s\n%s\n%s\n%s%s", once, plan->group, plan->shell.folder, script,
+                                      submission->arguments ? j_dump(c, submission->arguments) : ""));
 }
 
 bool jobs_submit(struct ctx *c, struct submission *submission)

@@ -7,13 +7,16 @@ enum { MAX_SCRIPT_BYTES = 256 * 1024 };
 
 struct submission {
     const char *script;
-    const char *group;   /* "": the script's --account, or else the actor's default account */
-    const char *folder;  /* where sbatch would be run; NULL or "": the actor's home */
-    bool skips_setup;    /* leave out the actor's set-up lines */
-    bool must_fit;       /* refuse a job that could never start, even if Slurm would take it */
-    const char *once;    /* the same key with the same script gives the same job; "": no key */
-    json_t *environment; /* optional: name -> value. For secrets, which must stay out of the script. */
-    json_t *notes;       /* optional: warnings from whatever wrote the script */
+    const char *group;     /* "": the script's --account, or else the actor's default account */
+    const char *folder;    /* where sbatch would be run; NULL or "": the actor's home */
+    bool skips_setup;      /* leave out the actor's set-up lines */
+    bool must_fit;         /* refuse a job that could never start, even if Slurm would take it */
+    const char *once;      /* the same key with the same script gives the same job; "": no key */
+    json_t *environment;   /* optional: name -> value. For secrets, which must stay out of the script. */
+    json_t *arguments;     /* optional: for a script that is not a shell's, which gets them in its text instead */
+    const char *stand_in;  /* optional: takes the script's place beside `once`, since a file can change between tries */
+    const char *file_name; /* optional: names the job if nothing else does */
+    json_t *notes;         /* optional: warnings from whatever wrote the script */
 
     int64_t job_id;
     json_t *warnings;

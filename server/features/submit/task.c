@@ -105,7 +105,7 @@ json_t *open_names(struct ctx *c, const char *text)
 }
 
 /* The API's `env`, an object. */
-static bool read_env(struct request *r, const json_t *names, json_t *environment)
+static bool read_env(struct request *r, const json_t *names, bool takes_others, json_t *environment)
 {
     struct bytes body = input_body(r);
     size_t mark = text_starts(body.data, "\uFEFF") ? 3 : 0;
@@ -120,7 +120,12 @@ static bool read_env(struct request *r, const json_t *names, json_t *environment
     if (given && !json_is_object(given) && !json_is_null(given))
         return fail_field(c, "env", "Env must be an object of names and values.");
     json_object_foreach (given, name, value) {
-        if (!j_includes(names, name))
+        if (takes_others && (!dstack_may_be_open(name) || json_string_length(value) > MAX_VALUE_BYTES))
+            return fail_field(
+                c, "env",
+                "%.60s must be a variable's name that does not begin with SLURM or DSTACK_, with a value of at most %d KiB.",
+                name, MAX_VALUE_BYTES >> 10);
+        if (!takes_others && !j_includes(names, name))
             return fail_field(c, "env", "%.60s is not a value that this job leaves open.", name);
         if (!json_is_string(value))
             return fail_field(c, "env", "The value of %s must be a string.", name);
@@ -129,14 +134,14 @@ static bool read_env(struct request *r, const json_t *names, json_t *environment
     return true;
 }
 
-bool input_open_values(struct request *r, const json_t *names, json_t **environment)
+bool input_open_values(struct request *r, const json_t *names, bool takes_others, json_t **environment)
 {
     struct ctx *c = r->c;
     json_t *missing = j_array(c), *each;
     size_t i;
 
     *environment = j_object(c);
-    if (r->is_api && input_body(r).size && !read_env(r, names, *environment))
+    if (r->is_api && input_body(r).size && !read_env(r, names, takes_others, *environment))
         return false;
     json_array_foreach (names, i, each) {
         const char *name = json_string_value(each);

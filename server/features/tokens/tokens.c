@@ -1,7 +1,8 @@
 /* Personal API tokens. server/core/accounts/tokens.c is where they are checked. */
-#include "server/core/accounts/tokens.h"
+#include "server/features/tokens/tokens.h"
 #include "db/db.h"
 #include "server/core/accounts/people.h"
+#include "server/core/accounts/tokens.h"
 #include "server/core/http/scopes.h"
 #include "server/core/http/site.h"
 #include "server/core/messages/messages.h"
@@ -9,7 +10,7 @@
 
 #include <stdio.h>
 
-enum { MAX_TOKENS = 50, DEFAULT_DAYS = 90, MAX_DAYS = 365 };
+enum { MAX_TOKENS = 50, MAX_DAYS = 365, MAX_GPU_HOURS = 1000000000 };
 
 static bool is_on_offer(const struct ctx *c, const struct scope *scope)
 {
@@ -22,10 +23,13 @@ static bool list_tokens(struct ctx *c, struct request *r)
     struct table tokens;
 
     if (!input_list(r, "scopes", &ticked)
-        || !db_table(c,
-                     "SELECT id, name, scopes, created_at, expires_at, used_at, expires_at <= :now AS is_expired"
-                     " FROM token WHERE person_id = :me ORDER BY id DESC",
-                     IN(), &tokens))
+        || !db_table(
+            c,
+            "SELECT id, name, scopes, created_at, expires_at, used_at, expires_at <= :now AS is_expired, gpu_hours_cap,"
+            " iif(gpu_hours_cap IS NULL, NULL, round(coalesce((SELECT seconds FROM token_spending"
+            " WHERE token_id = token.id), 0) / 3600.0, 2)) AS gpu_hours_spent"
+            " FROM token WHERE person_id = :me ORDER BY id DESC",
+            IN(), &tokens))
         return false;
     for (size_t i = 0; i < tokens.row_count; i++) {
         struct cell *scopes = table_cell(&tokens, i, "scopes");
@@ -57,15 +61,25 @@ static bool input_scopes(struct ctx *c, struct request *r, const char **scopes)
         || fail_field(c, "scopes", "Tick at least one of the listed things for the token to do.");
 }
 
-static bool add_own_token(struct ctx *c, const char *name, const char *scopes, int64_t days, const char **secret)
+bool input_token_cap(struct request *r, int64_t *gpu_hours)
 {
+    *gpu_hours = -1;
+    return input_int(r, "gpu_hours", gpu_hours)
+        && (*gpu_hours <= MAX_GPU_HOURS
+            || fail_field(r->c, "gpu_hours", "A cap may be at most %d GPU-hours.", MAX_GPU_HOURS));
+}
+
+bool tokens_make(struct ctx *c, const struct token_order *order, const char **secret)
+{
+    const char *name = order->name, *scopes = order->scopes;
     struct person me;
     int64_t count;
 
     return people_get(c, c->actor.id, &me)
         && db_one(c, "SELECT count(*) FROM token WHERE person_id = :me", IN(), OUT(&count))
         && (count < MAX_TOKENS || fail(c, E_CONFLICT, "You have %d tokens. Revoke one first.", MAX_TOKENS))
-        && token_add(c, &me, name, scopes, days, secret)
+        && token_add(c, &me, name, scopes, order->days, secret)
+        && (order->gpu_hours < 0 || token_cap(c, *secret, order->gpu_hours))
         && message_alert(c, me.id, "An API token was made",
                          text_format(c,
                                      "The API token \"%s\" (%s) was made for %s.\n\nIf that was not you, revoke it and"
@@ -76,11 +90,12 @@ static bool add_own_token(struct ctx *c, const char *name, const char *scopes, i
 static bool create_token(struct ctx *c, struct request *r)
 {
     const char *name, *scopes, *secret;
-    int64_t days = DEFAULT_DAYS;
+    int64_t days = USUAL_TOKEN_DAYS, gpu_hours;
 
     return input_line(r, "name", REQUIRED, 60, &name) && input_scopes(c, r, &scopes) && input_int(r, "days", &days)
         && ((days >= 1 && days <= MAX_DAYS) || fail_field(c, "days", "A token lasts from 1 to %d days.", MAX_DAYS))
-        && tx_begin(c) && tx_end(c, add_own_token(c, name, scopes, days, &secret))
+        && input_token_cap(r, &gpu_hours) && tx_begin(c)
+        && tx_end(c, tokens_make(c, &(struct token_order){name, scopes, days, gpu_hours}, &secret))
         && reply_value(r, OBJECT(c, {"name", J(name)}, {"token", J(secret)}));
 }
 
@@ -98,7 +113,7 @@ static bool print_new_token(struct ctx *c, char **arguments)
     const char *secret;
 
     return people_named(c, arguments[0], &owner) && tx_begin(c)
-        && tx_end(c, token_add(c, &owner, "Made on the command line", "all", DEFAULT_DAYS, &secret))
+        && tx_end(c, token_add(c, &owner, "Made on the command line", "all", USUAL_TOKEN_DAYS, &secret))
         && puts(secret) >= 0;
 }
 

@@ -1,0 +1,127 @@
+"""Submits jobs, and waits for them."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from gate.portal import GateError, Json, Portal, tell
+from gate.sync import snapshot
+
+POLL_SECONDS = 1
+
+
+def job_path(job: str) -> str:
+    return f"/jobs/{quote(job, safe='')}"
+
+
+def send_once(portal: Portal, route: str, body: Json) -> Json:
+    """Every try has the same key, so the portal starts it at most once."""
+    return dict(portal.call("POST", route, json=body, headers={"Idempotency-Key": secrets.token_urlsafe()}).json())
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode()
+    except FileNotFoundError:
+        raise GateError(f"There is no file {path}. For one on the cluster, put : before its path.") from None
+    except UnicodeDecodeError:
+        raise GateError(f"{path} is not UTF-8. Save it as that.") from None
+
+
+def submit(
+    portal: Portal,
+    script: str,
+    arguments: Sequence[str] = (),
+    options: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+    sync_folder: str | None = None,
+) -> Json:
+    """`script` is a local path, or with : before it one on the cluster. `options` are sbatch's.
+
+    With `sync_folder` the job runs in a snapshot of that folder, and the reply has `folder` and `files_sent`."""
+    body: Json = {"options": list(options), "arguments": list(arguments), "env": dict(env or {})}
+    if script.startswith(":"):
+        body["path"] = script[1:]
+    else:
+        path = Path(script) if Path(script).exists() or not sync_folder else Path(sync_folder, script)
+        body |= {"script": read_text(path), "file_name": path.name}
+    if not sync_folder:
+        return send_once(portal, "/jobs", body)
+    if "script" in body:  # so that a wrong option costs no upload
+        portal.post("/jobs/preview", **body)
+    made = snapshot(portal, Path(sync_folder))
+    body["folder"] = made.path
+    if not f"{portal.post('/jobs/preview', **body)['folder']}/".startswith(f"{made.path}/"):
+        raise GateError(
+            "The job's --chdir leads out of its snapshot, so it would not run what was synced. Remove that."
+        )
+    return send_once(portal, "/jobs", body) | {"folder": made.path, "files_sent": made.files_sent}
+
+
+def look_at(portal: Portal, job: str, is_new: bool = False) -> Json:
+    """One that was just submitted may take a moment to be listed."""
+    deadline = time.monotonic() + 60 * is_new
+    while True:
+        try:
+            return portal.get(job_path(job))
+        except GateError as error:
+            if error.status != 404 or time.monotonic() > deadline:
+                raise
+        time.sleep(POLL_SECONDS)
+
+
+def has_ended(job: Json) -> bool:
+    """The end of a run that was requeued is not the job's."""
+    return bool(job["is_over"]) and not job["state"].startswith(("REQUEUE", "RESIZING"))
+
+
+def wait(portal: Portal, job: str, seconds: float = float("inf"), is_new: bool = False) -> Json:
+    """Returns the job once it has ended, or as it is after so many seconds."""
+    deadline = time.monotonic() + seconds
+    while not has_ended(now := look_at(portal, job, is_new)) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    return now
+
+
+def read_log(portal: Portal, job: str, stream: str, offset: int, write: Callable[[str], object]) -> int:
+    """Writes all that there is from the offset, and returns the next."""
+    while True:
+        chunk = portal.get(f"{job_path(job)}/log", stream=stream, offset=offset)
+        write(chunk["text"])
+        if chunk["next_offset"] <= offset or chunk["next_offset"] >= chunk["size_bytes"]:
+            return max(offset, int(chunk["next_offset"]))
+        offset = chunk["next_offset"]
+
+
+def follow(
+    portal: Portal, job: str, write: Callable[[str], object], write_error: Callable[[str], object], is_new: bool = False
+) -> Json:
+    """Writes the job's output as it comes, and returns the job once it has ended. An array has no output of its own."""
+    offsets, said, started, problem = {"output": 0, "error": 0}, None, None, ""
+    while True:
+        now = look_at(portal, job, is_new)
+        if now["started_at"] and now["started_at"] != started:  # a new run writes its log anew
+            offsets, started = dict.fromkeys(offsets, 0), now["started_at"]
+        if (now["state"], now["reason"]) != said and (now["state"] == "PENDING" and now["reason"] != "None"):
+            tell(now["explanation"])
+        said = now["state"], now["reason"]
+        if now["started_at"] and not now["tasks"]:
+            try:
+                offsets["output"] = read_log(portal, job, "output", offsets["output"], write)
+                if now.get("error_path") != now.get("output_path"):
+                    offsets["error"] = read_log(portal, job, "error", offsets["error"], write_error)
+            except GateError as error:  # the job's status is still worth waiting for
+                if str(error) != problem:
+                    tell(problem := str(error))
+        if has_ended(now):
+            return now
+        time.sleep(POLL_SECONDS)
+
+
+def exit_status(job: Json) -> int:
+    """As a shell would give it. Only a job that completed has 0."""
+    if job["state"] == "COMPLETED":
+        return 0
+    return int(job["exit_code"] or (128 + job["signal"] if job["signal"] else 1))
