@@ -75,7 +75,8 @@ static void serve(int client)
     uid_t caller = portal_uid;
 
     alarm(CALL_SECONDS);
-    bool ok = frame_write(&c, client, FRAME_DATA, bytes_of("")) && check_peer(&c, client, &caller) && run_call(&c, &call, caller);
+    bool ok = frame_write(&c, client, FRAME_DATA, bytes_of("")) && check_peer(&c, client, &caller)
+           && run_call(&c, &call, caller);
     if (call.client >= 0) /* or else a detached process answers */
         frame_write_outcome(&c, client, ok, call.result);
     ctx_close(&c);

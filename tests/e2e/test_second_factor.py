@@ -145,7 +145,9 @@ def routes_behind_a_sign_in(portal):
 def assert_opens_no_page(portal, visitor):
     csrf = visitor.csrf()
     for method, path, sides in routes_behind_a_sign_in(portal):
-        if "page" in sides and method == "GET":
+        if path.startswith("/files/uploads"):  # tus, which answers a page's script as it does a program
+            assert visitor.request(method, path, headers={"X-CSRF-Token": csrf}).status_code == 401, path
+        elif "page" in sides and method == "GET":
             assert visitor.get(path, allow_redirects=False).headers["Location"].startswith("/sign-in?"), path
         elif "page" in sides:
             suffix = "?_method=DELETE" if method == "DELETE" else ""
