@@ -134,7 +134,7 @@ def test_an_unknown_field_or_filter_is_warned_of(person):
     app = person.api.post("/apps", 201, kind="service", command="true", priority="high", licence="mine")
     person.api.delete(f"/apps/{app['id']}")
     assert [warning.split()[0] for warning in app["warnings"]] == ['"priority"', '"licence"']
-    assert "node" in person.api.get("/jobs", node="gpu1")["warnings"][0]
+    assert "rack" in person.api.get("/jobs", rack="7")["warnings"][0]
     assert "warnings" not in person.api.get("/jobs", state="RUNNING")
-    assert "was ignored" in person.visitor().get("/jobs?node=gpu1").text
+    assert "was ignored" in person.visitor().get("/jobs?rack=7").text
     assert "user" in person.api.request("GET", "/usage/export?user=bob").headers["Gatehouse-Warning"]

@@ -31,7 +31,8 @@ ASKS = "type: task\nenv: [SAMPLE_TOKEN]\ncommands:\n  - printenv SAMPLE_TOKEN >s
 
 def run(person, task, state="COMPLETED", **fields):
     job_id = person.api.post("/jobs", 201, dstack=task, **fields)["id"]
-    job = person.api.await_state(f"/jobs/{job_id}", "COMPLETED", "FAILED")
+    # A task that is still starting misses Slurm's SIGTERM, and is killed only after KillWait, which is 30 s.
+    job = person.api.await_state(f"/jobs/{job_id}", "COMPLETED", "FAILED", timeout=90)
     log = person.api.get(f"/jobs/{job_id}/log")["text"]
     assert job["state"] == state, log
     return job, log

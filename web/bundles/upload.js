@@ -106,6 +106,11 @@
     return choice.replaces;
   }
 
+  // The rest would fail too.
+  function stopIfHopeless(error) {
+    batch.isStopped = batch.isStopped || [401, 413].includes(statusOf(error));
+  }
+
   async function work() {
     for (let item; !batch.isStopped && (item = batch.waiting.pop());) {
       let error = await send(item, Boolean(item.choice.replaces));
@@ -116,7 +121,7 @@
       item.isDone = !error && !batch.isStopped;
       if (error) {
         report(item.name, messageOf(error));
-        batch.isStopped = batch.isStopped || [401, 413].includes(statusOf(error));
+        stopIfHopeless(error);
       }
       showSoon();
     }
@@ -127,6 +132,11 @@
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("listing");
     document.getElementById("listing").replaceWith(fresh);
     enhance(fresh);
+  }
+
+  function finish() {
+    batch.isOver = true;
+    show();
   }
 
   async function add(chosen) {
@@ -145,8 +155,7 @@
         await Promise.all(Array.from({ length: AT_ONCE }, work));
         await refreshListing().catch(() => null);
       } while (batch.waiting.length && !batch.isStopped);
-      batch.isOver = true;
-      show();
+      finish();
     }
   }
 
