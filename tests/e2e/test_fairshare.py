@@ -29,8 +29,8 @@ API_COLUMNS = {
 }
 
 
-def detail(person, **query):
-    return person.api.get(f"/fairshare/groups/{person.group}", **query)
+def detail(person, status=200, **query):
+    return person.api.get(f"/fairshare/groups/{person.group}", status, **query)
 
 
 def seconds(time):

@@ -8,8 +8,8 @@ def finished(person, body, *options, state="COMPLETED"):
     return person.api.await_state(f"/jobs/{person.api.submit(body, *options)}", state)
 
 
-def log_of(person, job, **query):
-    return person.api.get(f"/jobs/{job['id']}/log", **query)
+def log_of(person, job, status=200, **query):
+    return person.api.get(f"/jobs/{job['id']}/log", status, **query)
 
 
 def test_a_job_waits_with_a_reason_then_runs_and_can_be_cancelled(sandbox, person):
