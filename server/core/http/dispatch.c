@@ -99,7 +99,7 @@ void dispatch(struct db *db, struct exchange *x)
     struct ctx context = {.db = db, .actor.address = exchange_client(x)}, *c = &context;
     struct request r = {c, j_object(c), x->is_api, x, .visitor = NEW(c, struct visitor, 1)};
 
-    bool is_admitted = admit(c, &r);
+    bool is_admitted = admit(c, &r) && x->route;
     r.is_api = r.is_api || (x->route && x->route->is_protocol);
     if (!once_replay(&r, is_admitted)) {
         if (is_admitted)

@@ -10,6 +10,7 @@ from access_table import OK, ROLES
 from harness.clients import Api, Visitor
 from harness.sandbox import unique
 from harness.ssh import KeyPair
+from harness.waiting import wait_for
 
 MODULES = [importlib.import_module(f"access_table.{each.name}") for each in pkgutil.iter_modules(access_table.__path__)]
 ROWS = [row for module in MODULES for row in module.ROWS]
@@ -50,6 +51,9 @@ class World:
 
     def clear_away(self):
         """Undoes what would get in the way of other tests."""
+        if jobs := self.sandbox.run("squeue", "-ho", "%A").split():
+            self.sandbox.run("scancel", "--quiet", *jobs)
+        wait_for(lambda: not self.sandbox.run("squeue", "-h"), 90)
         for module in MODULES:
             if hasattr(module, "clear_away"):
                 module.clear_away(self)
