@@ -6,6 +6,7 @@
 #include "server/core/accounts/password.h"
 #include "server/core/accounts/people.h"
 #include "server/core/accounts/sessions.h"
+#include "server/core/http/site.h"
 #include "server/core/http/throttle.h"
 #include "server/core/http/visitor.h"
 #include "server/core/messages/messages.h"
@@ -29,7 +30,7 @@ bool show_home(struct ctx *c, struct request *r)
     if (r->visitor->owes_second_factor)
         return reply_done(r, "/account/second-factor", NULL);
     if (text_equal(me.state, "active"))
-        return reply_done(r, "/home", NULL);
+        return reply_done(r, site.trial_pages ? "/jobs" : "/home", NULL);
     return db_one(c, "SELECT max(id) FROM request WHERE person_id = :me", IN(), OUT(&request_id))
         && reply_done(r, text_format(c, "/requests/%" PRId64, request_id), NULL);
 }
