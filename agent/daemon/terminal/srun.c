@@ -8,7 +8,6 @@
 #include "slurm/commands.h"
 
 #include <pwd.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -23,8 +22,8 @@ enum { MAX_WORDS = 32, MAX_NODE_LIST_BYTES = 100000, GPUS_SECONDS = 20, PING_SEC
     " | sed \"s/^/gatehouse-gpu,$SLURMD_NODENAME,/\""
 
 /* srun would run a prolog or an epilog on this host, and hand the agent's own resource limits to the step. A step that
- * names no GPUs asks for what the job did, which for --gpus or --gpus-per-task is not what a node has. And 22.05
- * refuses --gres in a part of such a job. */
+ * names no GPUs asks for what the job did, which for --gpus or --gpus-per-task is not what a node has. In a part of
+ * such a job, 22.05 refuses --gres, and with --gpus 24.11 can wait for ever. */
 bool srun_command(struct ctx *c, const struct call *call, const char *const *words, const char *const **argv)
 {
     const char **all = NEW(c, const char *, MAX_WORDS), **end = all;
@@ -34,8 +33,7 @@ bool srun_command(struct ctx *c, const struct call *call, const char *const *wor
     if (!text_only(job, DIGITS, 10) || !text_only(nodes, LOWER UPPER DIGITS "._-,", MAX_NODE_LIST_BYTES))
         return refuse(c, "it needs a job's id and the names of nodes.");
 
-    int64_t node_count = (int64_t)json_array_size(j_split(c, nodes, ','));
-    const char *count = text_of_int(c, node_count);
+    const char *count = text_of_int(c, (int64_t)json_array_size(j_split(c, nodes, ',')));
     for (const char *const *word = ARGV(slurm_program(c, &slurm, "srun"), CONCAT(c, "--jobid=", job), "--overlap",
                                         CONCAT(c, "--nodelist=", nodes), CONCAT(c, "--nodes=", count),
                                         CONCAT(c, "--ntasks=", count), "--ntasks-per-node=1", "--chdir=/", "--mpi=none",
@@ -43,7 +41,7 @@ bool srun_command(struct ctx *c, const struct call *call, const char *const *wor
          *word; word++)
         *end++ = *word;
     if (j_int(call->arguments, "gpus") > 0)
-        *end++ = CONCAT(c, "--gpus=", text_of_int(c, MIN(j_int(call->arguments, "gpus"), INT16_MAX) * node_count));
+        *end++ = CONCAT(c, "--gpus-per-task=", text_of_int(c, j_int(call->arguments, "gpus")));
     while (*words)
         *end++ = *words++;
     *argv = all;
