@@ -8,6 +8,8 @@
 #include "slurm/commands.h"
 
 #include <pwd.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -21,9 +23,21 @@ enum { MAX_WORDS = 32, MAX_NODE_LIST_BYTES = 100000, GPUS_SECONDS = 20, PING_SEC
     " --query-gpu=index,name,utilization.gpu,memory.used,memory.total,temperature.gpu,power.draw 2>&1"                 \
     " | sed \"s/^/gatehouse-gpu,$SLURMD_NODENAME,/\""
 
-/* srun would run a prolog or an epilog on this host, and hand the agent's own resource limits to the step. A step that
- * names no GPUs asks for what the job did, which for --gpus or --gpus-per-task is not what a node has. In a part of
- * such a job, 22.05 refuses --gres, and with --gpus 24.11 can wait for ever. */
+/* A step that names no GPUs asks for what the job did, which for --gpus or --gpus-per-task is not what a node has. On
+ * some nodes of such a job, 22.05 refuses all but --gpus, while with --gpus 24.11 waits for ever. */
+static bool gpus_option(struct ctx *c, const char *srun, int64_t per_node, int64_t node_count, const char **option)
+{
+    struct bytes version;
+
+    if (!process_run_with(c, ARGV(srun, "--version"), srun_variables(c), PING_SECONDS, &version))
+        return false;
+    *option = memmem(version.data, version.size, " 22.", 4)
+                ? CONCAT(c, "--gpus=", text_of_int(c, per_node * node_count))
+                : CONCAT(c, "--gres=gpu:", text_of_int(c, per_node));
+    return true;
+}
+
+/* srun would run a prolog or an epilog on this host, and hand the agent's own resource limits to the step. */
 bool srun_command(struct ctx *c, const struct call *call, const char *const *words, const char *const **argv)
 {
     const char **all = NEW(c, const char *, MAX_WORDS), **end = all;
@@ -33,15 +47,16 @@ bool srun_command(struct ctx *c, const struct call *call, const char *const *wor
     if (!text_only(job, DIGITS, 10) || !text_only(nodes, LOWER UPPER DIGITS "._-,", MAX_NODE_LIST_BYTES))
         return refuse(c, "it needs a job's id and the names of nodes.");
 
-    const char *count = text_of_int(c, (int64_t)json_array_size(j_split(c, nodes, ',')));
-    for (const char *const *word = ARGV(slurm_program(c, &slurm, "srun"), CONCAT(c, "--jobid=", job), "--overlap",
-                                        CONCAT(c, "--nodelist=", nodes), CONCAT(c, "--nodes=", count),
-                                        CONCAT(c, "--ntasks=", count), "--ntasks-per-node=1", "--chdir=/", "--mpi=none",
-                                        "--prolog=none", "--epilog=none", "--propagate=NONE", "--export=ALL");
+    int64_t node_count = (int64_t)json_array_size(j_split(c, nodes, ',')), gpus = j_int(call->arguments, "gpus");
+    const char *srun = slurm_program(c, &slurm, "srun"), *count = text_of_int(c, node_count);
+    for (const char *const *word =
+             ARGV(srun, CONCAT(c, "--jobid=", job), "--overlap", CONCAT(c, "--nodelist=", nodes),
+                  CONCAT(c, "--nodes=", count), CONCAT(c, "--ntasks=", count), "--ntasks-per-node=1", "--chdir=/",
+                  "--mpi=none", "--prolog=none", "--epilog=none", "--propagate=NONE", "--export=ALL");
          *word; word++)
         *end++ = *word;
-    if (j_int(call->arguments, "gpus") > 0)
-        *end++ = CONCAT(c, "--gpus-per-task=", text_of_int(c, j_int(call->arguments, "gpus")));
+    if (gpus > 0 && !gpus_option(c, srun, MIN(gpus, INT16_MAX), node_count, end++))
+        return false;
     while (*words)
         *end++ = *words++;
     *argv = all;
@@ -78,8 +93,9 @@ static bool read_gpus(struct ctx *c, struct call *call)
     const char *said;
     bool has_succeeded;
 
-    if (!srun_command(c, call, ARGV("--job-name=nvidia-smi", "--input=none", "/bin/bash", "-lc", GPUS_SCRIPT), &argv)
-        || !srun_take_real_uid(c) || !detached_settle_in(c, call)
+    if (!srun_take_real_uid(c)
+        || !srun_command(c, call, ARGV("--job-name=nvidia-smi", "--input=none", "/bin/bash", "-lc", GPUS_SCRIPT), &argv)
+        || !detached_settle_in(c, call)
         || !process_converse(c, argv, srun_variables(c), bytes_of(""), GPUS_SECONDS, &said, &has_succeeded))
         return false;
     j_set(call->result, "has_succeeded", has_succeeded);
