@@ -14,7 +14,8 @@ def later(world):
 
 def clear_away(world):
     for each in world.admin.api.get("/cluster/reservations")["items"]:
-        world.admin.api.delete(f"/cluster/reservations/{each['name']}")
+        if each["can_end"]:  # a site may have reservations of its own
+            world.admin.api.delete(f"/cluster/reservations/{each['name']}")
     world.sandbox.run("scontrol", "update", "node=gpu4", "state=resume", check=False)
 
 
