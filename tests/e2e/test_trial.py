@@ -102,7 +102,8 @@ def test_no_page_offers_a_change_and_every_other_route_is_refused(sandbox, perso
             if method != "GET" and "api" in kinds:
                 assert trial.api.session.request(method, trial.api.url + path, json={}).status_code == 403, line
             if method == "POST" and "page" in kinds:
-                assert browser.request("POST", path, data={"csrf": browser.csrf()}).status_code == 403, line
+                reply = browser.request("POST", path)  # the words tell this from a refusal for the missing CSRF token
+                assert reply.status_code == 403 and re.search("trial only reads|open the link", reply.text), line
         assert trial.api.get(f"/jobs/{job}")["can_cancel"] is False
         assert sandbox.run("squeue", "-hj", job, "-o", "%T") in ("RUNNING", "PENDING")
 
