@@ -10,9 +10,11 @@ from pathlib import Path, PurePosixPath
 import click
 
 from gate import files, jobs
-from gate.command_line import read_submission, variable
+from gate.apply import apply
+from gate.command_line import read_submission
+from gate.following import follow_to_end, report_submitted, write_out
 from gate.login import log_in
-from gate.portal import GateError, Json, Portal, login_file, tell
+from gate.portal import GateError, Portal, login_file, tell
 
 json_option = click.option("--json", "is_json", is_flag=True, help="Print JSON.")
 
@@ -27,36 +29,6 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def write_out(text: str) -> None:
-    print(text, end="", flush=True)
-
-
-def write_error(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
-
-
-def follow_to_end(portal: Portal, job: str, is_new: bool) -> None:
-    portal.patience = float("inf")
-    try:
-        ended = jobs.follow(portal, job, write_out, write_error, is_new)
-    except KeyboardInterrupt:
-        tell(f"\nJob {job} goes on. See it with `gate logs --follow {job}`, or end it with `gate cancel {job}`.")
-        sys.exit(130)
-    if jobs.exit_status(ended):
-        tell(ended["explanation"])
-    sys.exit(jobs.exit_status(ended))
-
-
-def report_submitted(portal: Portal, job: Json, follows: bool, is_json: bool) -> None:
-    for warning in job["warnings"]:
-        tell(f"Warning: {warning}")
-    if "files_sent" in job:
-        tell(f"Sent {job['files_sent']} file{'s' * (job['files_sent'] != 1)}. It runs in {job['folder']}")
-    print(json.dumps(job) if is_json else job["id"], file=sys.stderr if follows else sys.stdout, flush=True)
-    if follows:
-        follow_to_end(portal, job["id"], is_new=True)
 
 
 @click.group()
@@ -93,14 +65,7 @@ def submit(words: tuple[str, ...]) -> None:
     report_submitted(portal, job, wanted.follows, wanted.is_json)
 
 
-@gate.command()
-@click.option("-f", "--file", required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("-d", "--detach", is_flag=True, help="Print the job's id, and do not follow it.")
-def apply(file: Path, detach: bool) -> None:
-    """Run a dstack task, and follow it. The values that it leaves open come from your environment."""
-    portal, task = Portal.from_login(), jobs.read_text(file)
-    env = dict(map(variable, portal.post("/jobs/preview", dstack=task)["open_values"]))
-    report_submitted(portal, jobs.send_once(portal, "/jobs", {"dstack": task, "env": env}), not detach, False)
+gate.add_command(apply)
 
 
 @gate.command("jobs")
