@@ -3,6 +3,9 @@
 ~/gate/NAME-HASH/current/        the copy
 ~/gate/NAME-HASH/manifest.json   each of its files, with a digest; "" while one is being changed
 ~/gate/NAME-HASH/TIME-RANDOM/    a snapshot, in which one job runs
+
+A snapshot's last file is .gate-snapshot.json, a copy of the manifest. The portal takes whatever is not in it, or is
+newer than it, for the job's results.
 """
 
 import contextlib
@@ -29,6 +32,7 @@ from gate.portal import GateError, Portal, login_file, tell
 Rules = list[tuple[Path, GitIgnoreSpec]]
 
 SENDERS = 4
+MARKER = ".gate-snapshot.json"
 
 
 @dataclass
@@ -43,7 +47,7 @@ def is_ignored(path: Path, rules: Rules) -> bool:
         verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * path.is_dir()).include
         if verdict is not None:
             return verdict
-    return path.name == ".git"
+    return path.name in (".git", MARKER)
 
 
 def rules_in(folder: Path) -> Rules:
@@ -153,6 +157,14 @@ class Project:
         return len(changed)
 
 
+def copy_once(portal: Portal, source: str, target: str) -> None:
+    try:
+        portal.post("/files/copy", **{"from": source, "to": target})
+    except GateError as error:
+        if error.status != 409 or not kind_of(portal, target):  # or else a try whose answer was lost has made it
+            raise
+
+
 def snapshot(portal: Portal, folder: Path) -> Snapshot:
     """Sends what has changed, and makes a copy that later changes leave alone."""
     if not folder.is_dir():
@@ -161,11 +173,8 @@ def snapshot(portal: Portal, folder: Path) -> Snapshot:
     target = f"{project.root}/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     with FileLock(login_file().parent / "locks" / short_hash(project.root)):
         sent = project.update()
-        try:
-            portal.post("/files/copy", **{"from": project.current, "to": target})
-        except GateError as error:
-            if error.status != 409 or not kind_of(portal, target):  # or else a try whose answer was lost has made it
-                raise
+        copy_once(portal, project.current, target)
+        copy_once(portal, project.manifest, f"{target}/{MARKER}")
     for empty in project.empty_folders():
         make_folder(portal, f"{target}/{empty}")
     return Snapshot(portal.get("/files", path=target, q="/")["path"], sent)
