@@ -1,9 +1,9 @@
-#include "server/features/submit/command_line.h"
+/* What sbatch takes on its command line: a script's path, options, and the script's arguments. */
+#include "server/features/submit/submit.h"
 
 #include "agent/client.h"
 #include "base/crypto.h"
 #include "server/core/accounts/people.h"
-#include "server/features/submit/setup.h"
 #include "slurm/directives.h"
 #include "slurm/sbatch.h"
 #include "slurm/shell.h"

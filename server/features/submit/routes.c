@@ -6,7 +6,6 @@
 #include "server/core/portal/feature.h"
 #include "server/features/fairshare/fairshare.h"
 #include "server/features/jobs/jobs.h"
-#include "server/features/submit/command_line.h"
 #include "server/features/submit/form.h"
 #include "server/features/submit/limits.h"
 #include "server/features/submit/lost.h"

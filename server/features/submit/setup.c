@@ -3,6 +3,7 @@
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/core/accounts/people.h"
+#include "server/features/submit/submit.h"
 #include "slurm/directives.h"
 
 #define OPENING "# >>> your set-up lines, added by the portal >>>\n"

@@ -12,6 +12,3 @@ MUST_USE bool setup_insert(struct ctx *c, struct sbatch_job *job, bool *was_inse
 const char *setup_remove(struct ctx *c, const char *script);
 
 route_handler show_setup, save_setup;
-
-/* "#!/bin/bash -l" and "#!/usr/bin/env zsh" are; "#!/usr/bin/env python3" and "#!/bin/csh" are not. */
-bool is_shell_script(struct ctx *c, const char *script);

@@ -27,6 +27,22 @@ MUST_USE bool jobs_submit(struct ctx *c, struct submission *submission);
 /* The warnings that the actor's job was sent with; none if it was not sent through the portal. */
 MUST_USE bool jobs_warnings(struct ctx *c, const char *label, json_t **warnings);
 
+/* The uploaded file if there is one, or else the field "script". */
+MUST_USE bool input_script(struct request *r, const char **script);
+/* The same unchecked, to fill a form again. */
+const char *script_as_sent(struct request *r);
+/* Reads the script that the field "path" names, as the actor. Leaves `*script` as it is without that field. */
+MUST_USE bool input_script_path(struct request *r, struct submission *submission, const char **script);
+/* Writes "options" and "arguments" into the submission's script, so that the job can be run again from that alone. */
+MUST_USE bool input_command_line(struct request *r, struct submission *submission, bool is_task);
+/* The values of all these names, as a submission's `environment`. With `takes_others` the API's `env` may set more. */
+MUST_USE bool input_open_values(struct request *r, const json_t *names, bool takes_others, json_t **environment);
+/* Sets `script`, `group`, `folder` and `job_id` in `draft`, from one of the actor's jobs. `tasks`: only these. */
+MUST_USE bool script_from_job(struct ctx *c, const char *label, const char *tasks, json_t *draft);
+
+/* "#!/bin/bash -l" and "#!/usr/bin/env zsh" are; "#!/usr/bin/env python3" and "#!/bin/csh" are not. */
+bool is_shell_script(struct ctx *c, const char *script);
+
 /* The actor's default account in Slurm. */
 MUST_USE bool plan_default_account(struct ctx *c, const char **account);
 

@@ -22,5 +22,3 @@ bool source_blame(struct ctx *c, const struct source *source);
 
 /* The names whose values must come with this script or task. None if it cannot be read. */
 json_t *open_names(struct ctx *c, const char *text);
-/* Those values, all of them, as a submission's `environment`. With `takes_others` the API's `env` may set more. */
-MUST_USE bool input_open_values(struct request *r, const json_t *names, bool takes_others, json_t **environment);

@@ -5,8 +5,8 @@
 #include "db/db.h"
 #include "server/features/submit/built_in.h"
 #include "server/features/submit/dstack/dstack.h"
-#include "server/features/submit/form.h"
 #include "server/features/submit/setup.h"
+#include "server/features/submit/submit.h"
 
 enum { MAX_TEMPLATES_OF_A_PERSON = 100 };
 
