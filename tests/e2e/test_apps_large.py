@@ -73,3 +73,75 @@ def test_an_app_that_computes_is_not_idle(sandbox, person):
         assert person.api.get(paths[1])["idle_stop_at"] is None
         sandbox.move_clock(0)
         sandbox.await_cluster()
+
+
+LOAD = """
+import os, ray
+ray.init()
+print("ran in job", ray.get(ray.remote(num_gpus=1)(lambda: os.environ["SLURM_JOB_ID"]).remote()))
+"""
+MODEL = """
+import os
+from ray import serve
+
+@serve.deployment(ray_actor_options={"num_gpus": 1})
+class Model:
+    def __call__(self, request):
+        return {"job": os.environ["SLURM_JOB_ID"], "asked": request.query_params["q"]}
+
+app = Model.bind()
+"""
+SMALL = {"gpus": 0, "cpus": 1, "memory_gib": 4, "worker_gpus": 1}
+
+
+def workers_of(person):
+    return [
+        line.split()[0]
+        for line in person.run("squeue", "--me", "-ho", "%i %j").splitlines()
+        if line.endswith("-worker")
+    ]
+
+
+def test_ray_gains_a_worker_under_load_and_loses_it_when_idle(sandbox, person):
+    person.run("tee", "load.py", stdin=LOAD)
+    with cancelling(sandbox, person):
+        app = await_ready(person, start(person, "ray", max_workers=2, worker_idle_seconds=15, **SMALL), 120)
+        assert not workers_of(person)
+
+        def log():
+            return person.run("sh", "-c", "tail -n 30 .gatehouse-apps/*.log /tmp/app.*/session_latest/logs/monitor.*")
+
+        jobs, token = f"{app['url']}/api/jobs/", token_of(person)
+        job = jobs + call(jobs, "POST", token, json={"entrypoint": "python ~/load.py"}).json()["submission_id"]
+        [worker] = wait_for(lambda: workers_of(person), 90, log)
+        wait_for(lambda: call(job, token=token).json()["status"] not in ("PENDING", "RUNNING"), 120, log)
+        assert f"ran in job {worker}" in call(f"{job}/logs", token=token).json()["logs"]
+        shown = person.api.get(f"/jobs/{worker}")
+        assert (shown["gpus"], shown["group"]) == (1, person.group)
+
+        wait_for(lambda: not workers_of(person), 120, log)
+        assert person.api.get(f"/apps/{app['id']}")["state"] == "ready"
+        assert call(jobs, token=token).status_code == 200
+        assert f"job {worker}" in person.api.get(f"/jobs/{app['job_id']}/log")["text"]
+
+
+def test_ray_serve_answers_at_a_lasting_address_from_a_worker_that_ends_with_it(sandbox, person, carol):
+    person.run("tee", "model.py", stdin=MODEL)
+    with cancelling(sandbox, person):
+        path = start(person, "serve", command="serve run model:app", address="model", min_workers=1, **SMALL)
+        app = await_ready(person, path, 180)
+        [worker] = workers_of(person)
+        assert app["url"].startswith("http://model-")
+        assert call(f"{app['url']}/?q=hello", token=token_of(person)).json() == {"job": worker, "asked": "hello"}
+        assert call(app["url"], token=token_of(carol)).status_code == 404
+        assert status_at_node(carol, app, "/?q=hello") == 401
+
+        # No port of the cluster's gives another user the model.
+        listeners = person.run("ss", "-Htlnp").splitlines()
+        places = [line.split()[3].replace("*", "127.0.0.1") for line in listeners if "users:" in line]
+        assert len(places) > 5
+        urls = [f"http://{place}/?q=hello" for place in places]
+        assert "asked" not in carol.run("curl", "-sZg", "-m", "3", "--noproxy", "*", *urls, check=False).stdout
+
+        person.api.delete(path)
+        person.api.await_state(f"/jobs/{worker}", "CANCELLED")

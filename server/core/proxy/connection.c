@@ -43,12 +43,17 @@ static void answer(struct proxy_connection *connection, struct head *head, const
     connection->deadline_ms = clock_monotonic_ms() + LINGER_MS;
 }
 
-static void refuse(struct proxy_connection *connection, int status, const char *sentence)
+static void refuse_with(struct proxy_connection *connection, struct head *head, const char *sentence)
 {
     if (connection->down.head.size || connection->stage > READING_REPLY) /* part of a reply has gone out */
         connection->stage = CLOSED;
     else
-        answer(connection, &(struct head){.status = status}, sentence);
+        answer(connection, head, sentence);
+}
+
+static void refuse(struct proxy_connection *connection, int status, const char *sentence)
+{
+    refuse_with(connection, &(struct head){.status = status}, sentence);
 }
 
 static void report_error(struct proxy_connection *connection)
@@ -58,7 +63,11 @@ static void report_error(struct proxy_connection *connection)
     struct error error = recover(&connection->memory);
 
     if (statuses[error.code]) {
-        refuse(connection, statuses[error.code], error.message);
+        struct head head = {.status = statuses[error.code]};
+        if (error.retry_after_seconds)
+            head_add(&connection->memory, &head, "retry-after",
+                     text_of_int(&connection->memory, error.retry_after_seconds));
+        refuse_with(connection, &head, error.message);
         return;
     }
     log_error("The relay: %s", or_empty(error.message));

@@ -18,13 +18,10 @@ bool apps_describe_job(struct ctx *c, const struct job *job, json_t **app);
 /* The kinds that Files offers for a folder: each has `kind` and `title`. */
 json_t *apps_for_folders(struct ctx *c);
 
-/* Sends a job for the app that the request describes. Needs the WAITS pool. */
-MUST_USE bool apps_launch(struct ctx *c, struct request *r, int64_t *id);
-
 /* Access ends at once, and a task cancels the job if it is the app's own. Without a cause, the job has ended by itself.
  */
 MUST_USE bool apps_end(struct ctx *c, int64_t id, const char *cause);
-extern const struct task_kind stop_app_task;
+extern const struct task_kind stop_app_task, stop_workers_task;
 
 #define STOPPED_BY_OWNER "You stopped it." /* an app's end_cause */
 

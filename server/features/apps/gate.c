@@ -15,11 +15,15 @@
 
 #define TOKEN_START "Bearer gatehouse_"
 
+enum { RETRY_SECONDS = 10 };
+
 struct visit {
     struct head *request, *answer;
     struct proxy_grant *grant;
     const struct app_kind *kind; /* NULL if the site has since taken it away */
     const char *origin, *secret;
+    int64_t service_id;
+    const char *service_state;
 };
 
 static bool is_https(void)
@@ -74,8 +78,17 @@ static bool let_through(struct ctx *c, const struct visit *visit)
 {
     bool is_program;
 
-    if (!app_check_origin(c, visit->request, visit->origin) || !identify(c, visit, &is_program)
-        || !pass_check(c, visit->grant))
+    if (!app_check_origin(c, visit->request, visit->origin) || !identify(c, visit, &is_program))
+        return false;
+    bool is_open = pass_check(c, visit->grant), is_early = c->error.code == E_UNAVAILABLE;
+    if (visit->service_id && (is_open || is_early))
+        traffic_note_service_use(visit->service_id);
+    if (is_early && visit->service_id && !text_equal(visit->service_state, "stopped")) {
+        reword(c, "This service is being started. Try again in a moment.");
+        c->error.retry_after_seconds = RETRY_SECONDS;
+        return false;
+    }
+    if (!is_open)
         return false;
     if (is_use(visit, is_program))
         traffic_note_use(visit->grant);
@@ -83,14 +96,29 @@ static bool let_through(struct ctx *c, const struct visit *visit)
     return true;
 }
 
+/* With no app of a service ready, its last one says who may ask for it. */
+static bool find_target(struct ctx *c, const char *label, struct visit *visit, const char **kind)
+{
+    int64_t *id = &visit->grant->target_id;
+
+    if (db_one(c, "SELECT id, kind, secret FROM app WHERE label = ? AND NOT is_terminal AND service_id IS NULL",
+               IN(label), OUT(id, kind, &visit->secret)))
+        return true;
+    return (recover_from(c, E_NOT_FOUND)
+            && db_one(c,
+                      "SELECT app.id, app.kind, secret, service.id, state FROM service_status service"
+                      " JOIN app ON app.id = coalesce(ready_app_id, last_app_id) WHERE service.label = ?",
+                      IN(label), OUT(id, kind, &visit->secret, &visit->service_id, &visit->service_state)))
+        || not_found(c, "There is no such app among those that you can see.");
+}
+
 static bool admit(struct ctx *c, struct head *request, struct proxy_grant *grant, struct head *answer)
 {
     const char *label = app_label_of(c, head_value(request, "host")), *kind;
     struct visit visit = {request, answer, grant};
 
-    if (!db_one(c, "SELECT id, kind, secret FROM app WHERE label = ? AND NOT is_terminal", IN(label),
-                OUT(&grant->target_id, &kind, &visit.secret)))
-        return not_found(c, "There is no such app among those that you can see.");
+    if (!find_target(c, label, &visit, &kind))
+        return false;
     visit.kind = app_kind_named(kind);
     visit.origin = app_origin(c, label);
     if (text_equal(request->method, "GET") && text_starts(request->target, APP_LINK_PATH))
@@ -98,9 +126,11 @@ static bool admit(struct ctx *c, struct head *request, struct proxy_grant *grant
     if (let_through(c, &visit))
         return true;
     /* The portal signs the person in, or says what became of the app. */
-    return app_is_navigation(request) && recover_from(c, E_UNAUTHENTICATED)
+    return app_is_navigation(request)
+        && (recover_from(c, E_UNAUTHENTICATED) || (visit.service_id && recover_from(c, E_UNAVAILABLE)))
         && redirect(c, answer,
-                    site_link(c, "/apps/%" PRId64 "/open?next=%s", grant->target_id, url_encode(c, request->target)));
+                    site_link(c, "/%s/%" PRId64 "/open?next=%s", visit.service_id ? "services" : "apps",
+                              visit.service_id ? visit.service_id : grant->target_id, url_encode(c, request->target)));
 }
 
 static bool recheck(struct ctx *c, const struct proxy_grant *grant)

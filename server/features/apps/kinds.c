@@ -37,6 +37,7 @@ static bool read_line(struct ctx *c, const char *line, struct app_kind *kind)
         {"", "is_terminal", setting_switch, &kind->is_terminal},
         {"", "opens_folder", setting_switch, &kind->opens_folder},
         {"", "needs_no_gpu", setting_switch, &kind->needs_no_gpu},
+        {"", "uses_ray", setting_switch, &kind->uses_ray},
         {"", "takes_command", setting_switch, &kind->takes_command},
         {"", "takes_nodes", setting_switch, &kind->takes_nodes},
         {"", "is_service", setting_switch, &kind->is_service},
@@ -146,7 +147,8 @@ json_t *app_kind_describe(struct ctx *c, const struct app_kind *kind)
 {
     return OBJECT(c, {"kind", J(kind->name)}, {"title", J(kind->title)}, {"summary", J(kind->summary)},
                   {"takes_command", J(kind->takes_command)}, {"takes_nodes", J(kind->takes_nodes)},
-                  {"is_service", J(kind->is_service)}, {"is_terminal", J(kind->is_terminal)});
+                  {"is_service", J(kind->is_service)}, {"is_terminal", J(kind->is_terminal)},
+                  {"takes_workers", J(kind->uses_ray)});
 }
 
 json_t *apps_for_folders(struct ctx *c)
@@ -159,21 +161,11 @@ json_t *apps_for_folders(struct ctx *c)
     return found;
 }
 
-static const char *built_in(const char *name)
+const char *app_part(const char *name)
 {
     const struct embedded_file *file = web_apps;
 
     while (file->name && !text_equal(file->name, name))
         file++;
     return file->content.data;
-}
-
-const char *app_supervisor(void)
-{
-    return built_in("supervisor.bash");
-}
-
-const char *app_guard(void)
-{
-    return built_in("guard.py");
 }

@@ -15,7 +15,7 @@ struct app_kind {
     const char *pip, *conda;       /* the package that has the program */
     bool takes_command, takes_nodes, is_service, says_ready;
     bool checks_secret; /* so it needs no guard */
-    bool is_terminal, opens_folder, needs_no_gpu;
+    bool is_terminal, opens_folder, needs_no_gpu, uses_ray;
     int64_t busy_percent; /* of one CPU */
     const char *directives, *script;
     struct app_kind *next;
@@ -28,7 +28,5 @@ const struct app_kind *app_kinds(void);
 /* NULL if there is none. */
 const struct app_kind *app_kind_named(const char *name);
 json_t *app_kind_describe(struct ctx *c, const struct app_kind *kind);
-/* The shell code that runs a kind's script in a job. */
-const char *app_supervisor(void);
-/* The Python program that closes an app to other users. */
-const char *app_guard(void);
+/* A file of web/apps/ that is no kind, but a part of their scripts. */
+const char *app_part(const char *name);

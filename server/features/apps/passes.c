@@ -32,7 +32,10 @@ bool pass_link(struct ctx *c, int64_t app_id, const char *credential, const char
     const char *label, *signature;
 
     if (!sign(c, app_id, bytes_of(claim), &signature)
-        || !db_one(c, "SELECT label FROM app WHERE id = ?", IN(app_id), OUT(&label)))
+        || !db_one(
+            c,
+            "SELECT coalesce(service.label, app.label) FROM app LEFT JOIN service ON service.id = service_id WHERE app.id = ?",
+            IN(app_id), OUT(&label)))
         return false;
     *url = text_format(c, "%s" APP_LINK_PATH "%s?%s", app_origin(c, label), signature,
                        url_encode(c, base64_encode(c, bytes_of(claim), BASE64_UNPADDED)));
@@ -88,7 +91,9 @@ bool pass_identify(struct ctx *c, const char *pass, struct proxy_grant *grant)
 {
     const char *credential;
 
-    if (!db_one(c, "SELECT person_id, credential FROM app_pass WHERE hash = :hash AND app_id = :target_id",
+    if (!db_one(c,
+                "SELECT app_pass.person_id, credential FROM app_pass JOIN app ON app.id = app_id WHERE hash = :hash"
+                " AND (app_id = :target_id OR service_id = (SELECT service_id FROM app WHERE id = :target_id))",
                 IN(NAMED(hash, secret_hash(c, pass)), grant->target_id), OUT(&grant->person_id, &credential)))
         return recover_from(c, E_NOT_FOUND)
             && fail(c, E_UNAUTHENTICATED, "Open this app from the portal, or send an API token.");

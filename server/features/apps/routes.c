@@ -13,6 +13,7 @@
 #include "server/features/apps/gate.h"
 #include "server/features/apps/kinds.h"
 #include "server/features/apps/passes.h"
+#include "server/features/apps/services.h"
 #include "server/features/apps/settings.h"
 #include "server/features/apps/terminal.h"
 #include "server/features/apps/watcher.h"
@@ -39,6 +40,7 @@ static bool show_site(struct ctx *c, struct request *r)
 {
     j_set(r->view, "is_proxied", apps_are_proxied());
     j_set(r->view, "idle_seconds", app_config.idle_seconds);
+    j_set(r->view, "may_restart", (bool)app_config.restart_seconds);
     return mirror_show_contact(c, r);
 }
 
@@ -51,17 +53,18 @@ static bool add_extras(struct ctx *c, struct request *r, json_t *card)
 
 static bool list_apps(struct ctx *c, struct request *r)
 {
-    json_t *cards, *card;
+    json_t *cards, *card, *services;
     bool has_account;
     size_t i;
 
-    if (!show_site(c, r) || !apps_list(c, &cards)
+    if (!show_site(c, r) || !apps_list(c, &cards) || !services_list(c, &services)
         || !db_one(c, "SELECT home IS NOT NULL FROM person WHERE id = :me", IN(), OUT(&has_account)))
         return false;
     json_array_foreach (cards, i, card)
         if (!add_extras(c, r, card))
             return false;
     j_set(r->view, "has_account", has_account);
+    j_set(r->view, "services", services);
     j_set(r->view, "kinds", describe_kinds(c));
     return reply_whole_list(r, table_of_objects(c, cards));
 }
@@ -101,7 +104,7 @@ static bool show_form(struct ctx *c, struct request *r)
                     " WHERE person_id = :me ORDER BY member.id",
                     IN(input_bytes(r, "group").data), &groups))
         return false;
-    form_fill(r, OBJECT(c, {"nodes", J("2")}, {"gpus", J(kind->needs_no_gpu ? "0" : "1")}, {"time", J("2:00:00")},
+    form_fill(r, OBJECT(c, {"nodes", J("1")}, {"gpus", J(kind->needs_no_gpu ? "0" : "1")}, {"time", J("2:00:00")},
                         {"cpus", J(kind->needs_no_gpu ? "1" : "4")}));
     j_set(r->view, "groups", json_array_size(groups) > 1 ? groups : NULL);
     j_set(r->view, "once", *once ? once : secret_new(c));
@@ -113,6 +116,13 @@ static const char *page_of(struct ctx *c, const json_t *card)
     return text_format(c, "/apps/%" PRId64, j_int(card, "id"));
 }
 
+/* Its service's page, if it has one. */
+static const char *home_of(struct ctx *c, const json_t *card)
+{
+    return j_int(card, "service_id") ? text_format(c, "/services/%" PRId64, j_int(card, "service_id"))
+                                     : page_of(c, card);
+}
+
 static const char *terminal_page(struct ctx *c, const json_t *card)
 {
     return CONCAT(c, page_of(c, card), "/terminal");
@@ -120,11 +130,13 @@ static const char *terminal_page(struct ctx *c, const json_t *card)
 
 static bool start_app(struct ctx *c, struct request *r)
 {
+    struct launch launch;
+    struct person me;
     json_t *card;
-    int64_t id;
 
-    return apps_launch(c, r, &id) && apps_find(c, id, &card)
-        && reply_created(r, card, (j_bool(card, "is_terminal") ? terminal_page : page_of)(c, card), NULL);
+    return people_me_on_cluster(c, &me) && launch_read_form(c, r, &launch) && apps_start(c, &launch)
+        && apps_find(c, launch.id, &card)
+        && reply_created(r, card, j_bool(card, "is_terminal") ? terminal_page(c, card) : home_of(c, card), NULL);
 }
 
 static bool find(struct ctx *c, struct request *r, json_t **card)
@@ -198,11 +210,20 @@ static bool show_terminal(struct ctx *c, struct request *r)
     return show_site(c, r) && reply_value(r, card);
 }
 
-static bool find_own_live(struct ctx *c, struct request *r, json_t **card)
+static bool check_live(struct ctx *c, const json_t *card)
+{
+    return !text_equal(j_text(card, "state"), "ended") || fail(c, E_CONFLICT, "This app has ended.");
+}
+
+static bool find_own(struct ctx *c, struct request *r, json_t **card)
 {
     return find(c, r, card)
-        && (j_bool(*card, "is_mine") || fail(c, E_FORBIDDEN, "Only %s can change this app.", j_text(*card, "user")))
-        && (!text_equal(j_text(*card, "state"), "ended") || fail(c, E_CONFLICT, "This app has ended."));
+        && (j_bool(*card, "is_mine") || fail(c, E_FORBIDDEN, "Only %s can change this app.", j_text(*card, "user")));
+}
+
+static bool find_own_live(struct ctx *c, struct request *r, json_t **card)
+{
+    return find_own(c, r, card) && check_live(c, *card);
 }
 
 static bool reply_card(struct ctx *c, struct request *r, const char *location, const char *notice)
@@ -212,11 +233,18 @@ static bool reply_card(struct ctx *c, struct request *r, const char *location, c
     return find(c, r, &card) && reply_value(r, card) && reply_done(r, location ? location : page_of(c, card), notice);
 }
 
+/* A service would only start another. */
+static bool end_app(struct ctx *c, const json_t *card)
+{
+    return j_int(card, "service_id") ? service_stop(c, j_int(card, "service_id"), STOPPED_BY_OWNER)
+                                     : apps_end(c, j_int(card, "id"), STOPPED_BY_OWNER);
+}
+
 static bool stop_app(struct ctx *c, struct request *r)
 {
     json_t *card;
 
-    return (find_own_live(c, r, &card) ? apps_end(c, j_int(card, "id"), STOPPED_BY_OWNER) : recover_from(c, E_CONFLICT))
+    return (find_own_live(c, r, &card) ? end_app(c, card) : recover_from(c, E_CONFLICT))
         && reply_card(c, r, "/apps", "The app is being stopped.");
 }
 
@@ -226,7 +254,7 @@ static bool keep_app(struct ctx *c, struct request *r)
 
     return find_own_live(c, r, &card)
         && db_run(c, "UPDATE app SET used_at = :now, warned_at = NULL WHERE id = ?", IN(j_int(card, "id")))
-        && reply_card(c, r, NULL, "It keeps running.");
+        && service_note_use(c, j_int(card, "service_id")) && reply_card(c, r, NULL, "It keeps running.");
 }
 
 static bool share_app(struct ctx *c, struct request *r)
@@ -234,14 +262,20 @@ static bool share_app(struct ctx *c, struct request *r)
     bool is_shared = input_flag(r, "shared");
     json_t *card;
 
-    return find_own_live(c, r, &card)
+    /* A service that sleeps has no live app. */
+    return find_own(c, r, &card) && (j_int(card, "service_id") || check_live(c, card))
         && (!is_shared || j_bool(card, "is_service")
             || fail_field(c, "shared", "This app runs any code as you, so it cannot be opened to others."))
         && tx_begin(c)
-        && tx_end(c, db_run(c, "UPDATE app SET is_shared = :is_shared WHERE id = :id", IN(is_shared, j_int(card, "id")))
-                         && audit(c, is_shared ? "app.shared" : "app.unshared",
-                                  text_format(c, "app %" PRId64, j_int(card, "id")), j_text(card, "group")))
-        && reply_card(c, r, NULL, is_shared ? "Your group can now use it." : "Only you can use it now.");
+        && tx_end(
+               c,
+               db_run(
+                   c,
+                   "UPDATE app SET is_shared = :is_shared AND team_id = (SELECT team_id FROM app WHERE id = :id) WHERE id = :id OR service_id = :service_id",
+                   IN(is_shared, j_int(card, "id"), j_int(card, "service_id")))
+                   && audit(c, is_shared ? "app.shared" : "app.unshared",
+                            text_format(c, "app %" PRId64, j_int(card, "id")), j_text(card, "group")))
+        && reply_card(c, r, home_of(c, card), is_shared ? "Your group can now use it." : "Only you can use it now.");
 }
 
 static bool start(struct ctx *c)
@@ -250,7 +284,7 @@ static bool start(struct ctx *c)
 }
 
 static const struct route routes[] = {
-    {GET, "/apps", SIGNED_IN, list_apps, "apps/index", .menu = "Apps"},
+    {GET, "/apps", SIGNED_IN, list_apps, "apps/index", .menu = "Apps", .menu_also = "/services"},
     {GET, "/apps/new", SIGNED_IN, show_form, "apps/new", .is_page_only = true},
     {GET, "/apps/kinds", SIGNED_IN, list_kinds},
     {POST, "/apps", SIGNED_IN, start_app, .form = "/apps/new", .scope = &jobs_scope, .pool = WAITS},
@@ -261,6 +295,11 @@ static const struct route routes[] = {
     {POST, "/apps/:id/keep", SIGNED_IN, keep_app, .scope = &jobs_scope},
     {POST, "/apps/:id/share", SIGNED_IN, share_app, .scope = &jobs_scope},
     {DELETE, "/apps/:id", SIGNED_IN, stop_app, .scope = &jobs_scope},
+    {GET, "/services", SIGNED_IN, list_services},
+    {GET, "/services/:id", SIGNED_IN, show_service, "apps/service"},
+    {GET, "/services/:id/open", SIGNED_IN, open_service, .is_page_only = true},
+    {POST, "/services/:id/wake", SIGNED_IN, wake_service, .scope = &jobs_scope},
+    {DELETE, "/services/:id", SIGNED_IN, stop_service, .scope = &jobs_scope},
     {0},
 };
 
@@ -293,8 +332,8 @@ const struct feature apps_feature = {
     .settings = app_settings,
     .routes = routes,
     .checks = app_checks,
-    .tasks = TASKS(&stop_app_task, &end_terminal_task),
-    .workers = WORKERS(&app_watcher, &app_relay),
+    .tasks = TASKS(&stop_app_task, &stop_workers_task, &end_terminal_task),
+    .workers = WORKERS(&app_watcher, &app_relay, &service_keeper),
     .scopes = SCOPES(&services_scope),
     .start = start,
     .jobs_changed = follow_jobs,

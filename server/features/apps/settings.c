@@ -1,5 +1,6 @@
 #include "server/features/apps/settings.h"
 
+#include "base/crypto.h"
 #include "server/core/http/site.h"
 
 #include <arpa/inet.h>
@@ -37,7 +38,7 @@ static bool setting_ipv4(struct ctx *c, const char *value, void *target)
         && setting_text(c, value, target);
 }
 
-static bool setting_idle_limit(struct ctx *c, const char *value, void *target)
+static bool setting_limit(struct ctx *c, const char *value, void *target)
 {
     *(int64_t *)target = 0;
     return text_equal(value, "never") || setting_duration(c, value, target)
@@ -54,7 +55,8 @@ const struct setting app_settings[] = {
     {"apps", "node_suffix", setting_text, &app_config.node_suffix, ""},
     {"apps", "partition", setting_text, &app_config.partition, ""},
     {"apps", "max_per_person", setting_count, &app_config.max_per_person, "10"},
-    {"apps", "idle_limit", setting_idle_limit, &app_config.idle_seconds, "2h"},
+    {"apps", "idle_limit", setting_limit, &app_config.idle_seconds, "2h"},
+    {"apps", "restart_limit", setting_limit, &app_config.restart_seconds, "never"},
     {"apps", "idle_warning", setting_duration, &app_config.warning_seconds, "15m"},
     {0},
 };
@@ -80,6 +82,12 @@ bool app_settings_check(struct ctx *c)
     return !apps_are_proxied() || text_ends(domain(c), ".localhost")
         || (text_starts(app_config.url, "https://") && site_is_https())
         || fail(c, E_INVALID, "[apps] url and [site] url must both be https, unless apps are under .localhost.");
+}
+
+const char *app_new_label(struct ctx *c, const char *name, size_t digits)
+{
+    return CONCAT(c, name, "-",
+                  text_hex(c, (struct bytes){crypto_sha256(c, bytes_of(secret_new(c))).data, digits / 2}));
 }
 
 char *app_origin(struct ctx *c, const char *label)

@@ -10,6 +10,7 @@ extern struct app_config {
         int64_t first, last;
     } ports;
     int64_t max_connections, max_per_person, idle_seconds, warning_seconds;
+    int64_t restart_seconds; /* how far ahead a service may be kept going; 0: not at all */
 } app_config;
 
 extern const struct setting app_settings[];
@@ -18,6 +19,8 @@ extern const struct setting app_settings[];
 MUST_USE bool app_settings_check(struct ctx *c);
 
 bool apps_are_proxied(void);
+/* A name, a hyphen and an even number of random digits. */
+const char *app_new_label(struct ctx *c, const char *name, size_t digits);
 char *app_origin(struct ctx *c, const char *label);
 /* The label in a Host header; NULL unless that is an app's name. */
 const char *app_label_of(struct ctx *c, const char *host);

@@ -4,7 +4,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static json_t *uses, *connections; /* by the bytes of an app's id */
-static json_t *users;
+static json_t *users, *service_uses;
 
 /* Gives the count as it was, and multiplies it by `keep` before adding. A count of 0 takes no room. */
 static int64_t update(json_t **table, int64_t app_id, int keep, int change)
@@ -56,4 +56,14 @@ bool traffic_take_use(int64_t app_id)
 int64_t traffic_connections(int64_t app_id)
 {
     return update(&connections, app_id, 1, 0);
+}
+
+void traffic_note_service_use(int64_t service_id)
+{
+    update(&service_uses, service_id, 0, 1);
+}
+
+bool traffic_take_service_use(int64_t service_id)
+{
+    return update(&service_uses, service_id, 0, 0);
 }

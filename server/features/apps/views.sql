@@ -33,6 +33,31 @@ SELECT id, kind, name, username AS user, (SELECT team.name FROM team WHERE team.
     end_cause IS NOT NULL AND host_job_id IS NULL AND (
         NOT is_over OR EXISTS (SELECT 1 FROM task_progress task WHERE task.kind = 'stop_app' AND subject_id = app.id)
     ) AS is_stopping,
-    label, coalesce(end_cause, problem) AS explanation, iif(job_state = 'FAILED' AND host_job_id IS NULL, exit_code, NULL) AS exit_code
+    service_id, has_workers, coalesce((SELECT label FROM service WHERE service.id = service_id), label) AS label, coalesce(end_cause, problem) AS explanation, iif(job_state = 'FAILED' AND host_job_id IS NULL, exit_code, NULL) AS exit_code
 FROM app_status app
 WHERE person_id = actor_id() OR (app.ended_at IS NULL AND is_usable);
+
+-- A service with its last app, which says who may use it, and the app that answers now.
+CREATE TEMP VIEW service_status AS
+SELECT service.*, last.id AS last_app_id, last.kind, last.username, last.team_id, last.is_shared, last.is_usable,
+    ready.id AS ready_app_id,
+    CASE
+        WHEN ready.id IS NOT NULL THEN 'ready'
+        WHEN last.state != 'ended' THEN last.state
+        WHEN service.launch IS NULL THEN 'stopped'
+        WHEN service.is_asleep THEN 'asleep'
+        ELSE 'queued'
+    END AS state
+FROM service JOIN app_status last ON last.id = (SELECT max(id) FROM app WHERE service_id = service.id)
+LEFT JOIN app ready ON ready.id = (
+    SELECT max(id) FROM app_status WHERE state = 'ready'
+        AND id IN (SELECT id FROM app INDEXED BY app_live WHERE ended_at IS NULL AND service_id = service.id)
+);
+
+-- The one rule for who sees a service.
+CREATE TEMP VIEW service_card AS
+SELECT id, name, kind, username AS user, (SELECT team.name FROM team WHERE team.id = team_id) AS "group", state, label,
+    is_shared, person_id = actor_id() AS is_mine, coalesce(ready_app_id, last_app_id) AS app_id, last_app_id,
+    keep_until AS ends_at, nullif(idle_seconds, 0) AS idle_seconds, launch IS NOT NULL AND starts_on_request AS can_start_on_request,
+    iif(person_id = actor_id(), problem, NULL) AS explanation
+FROM service_status WHERE person_id = actor_id() OR (state != 'stopped' AND is_usable);

@@ -46,10 +46,11 @@ static bool take_target(struct ctx *c, const json_t *app, const struct app_repor
     const char *address = NULL;
 
     return (!apps_are_proxied() || app_node_address(c, report->node, &address))
-        && db_run(c,
-                  "UPDATE app SET node = :node, address = :address, port = :port, used_at = :now, warned_at = NULL"
-                  " WHERE id = :id AND ended_at IS NULL",
-                  IN(report->node, address, report->port, j_int(app, "id")));
+        && db_run(
+               c,
+               "UPDATE app SET node = :node, address = :address, port = :port, ready_at = coalesce(ready_at, :now), used_at = :now, warned_at = NULL"
+               " WHERE id = :id AND ended_at IS NULL",
+               IN(report->node, address, report->port, j_int(app, "id")));
 }
 
 /* More connections than the relay has made mean a tunnel, or a caller inside the cluster. */
@@ -118,7 +119,8 @@ static bool follow_running(struct ctx *c, const json_t *app)
 {
     int64_t id = j_int(app, "id");
     bool is_ready = text_equal(j_text(app, "state"), "ready"), was_used = false;
-    bool is_idle = app_config.idle_seconds && j_bool(app, "is_due");
+    bool is_idle =
+        app_config.idle_seconds && j_bool(app, "is_due") && !j_bool(app, "is_kept"); /* the keeper judges those */
     bool has_turn = (rounds + id) % (is_ready ? READY_ROUNDS : STARTING_ROUNDS) == 0;
 
     if (j_bool(app, "is_new_run"))
@@ -173,19 +175,19 @@ static bool watch(struct ctx *c, void *state)
 
     if (++rounds % RENEWAL_ROUNDS == 0 && !pass_renew_sessions(c, traffic_take_users(c)))
         return false;
-    if (!db_rows(c,
-                 "SELECT id, person_id, username, name, folder || '/' || label || '.report' AS path, work,"
-                 " problem, nodes, state, has_job, started_at AS start, host_job_id IS NOT NULL AS is_guest,"
-                 " run_started_at IS NOT started_at AS is_new_run,"
-                 " started_at > :now - :eager_seconds AS is_young,"
-                 " created_at < :now - :unseen_seconds AS is_overdue, warned_at IS NOT NULL AS is_warned,"
-                 " :now >= iif(warned_at IS NULL, used_at + :quiet_seconds,"
-                 " warned_at + :warning_seconds) AS is_due FROM app_status WHERE id IN (SELECT id"
-                 " FROM app INDEXED BY app_live WHERE ended_at IS NULL)",
-                 IN(EAGER_SECONDS, NAMED(unseen_seconds, UNSEEN_JOB_SECONDS),
-                    NAMED(quiet_seconds, app_config.idle_seconds - app_config.warning_seconds),
-                    app_config.warning_seconds),
-                 &apps))
+    if (!db_rows(
+            c,
+            "SELECT id, person_id, username, name, folder || '/' || label || '.report' AS path, work,"
+            " problem, nodes, state, has_job, started_at AS start, host_job_id IS NOT NULL AS is_guest,"
+            " run_started_at IS NOT started_at AS is_new_run, EXISTS (SELECT 1 FROM service WHERE id = service_id AND launch IS NOT NULL) AS is_kept,"
+            " started_at > :now - :eager_seconds AS is_young,"
+            " created_at < :now - :unseen_seconds AS is_overdue, warned_at IS NOT NULL AS is_warned,"
+            " :now >= iif(warned_at IS NULL, used_at + :quiet_seconds,"
+            " warned_at + :warning_seconds) AS is_due FROM app_status WHERE id IN (SELECT id"
+            " FROM app INDEXED BY app_live WHERE ended_at IS NULL)",
+            IN(EAGER_SECONDS, NAMED(unseen_seconds, UNSEEN_JOB_SECONDS),
+               NAMED(quiet_seconds, app_config.idle_seconds - app_config.warning_seconds), app_config.warning_seconds),
+            &apps))
         return false;
     json_array_foreach (apps, i, app) {
         struct ctx step = ctx_child(c);

@@ -24,6 +24,8 @@ struct submission {
 };
 
 MUST_USE bool jobs_submit(struct ctx *c, struct submission *submission);
+/* Refuses what jobs_submit would before it asks Slurm, and sends nothing. */
+MUST_USE bool jobs_check_fit(struct ctx *c, const struct submission *submission);
 /* The warnings that the actor's job was sent with; none if it was not sent through the portal. */
 MUST_USE bool jobs_warnings(struct ctx *c, const char *label, json_t **warnings);
 

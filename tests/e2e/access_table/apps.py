@@ -11,7 +11,8 @@ def start(owner, name, **fields):
 
 
 def plant(world, tenant):
-    tenant.own_app = start(tenant.owner, tenant.secret, command="true")
+    tenant.own_app = start(tenant.owner, tenant.secret, command="true", address="own")
+    tenant.own_service = f"/services/{tenant.owner.api.get(tenant.own_app)['service_id']}"
 
 
 def shared_app(world):
@@ -19,6 +20,14 @@ def shared_app(world):
     if not hasattr(world, "shared_app"):
         world.shared_app = start(world.owner, world.home.marker, command="sleep 300", shared=True)
     return world.shared_app
+
+
+def shared_service(world):
+    """Like that."""
+    if not hasattr(world, "shared_service"):
+        app = world.owner.api.post("/apps", 201, **SERVICE, address="shared", command="sleep 300", shared=True)
+        world.shared_service = f"/services/{app['service_id']}"
+    return world.shared_service
 
 
 def terminal(world):
@@ -42,4 +51,10 @@ ROWS = [
     ("POST /apps/:id/keep", OWNER_OF_SHARED, lambda world: (f"{shared_app(world)}/keep", {})),
     ("POST /apps/:id/share", OWNER_OF_SHARED, lambda world: (f"{shared_app(world)}/share", {"shared": "yes"})),
     ("DELETE /apps/:id", OWNER_ONLY, lambda world: (shared_app(world), {})),
+    ("GET /services", ACTIVE),
+    ("GET /services/:id", OWNER_ONLY, lambda world: (world.home.own_service, {})),
+    ("GET /services/:id", GROUP_ALONE, lambda world: (shared_service(world), {})),
+    ("GET /services/:id/open", OWNER_ONLY, lambda world: (f"{world.home.own_service}/open", {})),
+    ("POST /services/:id/wake", GROUP_ALONE, lambda world: (f"{shared_service(world)}/wake", {})),
+    ("DELETE /services/:id", OWNER_ONLY, lambda world: (shared_service(world), {})),
 ]
