@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from harness.apps import SERVICE, await_ready, call, install_service, redeem, token_of
 from harness.clients import Api
-from harness.gate import new_token
 from harness.jobs import cancelling
 from harness.services import configured
 from harness.waiting import wait_for
@@ -208,7 +207,8 @@ def test_what_cannot_be_kept_or_grown_is_refused(bob, fields, field, words):
 
 
 def test_a_capped_token_starts_nothing_that_sends_jobs_by_itself(sandbox, person):
-    capped = Api(sandbox.url, new_token(person, gpu_hours=3))
+    page = person.visitor().post("/tokens", name="A sample", scopes=["read", "jobs"], gpu_hours=3).text
+    capped = Api(sandbox.url, re.search(r"gatehouse_[\w-]{20,}", page)[0])
     for fields in {"address": "a", "until": day(1)}, {"max_workers": 1}:
         assert (
             "cap on GPU-hours" in capped.post("/apps", 403, kind="serve", command="true", **fields)["error"]["message"]
