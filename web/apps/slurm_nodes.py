@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 HEAD = "head"
+# Ray wants a list of commands for each, though it runs none here.
+STEPS = "initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray"
 QUEUE_SECONDS, PAUSE_SECONDS = 10, 30
 # What belongs to the first node's job would mislead a worker's.
 OWN_VARIABLE = re.compile(
@@ -39,6 +41,9 @@ def configuration() -> dict[str, Any]:
         "idle_timeout_minutes": workers["idle_seconds"] / 60,
         "provider": {"type": "external", "module": "slurm_nodes.SlurmNodes", "disable_node_updaters": True},
         "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{step}_commands": [] for step in STEPS},
         "head_node_type": HEAD,
         "available_node_types": {HEAD: {"node_config": {}, "resources": {}, "max_workers": 0}, "worker": worker},
     }
