@@ -8,6 +8,7 @@
     X(messages)                                                                                                        \
     X(home)                                                                                                            \
     X(search)                                                                                                          \
+    X(sweeps)                                                                                                          \
     X(submit)                                                                                                          \
     X(jobs)                                                                                                            \
     X(extensions)                                                                                                      \

@@ -85,6 +85,7 @@ const struct verb verbs[] = {
 
     /* Users' files */
     {"file.read", PORTAL, verb_file_read, .is_frequent = true},
+    {"files.tails", PORTAL, verb_files_tails, .is_frequent = true},
     {"files.look", PORTAL, verb_files_look, .is_frequent = true},
     {"files.read", PORTAL, verb_files_read, .is_frequent = true},
     {"files.notebook", PORTAL, verb_files_notebook, .is_frequent = true},

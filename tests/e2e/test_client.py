@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -112,12 +113,22 @@ def test_log_in_sync_run_follow_through_a_restart_and_copy_back(sandbox, person,
 def test_a_second_sync_of_5000_unchanged_files_sends_none(sandbox, gate):
     write(gate.folder / "many", {f"{n % 50}/{n}.txt": str(n) for n in range(5000)})
     write(gate.folder, {"count.sh": "#!/bin/sh\nfind . -name '*.txt' | wc -l\n"})
-    assert "Sent 5000 files" in gate.run("submit", "--sync", "many", "count.sh")[1]
     log = sandbox.folder / "log/portal.log"
-    start = log.stat().st_size
-    printed, said = gate.run("submit", "--sync", "many", "--follow", "count.sh")
-    assert printed == "5000\n" and "Sent 0 files" in said
-    assert not re.search(r"(POST|PATCH) /api/v1/files/(content|uploads)", log.read_bytes()[start:].decode())
+
+    def sync():
+        """Gives the job, what the client said, and how many uploads the portal logged."""
+        start, began = log.stat().st_size, time.monotonic()
+        job, said = gate.run("submit", "--sync", "many", "count.sh")
+        calls = re.findall(r"[A-Z]+ /api/v1/[\w/]+", log.read_bytes()[start:].decode())
+        print(f"A sync took {time.monotonic() - began:.1f} s, and {len(calls)} logged calls")
+        return job.strip(), said, sum(bool(re.match(r"P\w+ /api/v1/files/(content|uploads)", each)) for each in calls)
+
+    _, said, uploads = sync()
+    assert "Sent 5000 files" in said and uploads
+    job, said, uploads = sync()
+    assert "Sent 0 files" in said and not uploads
+    gate.run("wait", job)
+    assert gate.run("logs", job)[0] == "5000\n"
 
 
 def test_the_everyday_commands(sandbox, gate, person):
@@ -140,6 +151,28 @@ def test_the_everyday_commands(sandbox, gate, person):
         running = sbatch(person, "sleep 600")
         person.api.await_state(f"/jobs/{running}", "RUNNING")
         assert f"in {running}" in gate.run("shell", "--job", running, stdin="echo in $SLURM_JOB_ID; exit\n")[0]
+
+
+def test_a_sweep_is_synced_followed_and_printed(sandbox, gate, person):
+    script = '#!/bin/sh\necho "$1 $(cat data.txt)"\necho "{\\"loss\\": $LR}" >"$SWEEP_RESULT"\n[ $LR$KIND != 2b ]\n'
+    write(gate.folder, {"project/train.sh": script, "project/data.txt": "synced"})
+    grid = ["--grid", "LR=2,0.5", "--grid=KIND=a,b", "--at-once=3"]
+    printed, said = gate.run("submit", "--sync", "project", *grid, "--follow", "train.sh", "it's", status=1)
+    assert [line.split() for line in printed.splitlines()[:3]] == [
+        ["TASK", "LR", "KIND", "STATE", "loss", "LAST", "LOG", "LINE"],
+        ["0", "2", "a", "COMPLETED", "2", "it's", "synced"],
+        ["1", "2", "b", "FAILED", "2", "it's", "synced"],
+    ]
+    sweep, folder = re.search(r"4 tasks. See it with `gate sweep (\d+)`", said)[1], re.search(r"runs in (\S+)", said)[1]
+    assert [line[0] for line in gate.run("sweep", sweep, "--sort", "loss")[0].splitlines()] == list("T2301")
+    assert gate.run("sweep", sweep, "--csv", "--sort=-index")[0].splitlines()[1].startswith(f'3,"{sweep}_3","0.5","b"')
+
+    by_path = gate.run("submit", "--grid=LR=7", "-D", folder, f":{folder}/train.sh", "again")[0].strip()
+    (task,) = json.loads(gate.run("sweep", by_path, "--wait", "--json")[0])["items"]
+    assert (task["results"], task["last_line"]) == ({"loss": 7}, "again synced")
+    assert [line.split()[0] for line in gate.run("sweep")[0].splitlines()] == ["SWEEP", by_path, sweep]
+    assert "has no =" in gate.run("submit", "--grid", "LR", "project/train.sh", status=1)[1]
+    assert "needs --grid" in gate.run("submit", "--at-once=2", "project/train.sh", status=1)[1]
 
 
 def test_a_copy_goes_on_from_where_it_was_broken_off(sandbox, gate, person):
@@ -242,6 +275,15 @@ def test_an_assistant_submits_waits_and_reads_within_its_cap(sandbox, gate, pers
             assert "has 1.00 left of its cap of 3" in await call("submit_job", **two_hours)
             for options in ["--gres=gpu:1", "--ntasks=100", "--time=1"], ["--exclusive", "--time=1"]:
                 assert "more than it counts" in await call("submit_job", script=script, options=options)
+            assert "could use 2.00" in await call(
+                "submit_job", script=script, options=["-G1", "-t60"], grid={"N": ["1", "2"]}
+            )
+            sweep = (await call("submit_job", script="#!/bin/sh\necho $N\n", grid={"N": ["1", "2"]}))["id"]
+            assert (await call("wait_for_job", job=sweep))["state"] == "COMPLETED"
+            assert [task["last_line"] for task in (await call("read_sweep", sweep=sweep, sort="-N"))["tasks"]] == [
+                "2",
+                "1",
+            ]
             person.run("touch", "go")
             assert (await call("wait_for_job", job=job))["state"] == "COMPLETED"
             log = (await call("read_log", job=job))["text"]

@@ -8,6 +8,19 @@ print(gate.wait(portal, job["id"])["state"])
 from gate.files import download, upload
 from gate.jobs import exit_status, follow, submit, wait
 from gate.portal import GateError, Portal
+from gate.sweeps import sweep_table, wait_for_sweep
 from gate.sync import snapshot
 
-__all__ = ["GateError", "Portal", "download", "exit_status", "follow", "snapshot", "submit", "upload", "wait"]
+__all__ = [
+    "GateError",
+    "Portal",
+    "download",
+    "exit_status",
+    "follow",
+    "snapshot",
+    "submit",
+    "sweep_table",
+    "upload",
+    "wait",
+    "wait_for_sweep",
+]

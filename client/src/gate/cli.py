@@ -1,5 +1,6 @@
 """The command `gate`."""
 
+import contextlib
 import json
 import os
 import sys
@@ -9,12 +10,12 @@ from pathlib import Path, PurePosixPath
 
 import click
 
-from gate import files, jobs
+from gate import files, jobs, sweeps
 from gate.apply import apply
 from gate.command_line import read_submission
 from gate.following import follow_to_end, report_submitted, write_out
 from gate.login import log_in
-from gate.portal import GateError, Portal, login_file, tell
+from gate.portal import GateError, Json, Portal, login_file, tell
 
 json_option = click.option("--json", "is_json", is_flag=True, help="Print JSON.")
 
@@ -58,11 +59,77 @@ def submit(words: tuple[str, ...]) -> None:
     --sync FOLDER       Send what has changed in it, and run in a snapshot of it.
     --follow            Print the job's log, and exit with its status.
     --env NAME[=VALUE]  Set a variable in the job.
+    --grid NAME=A,B,C   Run a task for each value, in $NAME. With several, for each combination.
+    --at-once N         Run at most so many of those tasks together.
     --json              Print the whole job.
     """
     wanted, portal = read_submission(words), Portal.from_login()
-    job = jobs.submit(portal, wanted.script, wanted.arguments, wanted.options, wanted.env, wanted.sync_folder)
-    report_submitted(portal, job, wanted.follows, wanted.is_json)
+    grid = "\n".join(wanted.grid) if wanted.grid else None
+    job = jobs.submit(
+        portal, wanted.script, wanted.arguments, wanted.options, wanted.env, wanted.sync_folder, grid, wanted.at_once
+    )
+    if grid is None:
+        report_submitted(portal, job, wanted.follows, wanted.is_json)
+        return
+    tell(f"A sweep of {job['task_count']} task{'s' * (job['task_count'] != 1)}. See it with `gate sweep {job['id']}`.")
+    with contextlib.redirect_stdout(sys.stderr if wanted.follows else sys.stdout):
+        report_submitted(portal, job, False, wanted.is_json)
+    if wanted.follows:
+        print_sweep(table := follow_sweep(portal, job["id"]))
+        sys.exit(sweeps.exit_status(table))
+
+
+def follow_sweep(portal: Portal, sweep: str) -> Json:
+    portal.patience = float("inf")
+    try:
+        return sweeps.wait_for_sweep(portal, sweep)
+    except KeyboardInterrupt:
+        tell(f"\nSweep {sweep} goes on. See it with `gate sweep {sweep}`, or end it with `gate cancel {sweep}`.")
+        sys.exit(130)
+
+
+def print_sweep(table: Json) -> None:
+    print_table(sweeps.rows_of(table))
+    for warning in table["warnings"]:
+        tell(f"Warning: {warning}")
+    for task in table["items"]:
+        for problem in task["problems"]:
+            tell(f"Task {task['index']}: {plain(problem)}")
+
+
+@gate.command()
+@click.argument("sweep_id", metavar="[ID]", required=False)
+@click.option("--sort", default="", metavar="[-]NAME", help="A variable or a number. With -, the greatest is first.")
+@click.option("--wait", "waits", is_flag=True, help="First wait for every task, and exit with 1 unless all completed.")
+@click.option("--csv", "is_csv", is_flag=True, help="Print CSV.")
+@json_option
+def sweep(sweep_id: str | None, sort: str, waits: bool, is_csv: bool, is_json: bool) -> None:
+    """Print a sweep's tasks, with their values, states and numbers. Without an id, list your newest sweeps."""
+    if is_csv and is_json:
+        raise click.UsageError("--csv and --json do not go together.")
+    if not sweep_id and (sort or waits or is_csv):
+        raise click.UsageError("--sort, --wait and --csv need a sweep's id.")
+    portal = Portal.from_login()
+    if not sweep_id:
+        list_sweeps(portal, is_json)
+        return
+    status = sweeps.exit_status(follow_sweep(portal, sweep_id)) if waits else 0
+    if is_csv:
+        sys.stdout.buffer.write(sweeps.sweep_csv(portal, sweep_id, sort))
+    elif is_json:
+        print(json.dumps(sweeps.sweep_table(portal, sweep_id, sort)))
+    else:
+        print_sweep(sweeps.sweep_table(portal, sweep_id, sort))
+    sys.exit(status)
+
+
+def list_sweeps(portal: Portal, is_json: bool) -> None:
+    found = portal.get("/jobs/sweeps")["items"]
+    if is_json:
+        print(json.dumps(found))
+    else:
+        rows = [[each["id"], each["name"], each["task_count"], " ".join(each["variables"])] for each in found]
+        print_table([["SWEEP", "NAME", "TASKS", "VARIABLES"], *rows])
 
 
 gate.add_command(apply)

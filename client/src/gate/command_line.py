@@ -39,6 +39,8 @@ class Submission:
     arguments: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
+    grid: list[str] = field(default_factory=list)
+    at_once: int | None = None
     sync_folder: str | None = None
     follows: bool = False
     is_json: bool = False
@@ -50,6 +52,12 @@ def variable(text: str) -> tuple[str, str]:
     if not is_given and name not in os.environ:
         raise GateError(f"{name} is not set here. Export it, or give --env {name}=VALUE.")
     return name, value if is_given else os.environ[name]
+
+
+def count_of_tasks(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise GateError("--at-once needs a number of tasks, 1 or more.")
+    return int(text)
 
 
 def takes_next_word(word: str) -> bool:
@@ -78,6 +86,10 @@ def read_submission(words: Sequence[str]) -> Submission:
             submission.sync_folder = value
         elif name == "--env":
             submission.env.update([variable(value)])
+        elif name == "--grid":
+            submission.grid.append(value)
+        elif name == "--at-once":
+            submission.at_once = count_of_tasks(value)
         else:
             submission.options += option
     if not rest:

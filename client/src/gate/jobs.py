@@ -10,6 +10,7 @@ from gate.portal import GateError, Json, Portal, tell
 from gate.sync import snapshot
 
 POLL_SECONDS = 1
+Grid = str | Mapping[str, Sequence[str | float]]
 
 
 def job_path(job: str) -> str:
@@ -30,6 +31,17 @@ def read_text(path: Path) -> str:
         raise GateError(f"{path} is not UTF-8. Save it as that.") from None
 
 
+def route_for(grid: Grid | None, at_once: int | None) -> tuple[str, Json]:
+    """Where a job or a sweep is sent, and the fields that only a sweep has."""
+    if grid is None and at_once is not None:
+        raise GateError("--at-once is for a sweep, so it needs --grid. In a plain array, write --array=0-9%2.")
+    if grid is None:
+        return "/jobs", {}
+    if not isinstance(grid, str):
+        grid = {name: values if isinstance(values, str) else list(values) for name, values in grid.items()}
+    return "/jobs/sweeps", {"grid": grid} | ({} if at_once is None else {"at_once": at_once})
+
+
 def submit(
     portal: Portal,
     script: str,
@@ -37,27 +49,33 @@ def submit(
     options: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
     sync_folder: str | None = None,
+    grid: Grid | None = None,
+    at_once: int | None = None,
 ) -> Json:
     """`script` is a local path, or with : before it one on the cluster. `options` are sbatch's.
 
-    With `sync_folder` the job runs in a snapshot of that folder, and the reply has `folder` and `files_sent`."""
+    With `sync_folder` the job runs in a snapshot of that folder, and the reply has `folder` and `files_sent`.
+    With `grid` it is a sweep: a task for each combination of the values, of which at most `at_once` run together."""
     body: Json = {"options": list(options), "arguments": list(arguments), "env": dict(env or {})}
+    route, sweep_fields = route_for(grid, at_once)
+    body |= sweep_fields
     if script.startswith(":"):
         body["path"] = script[1:]
     else:
         path = Path(script) if Path(script).exists() or not sync_folder else Path(sync_folder, script)
         body |= {"script": read_text(path), "file_name": path.name}
     if not sync_folder:
-        return send_once(portal, "/jobs", body)
+        return send_once(portal, route, body)
     if "script" in body:  # so that a wrong option costs no upload
-        portal.post("/jobs/preview", **body)
+        portal.post(f"{route}/preview", **body)
     made = snapshot(portal, Path(sync_folder))
     body["folder"] = made.path
-    if not f"{portal.post('/jobs/preview', **body)['folder']}/".startswith(f"{made.path}/"):
+    start = portal.post(f"{route}/preview", **body)["folder"]
+    if not f"{start}/".startswith(f"{made.path}/"):
         raise GateError(
             "The job's --chdir leads out of its snapshot, so it would not run what was synced. Remove that."
         )
-    return send_once(portal, "/jobs", body) | {"folder": made.path, "files_sent": made.files_sent}
+    return send_once(portal, route, body) | {"folder": made.path, "files_sent": made.files_sent}
 
 
 def look_at(portal: Portal, job: str, is_new: bool = False) -> Json:
