@@ -72,7 +72,9 @@ def test_log_in_sync_run_follow_through_a_restart_and_copy_back(sandbox, person,
         page.goto(address)
         page.get_by_label("Code").fill(code.lower())
         page.get_by_role("button", name="Continue").click()
+        page.get_by_text(code).wait_for()
         page.get_by_role("button", name="Allow it").click()
+        page.get_by_text("You can close this tab").wait_for()
         assert login.communicate(timeout=30)[1] == f"Logged in as {person.name}.\n"
     assert (tmp_path / ".config/gate/login.json").stat().st_mode & 0o777 == 0o600
     assert set(person.api.get("/tokens")["items"][0]["scopes"]) == {"read", "jobs", "files"}

@@ -116,7 +116,7 @@ static bool find_login(struct ctx *c, struct request *r, json_t **login)
             " WHERE code = upper(replace(replace(?, '-', ''), ' ', '')) AND state = 'pending' AND expires_at > :now",
             IN(typed), login))
         return recover_from(c, E_NOT_FOUND)
-            && fail_field(c, "code", "That code is wrong, or has expired. Run gate login again.");
+            && fail_field(c, "code", "That code is wrong, or has expired. Check it, or run gate login again.");
     return throttle_refund(c, &guesses, c->actor.name);
 }
 
@@ -125,9 +125,11 @@ bool show_login(struct ctx *c, struct request *r)
     json_t *login;
 
     if (!input_bytes(r, "code").size)
-        return show_page(c, r);
+        return reply_value(r, OBJECT(c, {"is_decided", J(input_flag(r, "done"))}));
     if (!find_login(c, r, &login))
         return c->error.code == E_INVALID && reply_value(r, OBJECT(c, {"problem", J(recover(c).message)}));
+    j_set(login, "code", with_dash(c, j_text(login, "code")));
+    j_set(login, "days", USUAL_TOKEN_DAYS);
     j_set(login, "scopes", scopes_named(c, j_text(login, "scopes")));
     j_set(login, "is_elsewhere", (bool)!text_equal(j_text(login, "address"), c->actor.address));
     if (json_is_integer(j_get(login, "gpu_hours_cap")))
@@ -149,7 +151,7 @@ static bool decide(struct ctx *c, struct request *r, const char *state, const ch
                       IN(state, gpu_hours, j_text(login, "code")))
                    && audit(c, CONCAT(c, "token.login_", state), c->actor.name,
                             CONCAT(c, j_text(login, "name"), " at ", j_text(login, "address"))))
-        && reply_done(r, "/device", notice);
+        && reply_done(r, "/device?done=1", notice);
 }
 
 bool allow_login(struct ctx *c, struct request *r)
