@@ -17,7 +17,7 @@ WEBHOOKS = {"POST /unsubscribe/:token", "POST /hooks/slurm-mail", "POST /slack/c
 WEBHOOKS |= {"OPTIONS /files/uploads", "POST /files/uploads", "PATCH /files/uploads/:id", "DELETE /files/uploads/:id"}
 # Nor has a program's login. Its code gives one token, which test_client.py checks.
 WEBHOOKS |= {"POST /device/code", "POST /device/token"}
-PREVIEWS = {"POST /jobs/preview", "POST /jobs/form"}
+PREVIEWS = {"POST /jobs/preview", "POST /jobs/sweeps/preview", "POST /jobs/form"}
 FORMS = {
     route: next(row for row in ROWS if row[0] == route)
     for route, *_ in ROWS
