@@ -294,7 +294,15 @@ def test_an_app_that_does_not_answer_is_explained(site):
 
 def test_a_site_adds_and_removes_kinds_and_the_doctor_checks_them(site):
     kinds = site.person().api.get("/apps/kinds")["items"]
-    assert [kind["kind"] for kind in kinds] == ["code", "jupyter", "service", "tensorboard", "terminal", "board"]
+    assert [kind["kind"] for kind in kinds] == [
+        "code",
+        "jupyter",
+        "serve",
+        "service",
+        "tensorboard",
+        "terminal",
+        "board",
+    ]
     assert "ok      The wildcard name for apps" in site.portal.run("doctor").stdout
     (site.portal.folder / "board.sh").write_text("#APP title = Sample board\n#APP colour = red\n")
     assert "board.sh, line 2: there is no key called colour" in site.portal.run("doctor").stdout

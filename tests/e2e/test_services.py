@@ -132,17 +132,20 @@ def test_an_idle_service_sleeps_and_only_a_request_that_it_would_answer_wakes_it
     assert secret_at(first["url"], token=token_of(owner)) == second["tunnel"]["secret"]
 
 
-def test_a_name_keeps_its_address_and_a_new_launch_replaces_the_old_once_it_is_ready(owner):
+def test_a_name_keeps_its_address_and_a_new_launch_replaces_the_old_once_it_is_ready(sandbox, owner):
+    member = sandbox.add_person(owner.group)
     path, first = serve(owner)
-    _, second = launch(owner, command=f"until [ -e go ]; do sleep 0.1; done; {SERVICE}")
+    _, second = launch(owner, command=f"until [ -e go ]; do sleep 0.1; done; {SERVICE}", shared=True)
     owner.api.await_state(f"/apps/{second['id']}", "starting")
     owner.api.post("/apps", 422, kind="service", address="chat", command="true", gpus=99)
     assert secret_at(first["url"], token=token_of(owner)) == first["tunnel"]["secret"]
+    assert call(first["url"], token=token_of(member)).status_code == 404
     owner.run("touch", "go")
     second = await_next(owner, path, first)
     owner.api.await_state(f"/apps/{first['id']}", "ended")
 
-    owner.api.delete(f"/apps/{second['id']}")
+    assert secret_at(first["url"], token=token_of(member)) == second["tunnel"]["secret"]
+    owner.api.delete(f"/apps/{first['id']}")
     assert owner.api.get(path)["state"] == "stopped"
     assert call(first["url"], token=token_of(owner)).status_code == 503
     assert serve(owner)[1]["url"] == first["url"]
@@ -244,3 +247,24 @@ def test_a_service_is_started_opened_and_stopped_in_a_browser(sandbox, owner, op
     page.get_by_role("button", name="Stop").click()
     page.get_by_role("link", name="Start again").click()
     assert page.get_by_label("Lasting name").input_value() == "chat"
+
+
+def test_a_kept_service_that_never_gets_ready_meets_the_sites_idle_limit(sandbox, owner):
+    path, app = launch(owner, command="sleep 999", until=day(3), minutes=1000)
+    owner.api.await_state(f"/apps/{app['id']}", "starting")
+    wait_for(lambda: sandbox.sql("SELECT used_at FROM app WHERE id = ?", app["id"])[0][0])
+    sandbox.move_clock(2 * HOUR)
+    wait_for(lambda: owner.api.get(f"/apps/{app['id']}")["idle_stop_at"])
+    sandbox.pass_time(HOUR)
+    wait_for(lambda: "before it was ready" in owner.api.get(path)["explanation"], what=lambda: owner.api.get(path))
+
+
+def test_a_restart_of_the_portal_is_not_idleness(sandbox, owner):
+    path, app = serve(owner, minutes=600, until=day(2), idle_minutes=10)
+    wait_for(lambda: sandbox.sql("SELECT used_at FROM service WHERE id = ?", app["service_id"])[0][0])
+    with sandbox.without("portal"):
+        sandbox.move_clock(11 * 60)
+    serve(owner, address="other")  # by when the first would have been stopped
+    assert owner.api.get(path)["state"] == "ready"
+    sandbox.pass_time(11 * 60)
+    assert owner.api.await_state(path, "stopped")["explanation"] == "It had no request for 10 min."

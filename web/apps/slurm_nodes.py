@@ -86,6 +86,8 @@ class SlurmNodes(NodeProvider):  # type: ignore[misc]
             "squeue", "--me", "--all", "--noheader", "--name", workers["job_name"], "--format", "%i %T"
         ).splitlines()
         states = dict(line.split() for line in lines)
+        for job in {job for job, state in states.items() if state != "COMPLETING"} - set(self.tags):
+            slurm("scancel", job)  # Slurm took it, and its answer was lost
         for job in set(self.tags) - {HEAD}:
             if states.get(job) == "RUNNING":
                 self.running.add(job)
@@ -97,7 +99,7 @@ class SlurmNodes(NodeProvider):  # type: ignore[misc]
     def non_terminated_nodes(self, tag_filters: dict[str, str]) -> list[str]:
         """While Slurm does not answer, the workers are taken to be as they were."""
         with self.lock:
-            if len(self.tags) > 1 and time.monotonic() > self.read_at + QUEUE_SECONDS:
+            if (len(self.tags) > 1 or self.resumes_at) and time.monotonic() > self.read_at + QUEUE_SECONDS:
                 self.read_at = time.monotonic()
                 with contextlib.suppress(RuntimeError):
                     self.read_queue()

@@ -184,36 +184,40 @@ bool apps_start(struct ctx *c, struct launch *launch)
     if (!launch_check(c, launch) || !prepare(c, launch, launch->keep_until) || !check_worker_fits(c, launch)
         || !tx_begin(c) || !tx_end(c, claim_row(c, launch, &is_new)))
         return false;
-    if (!is_new || launch->host.label) {
-        worker_wake(&app_watcher);
-        return true;
-    }
+    worker_wake(&app_watcher);
     /* A service takes its new settings only if there may be a job that has them. */
-    if (!send_job(c, launch) && c->error.code != E_UNCERTAIN)
+    bool is_latest = is_new;
+    if (is_new && !launch->host.label && !send_job(c, launch) && c->error.code != E_UNCERTAIN)
+        return false;
+    /* The portal may have been killed before it got that far. */
+    if (!is_new
+        && !db_one(
+            c,
+            "SELECT count(*) FROM app WHERE id = :id AND job_id IS NOT NULL AND ended_at IS NULL AND id = (SELECT max(id) FROM app WHERE service_id = :service_id)",
+            IN(NAMED(id, launch->id), launch->service_id), OUT(&is_latest)))
         return false;
     struct error doubt = recover(c);
     launch->minutes = asked_minutes;
-    if (launch->service_id && !service_set(c, launch))
+    if (launch->service_id && is_latest && !service_set(c, launch))
         return false;
     c->error = doubt;
     return !doubt.code;
 }
 
-static bool claim_next_row(struct ctx *c, struct launch *launch, const char *saved)
+static bool claim_next_row(struct ctx *c, struct launch *launch, int64_t last_app_id, const char *saved)
 {
-    if (!db_one(c, "SELECT is_shared FROM service_status WHERE id = :service_id AND launch = :saved",
-                IN(launch->service_id, saved), OUT(&launch->is_shared)))
+    if (!db_one(
+            c,
+            "SELECT id, is_shared FROM service_status WHERE person_id = :me AND last_app_id = :last_app_id AND launch = :saved",
+            IN(last_app_id, saved), OUT(&launch->service_id, &launch->is_shared)))
         return recover_from(c, E_NOT_FOUND) && fail(c, E_CONFLICT, "The service was changed meanwhile.");
     return insert(c, launch, secret_hash(c, secret_new(c)));
 }
 
-bool apps_start_next(struct ctx *c, int64_t service_id, const char *saved, int64_t keep_until)
+bool apps_start_next(struct ctx *c, int64_t last_app_id, const char *saved, int64_t keep_until)
 {
     struct launch launch;
 
-    if (!launch_load(c, saved, &launch))
-        return false;
-    launch.service_id = service_id;
-    return prepare(c, &launch, keep_until) && tx_begin(c) && tx_end(c, claim_next_row(c, &launch, saved))
-        && send_job(c, &launch);
+    return launch_load(c, saved, &launch) && prepare(c, &launch, keep_until) && tx_begin(c)
+        && tx_end(c, claim_next_row(c, &launch, last_app_id, saved)) && send_job(c, &launch);
 }

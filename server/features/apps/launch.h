@@ -53,5 +53,6 @@ const char *launch_worker_script(struct ctx *c, const struct launch *launch);
 
 /* Sends its job as the actor, and sets `id`. Needs the WAITS pool. */
 MUST_USE bool apps_start(struct ctx *c, struct launch *launch);
-/* The same for a service's next job. E_CONFLICT if the service no longer has what was `saved`. */
-MUST_USE bool apps_start_next(struct ctx *c, int64_t service_id, const char *saved, int64_t keep_until);
+/* The same for the job that follows a service's last app. E_CONFLICT if that, or what was `saved`, has been replaced.
+ */
+MUST_USE bool apps_start_next(struct ctx *c, int64_t last_app_id, const char *saved, int64_t keep_until);

@@ -234,17 +234,14 @@ static bool reply_card(struct ctx *c, struct request *r, const char *location, c
 }
 
 /* A service would only start another. */
-static bool end_app(struct ctx *c, const json_t *card)
-{
-    return j_int(card, "service_id") ? service_stop(c, j_int(card, "service_id"), STOPPED_BY_OWNER)
-                                     : apps_end(c, j_int(card, "id"), STOPPED_BY_OWNER);
-}
-
 static bool stop_app(struct ctx *c, struct request *r)
 {
     json_t *card;
 
-    return (find_own_live(c, r, &card) ? end_app(c, card) : recover_from(c, E_CONFLICT))
+    return find_own(c, r, &card)
+        && (j_int(card, "service_id")
+                ? service_stop(c, j_int(card, "service_id"), STOPPED_BY_OWNER)
+                : text_equal(j_text(card, "state"), "ended") || apps_end(c, j_int(card, "id"), STOPPED_BY_OWNER))
         && reply_card(c, r, "/apps", "The app is being stopped.");
 }
 

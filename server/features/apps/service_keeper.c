@@ -15,6 +15,8 @@ enum { ROUND_MS = 1000, MAX_FAILURES = 5, FIRST_DELAY_SECONDS = 15, OUTAGE_DELAY
 #define HEALTHY_SECONDS (5 * MINUTE) /* a job that was ready for less, and ended by itself, has failed */
 #define USE_STEP_SECONDS 10          /* so that steady traffic is not a write each round */
 
+static int64_t keeper_started_at; /* nobody could call a service while the portal was down */
+
 struct service {
     int64_t id, person_id, keep_until, idle_seconds, used_at, failures, retry_at, last_app_id, ready_app_id;
     const char *name, *username, *launch;
@@ -57,12 +59,16 @@ static bool load(struct ctx *c, int64_t id, struct service *service)
     return true;
 }
 
+static bool tell_owner(struct ctx *c, const struct service *service, const char *news, const char *cause)
+{
+    return message_person(c, service->person_id, text_format(c, "Your service %s %s", service->name, news),
+                          text_format(c, "%s\n\n%s", cause, site_link(c, "/services/%" PRId64, service->id)));
+}
+
 static bool give_up(struct ctx *c, struct service *service, const char *cause)
 {
     service->launch = NULL;
-    return service_stop(c, service->id, cause)
-        && message_person(c, service->person_id, text_format(c, "Your service %s was stopped", service->name),
-                          text_format(c, "%s\n\n%s", cause, site_link(c, "/services/%" PRId64, service->id)));
+    return service_stop(c, service->id, cause) && tell_owner(c, service, "was stopped", cause);
 }
 
 static bool delay(struct ctx *c, struct service *service, int64_t seconds, const char *problem)
@@ -78,10 +84,14 @@ static bool delay(struct ctx *c, struct service *service, int64_t seconds, const
 static bool count_failure(struct ctx *c, struct service *service, const char *what)
 {
     service->failures = MIN(service->failures + 1, MAX_FAILURES);
-    if (service->failures == MAX_FAILURES && !service->ready_app_id)
-        return give_up(c, service, text_format(c, "It failed %d times in a row. %s", MAX_FAILURES, what));
-    return delay(c, service, FIRST_DELAY_SECONDS << (service->failures - 1),
-                 CONCAT(c, what, " It will be tried again."));
+    if (service->failures < MAX_FAILURES)
+        return delay(c, service, FIRST_DELAY_SECONDS << (service->failures - 1),
+                     CONCAT(c, what, " It will be tried again."));
+    const char *cause = text_format(c, "It failed %d times in a row. %s", MAX_FAILURES, what);
+    if (!service->ready_app_id)
+        return give_up(c, service, cause);
+    cause = CONCAT(c, cause, " An earlier job still answers, and no other is sent until that one ends.");
+    return delay(c, service, 0, cause) && tell_owner(c, service, "has no next job", cause);
 }
 
 /* Whoever cancels its job, the owner or an admin, means it. */
@@ -91,19 +101,20 @@ static bool judge(struct ctx *c, struct service *service, const json_t *app)
 
     if (!db_run(c, "UPDATE app SET is_judged = 1 WHERE id = ?", IN(j_int(app, "id"))))
         return false;
-    if (j_bool(app, "is_ended_by_portal") && *state)
+    bool is_ours = j_bool(app, "is_ended_by_portal"), has_been_ready = j_bool(app, "has_been_ready");
+    if (is_ours && !has_been_ready && service->is_asleep)
         return true;
-    if (text_equal(state, "CANCELLED"))
+    if (!is_ours && text_equal(state, "CANCELLED"))
         return give_up(c, service, text_format(c, "Its job %s was cancelled.", job));
     if (text_has_word("PREEMPTED NODE_FAIL BOOT_FAIL", state) || j_int(app, "served") >= HEALTHY_SECONDS
-        || (text_equal(state, "TIMEOUT") && j_bool(app, "has_been_ready"))) {
+        || (has_been_ready && (is_ours || text_equal(state, "TIMEOUT")))) {
         service->failures = 0;
         return delay(c, service, 0, NULL);
     }
     return count_failure(c, service,
                          text_format(c,
-                                     j_bool(app, "has_been_ready") ? "Its job %s ended soon after it was ready."
-                                                                   : "Its job %s ended before it was ready.",
+                                     has_been_ready ? "Its job %s ended soon after it was ready."
+                                                    : "Its job %s ended before it was ready.",
                                      job));
 }
 
@@ -161,7 +172,7 @@ static bool follow_use(struct ctx *c, struct service *service)
         service->is_asleep = false;
         return service_note_use(c, service->id);
     }
-    if (service->is_asleep || !limit || now - service->used_at < limit)
+    if (service->is_asleep || !limit || now - MAX(service->used_at, keeper_started_at) < limit)
         return true;
     const char *cause = text_format(c, "It had no request for %s.", clock_duration(c, limit));
     if (!service->starts_on_request)
@@ -212,7 +223,7 @@ static bool decide(struct ctx *c, int64_t id, struct service *service, bool *is_
     if (!judge_ended_apps(c, service, &is_all_known) || (service->launch && !follow_use(c, service)))
         return false;
     return !service->launch || service->is_asleep || !is_all_known || clock_now() < service->retry_at
-        || find_whether_due(c, service, is_due);
+        || (service->failures == MAX_FAILURES && service->ready_app_id) || find_whether_due(c, service, is_due);
 }
 
 static bool take_outcome(struct ctx *c, struct service *service, struct error error)
@@ -221,7 +232,7 @@ static bool take_outcome(struct ctx *c, struct service *service, struct error er
 
     if (!load(c, service->id, service))
         return false;
-    if (!text_equal(saved, service->launch))
+    if (!text_equal(saved, service->launch) || error.code == E_CONFLICT)
         return true;
     if (!error.code || error.code == E_UNCERTAIN)
         return delay(c, service, 0, NULL);
@@ -244,7 +255,7 @@ static bool keep(struct ctx *c, const json_t *row)
     if (!is_due)
         return true;
     struct error error =
-        apps_start_next(c, service.id, service.launch, service.keep_until) ? (struct error){0} : recover(c);
+        apps_start_next(c, service.last_app_id, service.launch, service.keep_until) ? (struct error){0} : recover(c);
     if (!tx_begin(c) || !tx_end(c, take_outcome(c, &service, error)))
         return false;
     return error.code != E_INTERNAL || fail(c, E_INTERNAL, "%s", error.message);
@@ -255,6 +266,7 @@ static bool keep_all(struct ctx *c, void *state)
     json_t *rows, *row;
     size_t i;
 
+    keeper_started_at = keeper_started_at ? MIN(keeper_started_at, clock_now()) : clock_now();
     if (!db_rows(
             c,
             "SELECT service.id, person_id, username FROM service JOIN person ON person.id = person_id WHERE launch IS NOT NULL"

@@ -41,6 +41,7 @@ bool show_service(struct ctx *c, struct request *r)
             return false;
     }
     j_set(card, "apps", apps);
+    j_set(r->view, "last_app_id", json_array_get(ids, 0));
     return reply_value(r, card);
 }
 
@@ -82,6 +83,6 @@ bool stop_service(struct ctx *c, struct request *r)
 
     return find(c, r, &card)
         && (j_bool(card, "is_mine") || fail(c, E_FORBIDDEN, "Only %s can stop this service.", j_text(card, "user")))
-        && (text_equal(j_text(card, "state"), "stopped") || service_stop(c, j_int(card, "id"), STOPPED_BY_OWNER))
+        && service_stop(c, j_int(card, "id"), STOPPED_BY_OWNER)
         && reply_card(c, r, "The service is stopped. It keeps its name and address.");
 }

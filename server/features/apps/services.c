@@ -29,7 +29,7 @@ static bool set_row(struct ctx *c, const struct launch *launch)
                   launch->idle_seconds, launch->starts_on_request, launch->service_id, NAMED(id, launch->id)))
         && db_run(
                c,
-               "UPDATE app SET is_judged = 1, is_shared = :is_shared AND team_id = (SELECT team_id FROM app WHERE id = :id)"
+               "UPDATE app SET is_judged = 1, is_shared = is_shared AND :is_shared AND team_id = (SELECT team_id FROM app WHERE id = :id)"
                " WHERE service_id = :service_id AND id < :id AND (ended_at IS NULL OR NOT is_judged)",
                IN(launch->is_shared, NAMED(id, launch->id), launch->service_id))
         && audit(c, "service.set", text_format(c, "service %" PRId64, launch->service_id),
@@ -57,12 +57,18 @@ bool service_end_apps(struct ctx *c, int64_t id, const char *cause)
 
 static bool stop_row(struct ctx *c, int64_t id, const char *cause)
 {
-    return db_run(c,
-                  "UPDATE service SET launch = NULL, keep_until = NULL, is_asleep = 0, problem = :cause WHERE id = :id",
-                  IN(cause, id))
-        && service_end_apps(c, id, cause)
-        && db_run(c, "DELETE FROM app_pass WHERE app_id IN (SELECT id FROM app WHERE service_id = ?)", IN(id))
-        && audit(c, "service.stopped", text_format(c, "service %" PRId64, id), cause);
+    bool is_stopped;
+
+    if (!db_one(c, "SELECT state = 'stopped' FROM service_status WHERE id = ?", IN(id), OUT(&is_stopped)))
+        return false;
+    return is_stopped
+        || (db_run(
+                c,
+                "UPDATE service SET launch = NULL, keep_until = NULL, is_asleep = 0, problem = :cause WHERE id = :id",
+                IN(cause, id))
+            && service_end_apps(c, id, cause)
+            && db_run(c, "DELETE FROM app_pass WHERE app_id IN (SELECT id FROM app WHERE service_id = ?)", IN(id))
+            && audit(c, "service.stopped", text_format(c, "service %" PRId64, id), cause));
 }
 
 bool service_stop(struct ctx *c, int64_t id, const char *cause)

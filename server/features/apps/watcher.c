@@ -119,8 +119,8 @@ static bool follow_running(struct ctx *c, const json_t *app)
 {
     int64_t id = j_int(app, "id");
     bool is_ready = text_equal(j_text(app, "state"), "ready"), was_used = false;
-    bool is_idle =
-        app_config.idle_seconds && j_bool(app, "is_due") && !j_bool(app, "is_kept"); /* the keeper judges those */
+    bool is_idle = app_config.idle_seconds && j_bool(app, "is_due")
+                && !(is_ready && j_bool(app, "is_kept")); /* the keeper judges those */
     bool has_turn = (rounds + id) % (is_ready ? READY_ROUNDS : STARTING_ROUNDS) == 0;
 
     if (j_bool(app, "is_new_run"))
