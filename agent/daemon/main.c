@@ -3,6 +3,7 @@
 #include "agent/daemon/record.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/storage/volume.h"
+#include "agent/daemon/terminal/srun.h"
 #include "agent/daemon/verbs.h"
 #include "agent/frame.h"
 #include "base/file.h"
@@ -166,7 +167,7 @@ int main(int argc, char **argv)
     }
     umask(022);
     if (read_config(&c, argc == 3 ? argv[2] : "/etc/gatehouse/agent.conf") && volumes_start(&c) && directory_start(&c)
-        && operator_start(&c) && listen_for_portal(&c, &listener)) {
+        && operator_start(&c) && srun_start(&c) && listen_for_portal(&c, &listener)) {
         log_info("Listening on %s", config.socket);
         announce_ready();
         accept_calls(&c, listener);

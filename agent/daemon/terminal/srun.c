@@ -4,16 +4,18 @@
 #include "agent/daemon/operator.h"
 #include "agent/daemon/settings.h"
 #include "agent/daemon/verbs.h"
+#include "base/clock.h"
 #include "base/process.h"
 #include "slurm/commands.h"
 
 #include <pwd.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 32, MAX_NODE_LIST_BYTES = 100000, GPUS_SECONDS = 20, PING_SECONDS = 10 };
+enum { MAX_WORDS = 32, MAX_NODE_LIST_BYTES = 100000, GPUS_SECONDS = 20, PING_SECONDS = 10, RELEASE_KEPT_MS = 600000 };
 
 /* Each line of nvidia-smi is marked, since a login shell may print anything. Without cgroups it would also list the
  * node's other GPUs, and it takes no MIG names. */
@@ -23,17 +25,39 @@ enum { MAX_WORDS = 32, MAX_NODE_LIST_BYTES = 100000, GPUS_SECONDS = 20, PING_SEC
     " --query-gpu=index,name,utilization.gpu,memory.used,memory.total,temperature.gpu,power.draw 2>&1"                 \
     " | sed \"s/^/gatehouse-gpu,$SLURMD_NODENAME,/\""
 
+/* Shared by the processes of all calls. It lapses, since Slurm can be upgraded under a running agent. */
+static struct {
+    _Atomic int64_t known_until_ms;
+    _Atomic bool is_22;
+} * release;
+
+bool srun_start(struct ctx *c)
+{
+    release = mmap(NULL, sizeof *release, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return release != MAP_FAILED || fail_errno(c, E_INTERNAL, "mmap");
+}
+
+static bool learn_release(struct ctx *c, const char *srun)
+{
+    struct bytes version;
+
+    if (clock_monotonic_ms() < release->known_until_ms)
+        return true;
+    if (!process_run_with(c, ARGV(srun, "--version"), srun_variables(c), PING_SECONDS, &version))
+        return false;
+    release->is_22 = memmem(version.data, version.size, " 22.", 4) != NULL;
+    release->known_until_ms = clock_monotonic_ms() + RELEASE_KEPT_MS;
+    return true;
+}
+
 /* A step that names no GPUs asks for what the job did, which for --gpus or --gpus-per-task is not what a node has. On
  * some nodes of such a job, 22.05 refuses all but --gpus, while with --gpus 24.11 waits for ever. */
 static bool gpus_option(struct ctx *c, const char *srun, int64_t per_node, int64_t node_count, const char **option)
 {
-    struct bytes version;
-
-    if (!process_run_with(c, ARGV(srun, "--version"), srun_variables(c), PING_SECONDS, &version))
+    if (!learn_release(c, srun))
         return false;
-    *option = memmem(version.data, version.size, " 22.", 4)
-                ? CONCAT(c, "--gpus=", text_of_int(c, per_node * node_count))
-                : CONCAT(c, "--gres=gpu:", text_of_int(c, per_node));
+    *option = release->is_22 ? CONCAT(c, "--gpus=", text_of_int(c, per_node * node_count))
+                             : CONCAT(c, "--gres=gpu:", text_of_int(c, per_node));
     return true;
 }
 

@@ -3,6 +3,9 @@
 
 #include "agent/daemon/verb.h"
 
+/* Call once, before any call is served. */
+MUST_USE bool srun_start(struct ctx *c);
+
 /* The command for one task on each of the arguments' `nodes`, with `gpus` each, in `job`; followed by these words. */
 MUST_USE bool srun_command(struct ctx *c, const struct call *call, const char *const *words, const char *const **argv);
 /* Its whole environment, which the step gets too. */
