@@ -16,7 +16,12 @@ enum { FIRST_ID = 2000000001, CPUS_PER_GPU = 4 };
 
 static const struct {
     const char *name, *file;
-} templates[] = {{"torchrun on several nodes", "submit/torchrun.sh"}, {"Ray on several nodes", "submit/ray.sh"}};
+    int64_t most_gpus; /* on each node */
+} templates[] = {
+    {"torchrun on several nodes", "submit/torchrun.sh", INT64_MAX},
+    {"Ray on several nodes", "submit/ray.sh", INT64_MAX},
+    {"Checkpoint and requeue", "submit/checkpoint.sh", 1},
+};
 
 const char *built_in_script(const char *file)
 {
@@ -52,10 +57,11 @@ bool built_in_has(int64_t id)
     return id >= FIRST_ID && id < FIRST_ID + (int64_t)COUNT(templates);
 }
 
-/* The header asks for all the GPUs of this node. `partition` is NULL for the default. */
-static const char *sized_for(struct ctx *c, const char *script, const struct cluster_node *node, const char *partition)
+/* The header asks for all the GPUs of this node, up to `most_gpus`. `partition` is NULL for the default. */
+static const char *sized_for(struct ctx *c, const char *script, const struct cluster_node *node, int64_t most_gpus,
+                             const char *partition)
 {
-    int64_t gpus = node_gpu_count(node, ""), cpus = MIN(CPUS_PER_GPU * MAX(gpus, 1), node->cpus);
+    int64_t gpus = MIN(node_gpu_count(node, ""), most_gpus), cpus = MIN(CPUS_PER_GPU * MAX(gpus, 1), node->cpus);
     struct buffer sized = buffer_new(c);
 
     for (char **line = text_split(c, script, '\n'); line[1]; line++) {
@@ -95,6 +101,7 @@ bool built_in_find(struct ctx *c, int64_t id, json_t **row)
     const json_t *own = largest ? largest->partitions : NULL;
     const char *partition = !*usual || j_includes(own, usual) ? NULL : json_string_value(json_array_get(own, 0));
     *row = row_of(c, (size_t)(id - FIRST_ID));
-    j_set(*row, "script", largest ? sized_for(c, script, largest, partition) : script);
+    j_set(*row, "script",
+          largest ? sized_for(c, script, largest, templates[id - FIRST_ID].most_gpus, partition) : script);
     return true;
 }
