@@ -6,6 +6,8 @@
 #include "slurm/job.h"
 #include "slurm/v38.h"
 
+#include <stdlib.h>
+
 enum { FIRST_WITH_STATUS = SLURM_24_11_VERSION, FIRST_WITH_REQUEUE = 45 };
 
 static const char *job_path(struct ctx *c, const char *label)
@@ -132,6 +134,66 @@ bool slurm_hold(struct ctx *c, const struct slurm *slurm, const char *label, boo
         return false;
     recover(c);
     return true;
+}
+
+/* scontrol takes no step in a range. */
+static void add_task_range(struct ctx *c, json_t *ranges, const char *range)
+{
+    const char *dash = strchr(range, '-'), *colon = strchr(range, ':');
+    int64_t step = colon ? strtoll(colon + 1, NULL, 10) : 0;
+
+    if (!dash || step < 1)
+        j_push(ranges, range);
+    else
+        for (int64_t task = strtoll(range, NULL, 10); task <= strtoll(dash + 1, NULL, 10); task += step)
+            j_push(ranges, text_of_int(c, task));
+}
+
+static const char *label_of_tasks(struct ctx *c, const char *array, const json_t *tasks)
+{
+    json_t *ranges = j_array(c), *list;
+    size_t i;
+
+    json_array_foreach (tasks, i, list)
+        for (char **range = text_split(c, text_split(c, json_string_value(list), '%')[0], ','); *range; range++)
+            add_task_range(c, ranges, *range);
+    return CONCAT(c, array, "_[", j_join(c, ranges, ","), "]");
+}
+
+static bool explain_refused_edit(struct ctx *c, const struct slurm_edit *edit)
+{
+    const char *cause = recover(c).message;
+
+    if (strstr(cause, "no longer pending") || strstr(cause, "already finished") || strstr(cause, "Invalid job id"))
+        return fail(c, E_CONFLICT, "This job is no longer pending.");
+    if (strstr(cause, "dependency problem"))
+        return fail_field(c, "dependency",
+                          "Slurm refused the dependency: it makes a circle, or names a job that ended too long ago.");
+    if (strstr(cause, "Invalid partition name"))
+        return fail_field(c, "partition", "Slurm has no partition called %s.", edit->partition);
+    if (strstr(cause, "permission denied") && edit->minutes)
+        return fail_field(c, "time_limit",
+                          "Slurm refused that time limit: an owner can raise it only while the job is pending, and only"
+                          " up to its partition's limit. Once it runs, ask for more time on its page.");
+    if (strstr(cause, " for job ") && !strstr(cause, "contact") && !strstr(cause, "timed out"))
+        return fail(c, E_INVALID, "Slurm refused: %s.", text_split(c, strchr(cause, ':') + 2, '\n')[0]);
+    return fail(c, E_UNAVAILABLE, "Slurm did not confirm the change: %s", cause);
+}
+
+/* In one call, so that the job cannot start between two of the changes. */
+bool slurm_edit(struct ctx *c, const struct slurm *slurm, const char *label, const json_t *tasks,
+                const struct slurm_edit *edit)
+{
+    const char *words[7] = {"scontrol", "update", CONCAT(c, "JobId=", tasks ? label_of_tasks(c, label, tasks) : label)};
+    const char **end = words + 3;
+
+    if (edit->partition)
+        *end++ = CONCAT(c, "Partition=", edit->partition);
+    if (edit->minutes)
+        *end++ = CONCAT(c, "TimeLimit=", text_of_int(c, edit->minutes));
+    if (edit->dependency)
+        *end = CONCAT(c, "Dependency=", edit->dependency);
+    return slurm_run(c, slurm, words, NULL) || explain_refused_edit(c, edit);
 }
 
 bool slurm_set_time_limit(struct ctx *c, const struct slurm *slurm, const char *label, int64_t minutes)

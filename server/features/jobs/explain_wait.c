@@ -150,9 +150,10 @@ static bool explain_dependency(struct ctx *c, const struct job *job, const char 
         j_push(named, text_count(c, others, "other job"));
     words = json_array_size(named) ? j_join(c, named, is_any ? " or " : " and ") : "another job";
     *sentence =
-        is_hopeless
-            ? text_format(c, "It will never start: it waits for %s, which can no longer happen. Cancel it.", words)
-            : text_format(c, "Waiting for %s.", words);
+        is_hopeless ? text_format(
+            c, "It will never start: it waits for %s, which can no longer happen. Cancel it, or edit its dependency.",
+            words)
+                    : text_format(c, "Waiting for %s.", words);
     return true;
 }
 

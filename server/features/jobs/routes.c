@@ -5,6 +5,8 @@
 #include "server/core/portal/events.h"
 #include "server/core/portal/feature.h"
 #include "server/features/jobs/actions.h"
+#include "server/features/jobs/dependency.h"
+#include "server/features/jobs/edit.h"
 #include "server/features/jobs/explain.h"
 #include "server/features/jobs/gpus.h"
 #include "server/features/jobs/list.h"
@@ -81,6 +83,7 @@ static bool show_holds(struct ctx *c, struct request *r, const struct job *job)
 
 static void show_to_owner(struct request *r, const struct job *job, const json_t *value)
 {
+    j_set(r->view, "can_edit", job_is_editable(r->c, job));
     j_set(r->view, "is_mine", YES);
     j_set(r->view, "folder", job->details->folder);
     j_set(r->view, "takes_steps", (bool)(!job->is_whole_array && text_equal(job->state, "RUNNING")));
@@ -133,7 +136,7 @@ static bool show_job(struct ctx *c, struct request *r)
     struct job job;
 
     if (!job_find(c, path_text(r, "id"), &job) || !job_to_json(c, &job, &value) || !mirror_show_contact(c, r)
-        || !job_earlier_runs(c, &job, &runs))
+        || !job_earlier_runs(c, &job, &runs) || !dependency_show(c, &job, value))
         return false;
     j_set(value, "earlier_runs", runs);
     if (text_equal(job.state, "PENDING"))
@@ -269,6 +272,8 @@ static const struct route routes[] = {
     {GET, "/jobs/:id/script", SIGNED_IN, show_script, "jobs/script", .pool = WAITS},
     {GET, "/jobs/:id/gpus", SIGNED_IN, show_gpus, "jobs/gpus", .pool = LONG},
     {GET, "/jobs/:id/details", SIGNED_IN, show_report, "jobs/details", .pool = WAITS},
+    {GET, "/jobs/:id/edit", SIGNED_IN, show_edit_form, "jobs/edit", .is_page_only = true},
+    {POST, "/jobs/:id/edit", SIGNED_IN, edit_job, .form = "/jobs/:id/edit", .scope = &jobs_scope, .pool = WAITS},
     {GET, "/jobs/:id/ask", SIGNED_IN, show_question_form, "jobs/ask", .is_page_only = true},
     {POST, "/jobs/:id/ask", SIGNED_IN, ask_question, .form = "/jobs/:id/ask", .is_page_only = true},
     {POST, "/jobs/:id/share", SIGNED_IN, share_log, .form = "/jobs/:id", .scope = &jobs_scope, .pool = WAITS},

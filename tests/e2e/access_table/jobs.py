@@ -69,6 +69,8 @@ ROWS = [
     ("POST /jobs/cancel", CANCELLERS, several_to_cancel),
     ("POST /jobs/:id/hold", HOLDERS, lambda world: (f"/jobs/{a_job_for(world, 'owner', 'admin')}/hold", {})),
     ("POST /jobs/:id/release", HOLDERS, lambda world: (f"/jobs/{a_job_for(world, 'owner', 'admin')}/release", {})),
+    ("GET /jobs/:id/edit", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/edit", {})),
+    ("POST /jobs/:id/edit", OWNERS_OWN, lambda world: (f"/jobs/{a_job_for(world, 'owner')}/edit", {"time_limit": "5"})),
     ("GET /jobs/:id/details", GROUP, lambda world: (f"{world.home.job}/details", {})),
     ("GET /jobs/:id/ask", OWNERS_OWN, lambda world: (f"{world.home.job}/ask", {})),
     ("POST /jobs/:id/ask", OWNERS_OWN, about(lambda world: a_job_for(world, "owner"), "ask")),
