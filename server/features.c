@@ -18,6 +18,7 @@
     X(reservations)                                                                                                    \
     X(usage)                                                                                                           \
     X(fairshare)                                                                                                       \
+    X(snapshots)                                                                                                       \
     X(storage)                                                                                                         \
     X(models)                                                                                                          \
     X(keys)                                                                                                            \

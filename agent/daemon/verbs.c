@@ -99,6 +99,8 @@ const struct verb verbs[] = {
     {"files.delete", PORTAL, verb_files_delete, .is_frequent = true},
     {"files.copy", PORTAL, verb_files_copy, .is_frequent = true},
     {"files.move", PORTAL, verb_files_move, .is_frequent = true},
+    {"snapshots.list", PORTAL, verb_snapshots_list, .is_frequent = true},
+    {"snapshots.remove", PORTAL, verb_snapshots_remove, .is_frequent = true},
     {"apps.folder", PORTAL, verb_apps_folder},
 
     /* Steps in users' jobs */

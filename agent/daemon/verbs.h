@@ -30,6 +30,7 @@ verb_handler verb_storage_read, verb_storage_limit, verb_storage_adopt, verb_sto
 verb_handler verb_file_read, verb_files_tails, verb_files_look, verb_files_read, verb_files_notebook,
     verb_files_archive, verb_files_write, verb_files_begin, verb_files_append, verb_files_discard,
     verb_files_make_folder, verb_files_count, verb_files_delete, verb_files_copy, verb_files_move, verb_apps_folder;
+verb_handler verb_snapshots_list, verb_snapshots_remove;
 verb_handler verb_terminal_open, verb_terminal_end, verb_job_gpus;
 
 verb_handler verb_models_check, verb_models_scan, verb_models_look_up, verb_models_inventory, verb_models_download,
