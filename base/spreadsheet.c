@@ -64,3 +64,22 @@ void spreadsheet_add_line(struct buffer *out, const json_t *cells)
     }
     buffer_add(out, "\r\n");
 }
+
+void spreadsheet_add_header(struct buffer *out, const char *columns)
+{
+    buffer_format(out, SPREADSHEET_START "%s\r\n", columns);
+}
+
+void spreadsheet_add_rows(struct buffer *out, const char *columns, const json_t *rows)
+{
+    char **names = text_split(out->c, columns, ',');
+    json_t *row;
+    size_t i;
+
+    json_array_foreach (rows, i, row) {
+        for (char **name = names; *name; name++) {
+            add_value(out, json_object_get(row, *name));
+            buffer_add(out, name[1] ? "," : "\r\n");
+        }
+    }
+}

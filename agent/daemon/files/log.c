@@ -1,4 +1,6 @@
 /* The verb that reads part of a file, such as a job's log, with a user's own rights. */
+#include "agent/daemon/files/log.h"
+
 #include "agent/daemon/files/place.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/verbs.h"
@@ -15,7 +17,7 @@ enum { MAX_READ_BYTES = 1 << 20, READ_SECONDS = 5 };
 
 /* Outside the configured folders only the user's own files are read: they may have no login on this host. There a file
  * that is missing may well exist on the nodes. O_PATH never starts a FIFO or a device. */
-static bool open_log(struct ctx *c, const char *path, int *fd, struct stat *status)
+bool open_log(struct ctx *c, const char *path, int *fd, struct stat *status)
 {
     int found = file_own(c, open(path, O_PATH | O_CLOEXEC)), cause = errno;
     const char *through = text_format(c, "/proc/self/fd/%d", found);

@@ -1,4 +1,5 @@
 /* The verb that reads the ends of many small files, such as the logs and results of an array's tasks. */
+#include "agent/daemon/files/log.h"
 #include "agent/daemon/files/place.h"
 #include "agent/daemon/managed.h"
 #include "agent/daemon/verbs.h"
@@ -12,19 +13,13 @@ enum { MOST_TAIL_BYTES = 64 * 1024, MOST_SENT_BYTES = 4 << 20, WORK_MS = 2000, H
 
 static bool add_tail(struct ctx *c, const char *path, int64_t limit, struct buffer *out)
 {
-    struct found found;
-    int fd;
+    struct stat status = {0};
+    int fd = -1;
 
-    if (!find_path(c, path, &found)) {
-        if (!strstr(path, "/../"))
-            return false;
-        recover(c); /* it could tell what exists outside the folders */
-        return fail(c, E_FORBIDDEN, "Cannot open %s.", path);
-    }
-    if (!open_found(c, &found, S_IFREG, &fd))
+    if (!open_log(c, path, &fd, &status))
         return false;
     char *data = NEW(c, char, limit);
-    ssize_t size = pread(fd, data, (size_t)limit, MAX(found.status.st_size - limit, 0));
+    ssize_t size = pread(fd, data, (size_t)limit, MAX(status.st_size - limit, 0));
     if (size < 0)
         return fail_on(c, "read", path);
     buffer_add_bytes(out, data, (size_t)size);

@@ -2,13 +2,13 @@
 #include "server/features/usage/handlers.h"
 
 #include "base/clock.h"
+#include "base/spreadsheet.h"
 #include "db/db.h"
 #include "server/core/http/charts.h"
 #include "server/core/mirror/settings.h"
 #include "server/features/usage/idle.h"
 #include "server/features/usage/idle_policy.h"
 #include "server/features/usage/selection.h"
-#include "server/features/usage/spreadsheet.h"
 
 #define EXPORTED                                                                                                       \
     "id,name,user,group,state,ended_at,gpus,run_seconds,gpu_percent,gpu_peak_percent,gpu_memory_bytes,"                \
@@ -78,7 +78,7 @@ static bool next_part(struct ctx *c, const json_t *state, int64_t offset, struct
     size_t i;
 
     if (!offset)
-        csv_add_header(&out, EXPORTED);
+        spreadsheet_add_header(&out, EXPORTED);
     if (!db_rows(c,
                  "SELECT id, ended_at AS ended FROM run_in_period WHERE (ended_at > :from OR id > :id)"
                  " AND (:is_cluster OR +account IN chosen_scope) ORDER BY ended_at, id LIMIT :exported_at_once",
@@ -92,7 +92,7 @@ static bool next_part(struct ctx *c, const json_t *state, int64_t offset, struct
     }
     if (!db_rows(c, "SELECT * FROM run_efficiency", IN(j_dump(c, ids)), &rows))
         return false;
-    csv_add_rows(&out, EXPORTED, rows);
+    spreadsheet_add_rows(&out, EXPORTED, rows);
     *part = buffer_bytes(&out);
     return true;
 }
@@ -106,7 +106,7 @@ bool export_efficiency(struct ctx *c, struct request *r)
         || !input_line(r, "user", OPTIONAL, 100, &user))
         return false;
     select_whole_days(&selection);
-    return reply_stream(r, CSV_TYPE,
+    return reply_stream(r, SPREADSHEET_TYPE,
                         text_format(c, "efficiency-%s-to-%s.csv", clock_format(c, selection.from, "%F"),
                                     clock_format(c, selection.to - 1, "%F")),
                         next_part,

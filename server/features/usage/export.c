@@ -2,9 +2,9 @@
 #include "server/features/usage/handlers.h"
 
 #include "base/clock.h"
+#include "base/spreadsheet.h"
 #include "server/features/usage/hours.h"
 #include "server/features/usage/selection.h"
-#include "server/features/usage/spreadsheet.h"
 
 #include <sys/param.h>
 
@@ -20,7 +20,7 @@ static bool add_next_rows(struct ctx *c, const json_t *state, struct buffer *out
 
     if (!hours_in_detail(c, &part, &rows))
         return false;
-    csv_add_rows(out, HOURS_COLUMNS, rows);
+    spreadsheet_add_rows(out, HOURS_COLUMNS, rows);
     j_set(group, "first_day", next_day);
     if (next_day > j_int(group, "last_day"))
         json_array_remove(groups, 0);
@@ -32,7 +32,7 @@ static bool next_part(struct ctx *c, const json_t *state, int64_t offset, struct
     struct buffer out = buffer_new(c);
 
     if (!offset)
-        csv_add_header(&out, HOURS_COLUMNS);
+        spreadsheet_add_header(&out, HOURS_COLUMNS);
     while (!out.size && json_array_size(j_get(state, "groups")))
         if (!add_next_rows(c, state, &out))
             return false;
@@ -52,6 +52,6 @@ bool export_usage(struct ctx *c, struct request *r)
 
     const char *filename = text_format(c, "%susage-%s-to-%s.csv", has_sample ? "sample-" : "",
                                        clock_format(c, selection.from, "%F"), clock_format(c, selection.to - 1, "%F"));
-    return reply_stream(r, CSV_TYPE, filename, next_part,
+    return reply_stream(r, SPREADSHEET_TYPE, filename, next_part,
                         OBJECT(c, {"groups", J(groups)}, {"from", J(selection.from)}, {"to", J(selection.to)}));
 }

@@ -1,13 +1,13 @@
 #include "server/features/usage/statement.h"
 
 #include "base/clock.h"
+#include "base/spreadsheet.h"
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/core/http/site.h"
 #include "server/core/messages/messages.h"
 #include "server/core/mirror/settings.h"
 #include "server/features/usage/hours.h"
-#include "server/features/usage/spreadsheet.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -130,7 +130,7 @@ static bool next_part(struct ctx *c, const json_t *state, int64_t offset, struct
     struct buffer out = buffer_new(c);
 
     if (!offset)
-        csv_add_header(&out, EXPORTED);
+        spreadsheet_add_header(&out, EXPORTED);
     if (!db_rows(
             c,
             "SELECT *, iif(:has_prices, round(gpu_hours * :gpu_hour_price + cpu_hours * :cpu_hour_price, 6), NULL) AS cost,"
@@ -142,7 +142,7 @@ static bool next_part(struct ctx *c, const json_t *state, int64_t offset, struct
         return false;
     if (json_array_size(rows))
         json_object_update(last, j_own(c, json_deep_copy(json_array_get(rows, json_array_size(rows) - 1))));
-    csv_add_rows(&out, EXPORTED, rows);
+    spreadsheet_add_rows(&out, EXPORTED, rows);
     *part = buffer_bytes(&out);
     return true;
 }
@@ -164,10 +164,11 @@ bool export_statement(struct ctx *c, struct request *r)
     if (pruned_until > selection.from)
         return fail(c, E_CONFLICT,
                     "Not every job of that month is kept any more, only the sums. The statement's page has those.");
-    return reply_stream(
-        r, CSV_TYPE, text_format(c, "statement-%s-%s.csv", selection.group, j_text(statement, "month")), next_part,
-        OBJECT(c, {"group", J(selection.group)}, {"grant", J(j_text(statement, "grant"))}, {"from", J(selection.from)},
-               {"to", J(selection.to)}, {"last", J(OBJECT(c, {"ended", J(selection.from)}, {"row_id", J(0)}))}));
+    return reply_stream(r, SPREADSHEET_TYPE,
+                        text_format(c, "statement-%s-%s.csv", selection.group, j_text(statement, "month")), next_part,
+                        OBJECT(c, {"group", J(selection.group)}, {"grant", J(j_text(statement, "grant"))},
+                               {"from", J(selection.from)}, {"to", J(selection.to)},
+                               {"last", J(OBJECT(c, {"ended", J(selection.from)}, {"row_id", J(0)}))}));
 }
 
 static bool store_grant(struct ctx *c, int64_t team_id, const char *group, const char *name)
