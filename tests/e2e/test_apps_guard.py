@@ -4,23 +4,10 @@ import re
 
 import pytest
 from harness.apps import SERVICE, await_ready, call, install_service, start, status_at_node, token_of
-from harness.jobs import cancelling, sbatch
+from harness.guard import answers_on_its_node
+from harness.jobs import cancelling
 from harness.waiting import wait_for
 
-# Asks every port that the user listens on, and prints what each says.
-PROBE = """
-import pwd, socket, sys
-uid = str(pwd.getpwnam(sys.argv[1]).pw_uid)
-for table, hosts in ("tcp", ["127.0.0.1"]), ("tcp6", ["127.0.0.1", "::1"]):
-    for row in map(str.split, open(f"/proc/net/{table}")):
-        for host in hosts if row[3] == "0A" and row[7] == uid else []:
-            try:
-                with socket.create_connection((host, int(row[1].split(":")[1], 16)), timeout=1) as connection:
-                    connection.sendall(b"GET / HTTP/1.0\\r\\nAuthorization: Bearer wrong\\r\\n\\r\\n")
-                    print(connection.recv(12).decode().split()[-1])
-            except OSError:
-                print("nothing")
-"""
 TWO_SERVERS = """
 import os, socket, threading, urllib.request
 from sample_service import Handler, Service
@@ -37,12 +24,6 @@ Dual("::ffff:127.0.0.1", int(os.environ["PORT"])).serve_forever()
 def person(sandbox, person):
     with cancelling(sandbox, person):
         yield person
-
-
-def answers_on_its_node(owner, app, other):
-    job = sbatch(other, f"python3 - {owner.name} <<'END'\n{PROBE}\nEND", f"-w {app['tunnel']['node']}")
-    other.api.await_state(f"/jobs/{job}", "COMPLETED")
-    return sorted(other.api.get(f"/jobs/{job}/log")["text"].split())
 
 
 def test_tensorboard_opens_for_its_owner_and_nobody_else_even_on_its_node(person, carol, admin):

@@ -3,6 +3,7 @@ import re
 
 import pytest
 from harness.clients import error_of
+from harness.dstack import assert_kept_nowhere, run
 from harness.sandbox import unique
 from harness.waiting import wait_for
 
@@ -27,20 +28,6 @@ resources:
   gpu: A100:3
 """
 ASKS = "type: task\nenv: [SAMPLE_TOKEN]\ncommands:\n  - printenv SAMPLE_TOKEN >seen\n"
-
-
-def run(person, task, state="COMPLETED", **fields):
-    job_id = person.api.post("/jobs", 201, dstack=task, **fields)["id"]
-    # A task that is still starting misses Slurm's SIGTERM, and is killed only after KillWait, which is 30 s.
-    job = person.api.await_state(f"/jobs/{job_id}", "COMPLETED", "FAILED", timeout=90)
-    log = person.api.get(f"/jobs/{job_id}/log")["text"]
-    assert job["state"] == state, log
-    return job, log
-
-
-def assert_kept_nowhere(sandbox, secret):
-    files = [*(sandbox.folder / "gatehouse").glob("*.db*"), *(sandbox.folder / "log").glob("*.log")]
-    assert len(files) > 4 and not [path for path in files if secret.encode() in path.read_bytes()]
 
 
 def test_each_node_of_a_task_knows_its_place_and_gets_the_open_values(sandbox, person):
@@ -93,7 +80,16 @@ def test_a_task_ends_when_a_node_fails_or_its_master_is_done(person):
         ({"dstack": ASKS, "env": ["SAMPLE_TOKEN=a"]}, "env", "must be an object"),
         ({"dstack": ASKS, "script": "#!/bin/sh"}, "dstack", "not both"),
         ({"dstack": {"type": "task"}}, "dstack", "single value"),
-        ({"dstack": f"{ASKS}volumes: [/a:/b]"}, "dstack", "Line 5: volumes is not supported"),
+        ({"dstack": f"{ASKS}volumes: [a:/b]"}, "dstack", "Line 5: volumes names a, but you have no shared folder"),
+        ({"dstack": f"{ASKS}files: [a.py]"}, "dstack", "needs a.py from your own machine"),
+        ({"dstack": f"{ASKS}files: [a.py]", "has_files": True}, "folder", "folder that has the files"),
+        ({"dstack": ASKS, "arguments": ["a"]}, "arguments", "only where its commands have ${{ run.args }}"),
+        (
+            {"dstack": "type: task\ngroups:\n- commands: [id]\n- {nodes: 5, commands: [id], resources: {gpu: 1}}"},
+            "dstack",
+            "Line 2: groups: nodes needs 5 nodes",
+        ),
+        ({"dstack": "type: service\nname: My.App\nport: 80\ncommands: [id]"}, "dstack", "A lasting name is"),
         ({"dstack": f"{ASKS}nodes: 5", "env": {"SAMPLE_TOKEN": ""}}, "dstack", "Line 5: nodes needs 5 nodes, but"),
         ({"dstack": f"{ASKS}max_duration: 2w", "env": {"SAMPLE_TOKEN": ""}}, "dstack", "Line 5: max_duration asks"),
     ],

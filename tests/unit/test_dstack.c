@@ -3,6 +3,7 @@
 #include "server/core/mirror/nodes.h"
 #include "server/features/submit/dstack/dstack.h"
 #include "server/features/submit/dstack/tree.h"
+#include "server/features/submit/submit.h"
 #include "slurm/sbatch.h"
 
 #define TASK "type: task\ncommands: [date]\n"
@@ -16,11 +17,14 @@
 
 static struct dstack_task task;
 static const char *script;
+static struct app_order order;
 
 static bool translate_with(const char *containers, const char *yaml)
 {
     static const char nodes[] = "[" BIG "," BIG "," SLICES "," A100 "," ADA "]";
-    struct dstack_site site = {.gpu_memory = OBJECT(c, {"a100", J(40 << 10)}), .containers = containers};
+    struct dstack_site site = {.gpu_memory = OBJECT(c, {"a100", J(40 << 10)}),
+                               .containers = containers,
+                               .folders = OBJECT(c, {"corpus", J("/data/corpus")})};
 
     json_t *items;
 
@@ -28,7 +32,8 @@ static bool translate_with(const char *containers, const char *yaml)
     site.nodes = cluster_nodes_of(c, items);
     assert_true(j_parse(c, bytes_of("[{\"name\": \"big\"}, {\"name\": \"main\", \"is_default\": true}]"), &items));
     site.partitions = cluster_partitions_of(c, items);
-    return dstack_read(c, yaml, &task) && dstack_script(c, &task, &site, &script);
+    return dstack_read(c, yaml, &task)
+        && (task.type == DSTACK_TASK ? dstack_script(c, &task, &site, &script) : dstack_app(c, &task, &site, &order));
 }
 
 static bool translate(const char *yaml)
@@ -82,7 +87,23 @@ static void test_each_spelling_of_resources_gives_slurm_the_same_amounts(void **
 static void test_what_cannot_be_honoured_is_refused_with_its_key_and_line(void **state)
 {
     static const char *const cases[][2] = {
-        {"volumes: [/a:/b]", "Line 3: volumes is not supported"},
+        {"volumes: [a:/b]", "Line 3: volumes names a, but you have no shared folder of that name. Yours are: corpus."},
+        {"volumes: [corpus:data]", "with a full path"},
+        {"volumes: [corpus:/a, /b:/a/]", "is also the path of corpus"},
+        {"volumes: [{name: corpus, path: /a, size: 1}]", "a volume has no key size"},
+        {"files: ['ab:/']", "the whole of /"},
+        {"files: ['a:b:c']", "cannot be a path in the job"},
+        {"files: ['a:~bob/b']", "another user's ~"},
+        {"files: [{local_path: a}]", "where it goes"},
+        {"files: a", "files must be a list"},
+        {"repos: [a, b]", "a list of one"},
+        {"repos: [{url: 'https://example.org/a', local_path: a}]", "either local_path or url"},
+        {"repos: [{url: 'https://example.org/a', hash: --force}]", "hash must be"},
+        {"retry: {on_events: [crash]}", "each of on_events"},
+        {"retry: {on_events: []}", "on_events must be a list"},
+        {"retry: 3", "retry must be"},
+        {"groups: [{commands: [id]}]", "Line 2: commands cannot stand beside groups"},
+        {"port: 80", "a dstack task has no key port"},
         {"privileged: true", "Line 3: privileged is not supported"},
         {"node: 2", "Line 3: a dstack task has no key node"},
         {"nodes: 2..4", "Line 3: nodes must be a whole number"},
@@ -112,7 +133,18 @@ static void test_what_cannot_be_honoured_is_refused_with_its_key_and_line(void *
 
     for (size_t i = 0; i < COUNT(cases); i++)
         assert_refused(translate(text_format(c, TASK "%s\n", cases[i][0])), cases[i][1]);
-    assert_refused(translate("type: service"), "can run as a job");
+    assert_refused(translate("type: fleet"), "can run as a job");
+    assert_refused(translate("type: service\ncommands: [id]"), "has no port");
+    assert_refused(translate("type: service\nport: 80\nreplicas: 0\ncommands: [id]"), "nothing to start");
+    assert_refused(translate("type: service\nport: 80\ngroups: [{commands: [a]}, {commands: [b]}]"), "only one group");
+    assert_refused(translate("type: dev-environment\ncommands: [id]"), "a dstack dev-environment has no key commands");
+    assert_refused(translate("type: dev-environment\nide: emacs"), "ide must be");
+    assert_refused(translate("type: task\ngroups: [{nodes: 2}]"), "this group has no commands");
+    assert_refused(translate("type: task\ngroups: [{commands: [id], image: a}]"), "a group has no key image");
+    assert_refused(translate("type: task\ncommands: ['ping ${{ groups[0].nodes[1].IP_ADDRESS }}']"),
+                   "has no groups[0].nodes[1]");
+    assert_refused(translate("type: task\ncommands: ['ping ${{ groups[0].IP_ADDRESS }}']"), "must be written as");
+    assert_refused(translate_with("pyxis", "type: task\nimage: a"), "image needs commands");
     assert_refused(translate("commands: [date]"), "type: task");
     assert_refused(translate("type: task"), "no commands");
     assert_refused(translate("type: task\ncommands:\n  - echo rank: 1"), "Line 3: YAML reads this command as a map");
@@ -163,6 +195,92 @@ static void test_only_braces_expand_in_a_value_of_env(void **state)
     assert_holds(script, "export PATH='/my bin:'\"${PATH}\"':$A:${B}:$'\"${C}\"':${1}'\n");
 }
 
+static void assert_sends(const char *keys, const char *expected)
+{
+    json_t *found = j_array(c), *file;
+    size_t i;
+
+    if (!translate(text_format(c, TASK "%s\n", keys)))
+        assert_string_equal(c->error.message, keys);
+    json_t *files = dstack_local_files(c, &task);
+    json_array_foreach (files, i, file)
+        j_push(found, CONCAT(c, j_text(file, "local_path"), ">", j_text(file, "path")));
+    j_push(found, dstack_working_folder(c, &task) ? dstack_working_folder(c, &task) : "elsewhere");
+    assert_string_equal(j_join(c, found, " "), expected);
+}
+
+static void test_no_local_file_can_land_outside_the_run_folder(void **state)
+{
+    assert_sends("files: [a.py, '.:code', ../b]", "a.py>./work/a.py .>./work/code ../b>./b ./work");
+    assert_sends("files: ['a:../../../etc/a', 'C:\\b:/b']", "a>./etc/a C:\\b>./b ./work");
+    assert_sends("files: [a]\nworking_dir: ~/mine", "a>./root/mine/a ./root/mine");
+    assert_sends("files: [~/.netrc]\nworking_dir: ~/mine", "~/.netrc>./root/.netrc elsewhere");
+    assert_sends("repos: ['..:/app']\nworking_dir: /app/src", "..>./app ./app/src");
+    assert_sends("repos: ['git@example.org:lab/a.git']", "./work");
+    assert_true(translate(TASK "repos: ['https://example.org:8443/a.git:code']"));
+    assert_holds(script, "/work/code '' --single-branch -- https://example.org:8443/a.git ");
+}
+
+static void test_only_whole_paths_are_replaced_and_only_where_nothing_is_mounted(void **state)
+{
+    static const char yaml[] =
+        "type: task\nvolumes: ['corpus:/data', '/cache:~/.cache']\nenv: [A=/data/a]\ncommands:\n"
+        "- ls /data '/data/b' -o=/data /database my/data s3://data \"$PWD\"/data ~/.cache/c ~/d\n";
+
+    assert_true(translate(yaml));
+    assert_holds(script,
+                 "export A=@DSTACK_PATH_1@/a\nls @DSTACK_PATH_1@ '@DSTACK_PATH_1@/b' -o=@DSTACK_PATH_1@ /database"
+                 " my/data s3://data \"$PWD\"/data @DSTACK_PATH_2@/c ~/d\n");
+    assert_holds(j_join(c, task.warnings, " "), "Line 2: nothing can be mounted at /data");
+    assert_true(translate_with("pyxis", CONCAT(c, yaml, "image: a")));
+    assert_holds(script, "export A=/data/a\nls /data ");
+    assert_holds(script, "\"$PWD:$PWD\",\"$DSTACK_PATH_1\":/data,\"$DSTACK_PATH_2\":\"$DSTACK_PATH_2\" ");
+}
+
+static void test_groups_are_components_only_if_they_differ(void **state)
+{
+    struct sbatch_job job;
+
+    assert_true(translate("type: task\ngroups: [{commands: [a]}, {nodes: 2, commands: [b]}]"));
+    assert_true(sbatch_read(c, script, &job) && !job.next && j_int(job.options, "nodes") == 3);
+    assert_true(translate("type: task\ngroups: [{commands: [a], resources: {gpu: H100}}, {nodes: 2, commands: [b]}]"));
+    assert_true(sbatch_read(c, script, &job) && job.next && j_int(job.next->options, "nodes") == 2);
+    assert_string_equal(j_text(job.options, "partition"), "big");
+    assert_true(job.next && !j_get(job.next->options, "partition") && !j_get(job.next->options, "gpus-per-node"));
+}
+
+static void test_retry_acts_on_the_events_that_it_names(void **state)
+{
+    assert_true(translate(TASK "retry: true") && strstr(script, "--requeue") && strstr(script, "\nretry 3600 "));
+    assert_true(translate(TASK "retry: {on_events: [error], duration: 2m}") && !strstr(script, "--requeue"));
+    assert_holds(script, "\nretry 120 ");
+    assert_true(translate(TASK "retry: {on_events: [no-capacity]}") && !strstr(script, "retry"));
+}
+
+static void test_an_entrypoint_gets_each_command_as_one_argument(void **state)
+{
+    assert_true(translate("type: task\nentrypoint: python3 -c\ncommands: [print(1); print(2)]"));
+    assert_holds(script, "\nexec python3 -c 'print(1); print(2)'\n");
+}
+
+static void test_a_service_or_a_dev_environment_is_an_app(void **state)
+{
+    assert_true(
+        translate("type: service\nname: chat\nport: '80:8000'\nscaling: {scale_down_delay: 5m}\nreplicas: 0..1\n"
+                  "commands: [serve]\nresources: {gpu: 'H100:2', memory: 1.5GB}"));
+    assert_string_equal(CONCAT(c, order.kind, " ", order.name, " ", order.partition, " ", order.directives),
+                        "service chat big #SBATCH --mem=1536M\n");
+    assert_true(order.port == 8000 && order.gpus == 2 && order.scales_to_zero && order.idle_seconds == 300);
+    assert_true(translate("type: service\nport: 80\nreplicas: [{count: 1, commands: [a], resources: {gpu: 3}}]"));
+    assert_true(order.gpus == 3 && !*order.name && !order.scales_to_zero);
+    assert_true(translate_with("pyxis", "type: service\nport: 80\nimage: a\ncommands: [b]\nvolumes: [corpus:/d]"));
+    assert_holds(order.directives, "--container-mounts=/data/corpus:/data/corpus");
+    assert_true(translate("type: dev-environment\ninit: [second]\nsetup: [first]"));
+    assert_string_equal(order.kind, "terminal");
+    assert_holds(order.setup, "first &&\nsecond\n");
+    assert_true(translate("type: dev-environment\nenv: [A=1]") && text_equal(order.kind, "code"));
+}
+
 static void test_a_task_is_told_from_a_script(void **state)
 {
     assert_true(dstack_is_task(c, "\uFEFF# was: #SBATCH -N2\r\n---\r\ntype: task\r\n"));
@@ -175,4 +293,8 @@ RUN_TESTS(TEST(test_each_spelling_of_resources_gives_slurm_the_same_amounts),
           TEST(test_what_cannot_be_honoured_is_refused_with_its_key_and_line),
           TEST(test_a_harmless_key_gives_a_warning), TEST(test_nesting_and_aliases_are_bounded),
           TEST(test_an_image_runs_through_the_sites_runtime), TEST(test_only_braces_expand_in_a_value_of_env),
-          TEST(test_a_task_is_told_from_a_script))
+          TEST(test_no_local_file_can_land_outside_the_run_folder),
+          TEST(test_only_whole_paths_are_replaced_and_only_where_nothing_is_mounted),
+          TEST(test_groups_are_components_only_if_they_differ), TEST(test_retry_acts_on_the_events_that_it_names),
+          TEST(test_an_entrypoint_gets_each_command_as_one_argument),
+          TEST(test_a_service_or_a_dev_environment_is_an_app), TEST(test_a_task_is_told_from_a_script))

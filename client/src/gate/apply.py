@@ -1,20 +1,107 @@
 """The command `gate apply`, which runs a dstack file."""
 
-from pathlib import Path
+import re
+import threading
+import time
+from pathlib import Path, PurePosixPath
 
 import click
 
 from gate import jobs
 from gate.command_line import variable
 from gate.following import report_submitted
-from gate.portal import Portal
+from gate.portal import GateError, Json, Portal, tell
+from gate.sync import Project, paths_in, rules_above, snapshot_of
+
+IGNORE_FILES = (".gitignore", ".dstackignore")
+
+
+def local_source(entry: Json, file: Path, text: str) -> Path:
+    """The portal reads the file for us, but must not be able to ask for anything else on this machine."""
+    name = entry["local_path"]
+    if not re.search(rf"""(^|[\s'"\[{{,]){re.escape(name)}($|[\s'"\]}},:])""", text.replace("\\\\", "\\")):
+        raise GateError(f"The portal asks for {name}, which is not written in {file}. Nothing was sent.")
+    source = (file.parent / Path(name).expanduser()).resolve()
+    if entry["is_repo"] and not source.is_dir():
+        raise GateError(f"{file} names the repo {name}, but {source} is not a folder.")
+    if not source.is_dir() and not source.is_file():
+        raise GateError(f"{file} names {name}, but there is no file or folder {source}.")
+    return source
+
+
+def local_paths(preview: Json, file: Path, text: str) -> dict[str, Path]:
+    """Each path in the snapshot, with its source. Files go on top of the repo, and a later entry on an earlier."""
+    paths: dict[str, Path] = {}
+    for entry in sorted(preview["local_files"], key=lambda each: not each["is_repo"]):
+        source, target = local_source(entry, file, text), PurePosixPath(entry["path"])
+        for parent in target.parents:
+            if str(parent) in paths and paths[str(parent)].is_file():
+                raise GateError(f"{entry['local_path']} cannot go inside {paths[str(parent)]}, which is a file.")
+        if source.is_file():
+            if entry["path"] == preview["working_folder"]:
+                raise GateError(f"{entry['local_path']} is a file, so its path must end in its name, not in a dot.")
+            paths = {name: path for name, path in paths.items() if not name.startswith(f"{target}/")}
+        paths[str(target)] = source
+        for path in paths_in(source, rules_above(source, IGNORE_FILES), IGNORE_FILES) if source.is_dir() else []:
+            paths[str(target / path.relative_to(source).as_posix())] = path
+    return paths
+
+
+def send_files(portal: Portal, preview: Json, file: Path, text: str) -> tuple[str, int]:
+    """Returns the snapshot's path, and how many files had changed. The name stays fit to be written into commands."""
+    name = re.sub(r"[^\w.-]", "_", file.parent.name)
+    made = snapshot_of(Project(portal, name, file, local_paths(preview, file, text)))
+    return made.path, made.files_sent
+
+
+def tell_when_ready(portal: Portal, app: Json) -> None:
+    route = f"/apps/{app['id']}"
+    tell(f"Its page is {portal.url}{route}")
+    try:
+        while app["state"] not in ("ready", "ended"):
+            time.sleep(jobs.POLL_SECONDS)
+            app = portal.get(route)
+    except GateError as error:
+        tell(str(error))
+    if app["state"] == "ready":
+        tell(f"It is ready at {app['url'] if app['is_service'] and app['url'] else portal.url + route}")
 
 
 @click.command()
-@click.option("-f", "--file", required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "-f",
+    "--file",
+    default=".dstack.yml",
+    show_default=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+)
 @click.option("-d", "--detach", is_flag=True, help="Print the job's id, and do not follow it.")
-def apply(file: Path, detach: bool) -> None:
-    """Run a dstack task, and follow it. The values that it leaves open come from your environment."""
-    portal, task = Portal.from_login(), jobs.read_text(file)
-    env = dict(map(variable, portal.post("/jobs/preview", dstack=task)["open_values"]))
-    report_submitted(portal, jobs.send_once(portal, "/jobs", {"dstack": task, "env": env}), not detach, False)
+@click.option("-e", "--env", "values", multiple=True, metavar="NAME[=VALUE]", help="A value that the file leaves open.")
+@click.option("--group", default="", help="The group to charge.")
+@click.option("-y", "--yes", is_flag=True, expose_value=False, hidden=True)  # dstack would ask first
+@click.argument("arguments", nargs=-1, metavar="[-- ARGUMENT...]")
+def apply(file: Path, detach: bool, values: tuple[str, ...], group: str, arguments: tuple[str, ...]) -> None:
+    """Run a dstack task, service or dev environment, and follow it.
+
+    It sends the local files and repo that the file names. Values that are left open come from --env, or else from your
+    environment. The arguments stand for ${{ run.args }}.
+    """
+    portal, file = Portal.from_login(), file.absolute()
+    text = jobs.read_text(file)
+    body: Json = {"dstack": text, "arguments": arguments, "group": group}
+    preview, given = portal.post("/jobs/preview", **body), dict(map(variable, values))
+    if unknown := given.keys() - set(preview["open_values"]):
+        raise GateError(f"{file.name} does not leave {min(unknown)} open. List its name alone under env.")
+    body["env"] = dict(variable(name) for name in preview["open_values"] if name not in given) | given
+    sent: Json = {}
+    if preview["local_files"]:
+        folder, count = send_files(portal, preview, file, text)
+        body |= {"folder": folder, "has_files": True}
+        sent = {"files_sent": count, "folder": str(PurePosixPath(folder, preview["working_folder"] or ""))}
+    job = jobs.send_once(portal, "/jobs", body) | sent
+    app = job.get("started_app")
+    if app and detach:
+        tell(f"Its page is {portal.url}/apps/{app['id']}")
+    elif app:
+        threading.Thread(target=tell_when_ready, args=[portal, app], daemon=True).start()
+    report_submitted(portal, job, not detach, False)

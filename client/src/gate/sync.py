@@ -17,7 +17,7 @@ import secrets
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -32,6 +32,7 @@ from gate.portal import GateError, Portal, login_file, tell
 Rules = list[tuple[Path, GitIgnoreSpec]]
 
 SENDERS = 4
+GIT_IGNORE = (".gitignore",)
 MARKER = ".gate-snapshot.json"
 
 
@@ -50,26 +51,27 @@ def is_ignored(path: Path, rules: Rules) -> bool:
     return path.name in (".git", MARKER)
 
 
-def rules_in(folder: Path) -> Rules:
-    file = folder / ".gitignore"
-    if not file.is_file():
-        return []
-    return [(folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "surrogateescape").splitlines()))]
+def rules_in(folder: Path, ignore_files: Sequence[str]) -> Rules:
+    files = [folder / name for name in ignore_files if (folder / name).is_file()]
+    return [
+        (folder, GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "surrogateescape").splitlines()))
+        for file in files
+    ]
 
 
-def rules_above(folder: Path) -> Rules:
+def rules_above(folder: Path, ignore_files: Sequence[str] = GIT_IGNORE) -> Rules:
     """Those of the repository that the folder is a part of."""
     rules: Rules = []
     for parent in [folder, *folder.parents]:
-        rules = rules_in(parent) * (parent != folder) + rules
+        rules = rules_in(parent, ignore_files) * (parent != folder) + rules
         if (parent / ".git").exists():
             return rules
     return []
 
 
-def paths_in(folder: Path, rules: Rules) -> Iterator[Path]:
+def paths_in(folder: Path, rules: Rules, ignore_files: Sequence[str] = GIT_IGNORE) -> Iterator[Path]:
     """Each folder comes before what it holds."""
-    rules = rules + rules_in(folder)
+    rules = rules + rules_in(folder, ignore_files)
     for path in sorted(folder.iterdir()):
         if is_ignored(path, rules):
             continue
@@ -77,7 +79,7 @@ def paths_in(folder: Path, rules: Rules) -> Iterator[Path]:
             tell(f"Left out the link {path}.")
         elif path.is_dir():
             yield path
-            yield from paths_in(path, rules)
+            yield from paths_in(path, rules, ignore_files)
         elif path.is_file():
             yield path
 
@@ -92,11 +94,11 @@ def parents_of(names: list[str]) -> set[str]:
 
 
 class Project:
-    def __init__(self, portal: Portal, folder: Path) -> None:
-        self.portal, self.folder = portal, folder
-        self.root = f"gate/{folder.name}-{short_hash(socket.gethostname(), folder)[:8]}"
+    def __init__(self, portal: Portal, name: str, origin: Path, paths: dict[str, Path]) -> None:
+        """`paths` has the local file or folder for each path in the copy. Each `origin` has a copy of its own."""
+        self.portal, self.paths = portal, paths
+        self.root = f"gate/{name}-{short_hash(socket.gethostname(), origin)[:8]}"
         self.current, self.manifest = f"{self.root}/current", f"{self.root}/manifest.json"
-        self.paths = {path.relative_to(folder).as_posix(): path for path in paths_in(folder, rules_above(folder))}
 
     def empty_folders(self) -> list[str]:
         """The copy has only those that hold files."""
@@ -126,14 +128,14 @@ class Project:
     def send(self, names: list[str]) -> None:
         for folder in sorted(parents_of(names)):
             make_folder(self.portal, f"{self.current}/{folder}")
-        size = sum((self.folder / name).stat().st_size for name in names)
+        size = sum(self.paths[name].stat().st_size for name in names)
         with contextlib.ExitStack() as stack:
             bar = stack.enter_context(click.progressbar(length=size, label="Sending", file=sys.stderr))
             pool = ThreadPoolExecutor(SENDERS)
             stack.callback(pool.shutdown, cancel_futures=True)
             list(
                 pool.map(
-                    lambda name: upload_file(self.portal, self.folder / name, f"{self.current}/{name}", bar.update),
+                    lambda name: upload_file(self.portal, self.paths[name], f"{self.current}/{name}", bar.update),
                     names,
                 )
             )
@@ -165,16 +167,24 @@ def copy_once(portal: Portal, source: str, target: str) -> None:
             raise
 
 
-def snapshot(portal: Portal, folder: Path) -> Snapshot:
+def snapshot_of(project: Project) -> Snapshot:
     """Sends what has changed, and makes a copy that later changes leave alone."""
-    if not folder.is_dir():
-        raise GateError(f"{folder} is not a folder.")
-    project = Project(portal, folder.resolve())
+    portal = project.portal
     target = f"{project.root}/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     with FileLock(login_file().parent / "locks" / short_hash(project.root)):
         sent = project.update()
         copy_once(portal, project.current, target)
         copy_once(portal, project.manifest, f"{target}/{MARKER}")
-    for empty in project.empty_folders():
-        make_folder(portal, f"{target}/{empty}")
+    empty = project.empty_folders()
+    for name in sorted({*empty, *parents_of(empty)}):
+        make_folder(portal, f"{target}/{name}")
     return Snapshot(portal.get("/files", path=target, q="/")["path"], sent)
+
+
+def snapshot(portal: Portal, folder: Path) -> Snapshot:
+    """The same for all of a folder that git would not ignore."""
+    if not folder.is_dir():
+        raise GateError(f"{folder} is not a folder.")
+    folder = folder.resolve()
+    paths = {path.relative_to(folder).as_posix(): path for path in paths_in(folder, rules_above(folder))}
+    return snapshot_of(Project(portal, folder.name, folder, paths))

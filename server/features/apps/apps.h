@@ -26,3 +26,4 @@ extern const struct task_kind stop_app_task, stop_workers_task;
 #define STOPPED_BY_OWNER "You stopped it." /* an app's end_cause */
 
 extern const struct scope services_scope;
+extern const struct app_starter apps_for_dstack;

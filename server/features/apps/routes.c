@@ -277,6 +277,7 @@ static bool share_app(struct ctx *c, struct request *r)
 
 static bool start(struct ctx *c)
 {
+    submit_start_apps_with(&apps_for_dstack);
     return app_settings_check(c) && app_kinds_load(c, app_config.definitions) && gate_open(c);
 }
 

@@ -100,10 +100,13 @@ bool input_command_line(struct request *r, struct submission *submission, bool i
 
     if (!input_list(r, "options", &options) || !input_list(r, "arguments", &arguments))
         return false;
+    if (submission->has_arguments_inside)
+        arguments = j_array(c);
     const char *field = json_array_size(arguments) ? "arguments" : "options";
     const char *all = CONCAT(c, j_join(c, options, " "), j_join(c, arguments, " "));
     if (is_task && (json_array_size(options) || json_array_size(arguments)))
-        return fail_field(c, field, "A dstack task takes no options or arguments. Put them in its file.");
+        return fail_field(
+            c, field, "A dstack file takes no options, and arguments only where its commands have ${{ run.args }}.");
     if (strlen(all) > MAX_WORDS_BYTES || strchr(all, '\r'))
         return fail_field(c, field, "Options and arguments may have at most %d KiB, and no carriage return.",
                           MAX_WORDS_BYTES >> 10);

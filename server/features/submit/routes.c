@@ -124,14 +124,14 @@ static bool preview(struct ctx *c, struct request *r, const char *script)
     struct source source = {script};
     struct submission submission = {0};
     struct plan plan;
+    json_t *extras = j_object(c);
 
-    if (!input_submission(r, &source, &submission) || !plan_read(c, &submission, &plan) || !plan_finish(c, &plan)
-        || !plan_foresee(c, &plan))
+    if (!input_submission(r, &source, &submission) || !source_preview(r, &source, &submission, extras)
+        || !plan_read(c, &submission, &plan) || !plan_finish(c, &plan) || !plan_foresee(c, &plan))
         return source_blame(c, &source);
 
     json_t *value = plan_describe(c, &plan);
-    j_set(value, "generated_script", source.task ? submission.script : NULL);
-    j_set(value, "open_values", open_names(c, submission.script));
+    json_object_update(value, extras);
     return add_standing(c, &plan, value) && (r->is_api || show_editor(c, r, source.text)) && reply_value(r, value);
 }
 
@@ -154,15 +154,25 @@ static bool preview_fields(struct ctx *c, struct request *r)
     return (script_from_fields(r, &script) && preview(c, r, script)) || script_blame_fields(r);
 }
 
+static bool reply_with_app(struct ctx *c, struct request *r, json_t *job, json_t *app)
+{
+    int64_t warnings = (int64_t)json_array_size(j_get(job, "warnings"));
+
+    j_set(job, "started_app", app);
+    return reply_created(r, job, text_format(c, "/apps/%" PRId64, j_int(app, "id")),
+                         warnings ? text_format(c, "It is submitted, with %s on the page of job %s.",
+                                                text_count(c, warnings, "warning"), j_text(job, "id"))
+                                  : NULL);
+}
+
 static bool submit_job(struct ctx *c, struct request *r)
 {
     struct submission submission = {0};
     struct source source = {0};
     struct job job;
+    json_t *app;
 
-    if (!input_submission(r, &source, &submission)
-        || !input_open_values(r, open_names(c, submission.script), !source.task, &submission.environment)
-        || !jobs_submit(c, &submission))
+    if (!input_submission(r, &source, &submission) || !source_submit(r, &source, &submission, &app))
         return source_blame(c, &source);
 
     const char *label = text_of_int(c, submission.job_id);
@@ -171,6 +181,8 @@ static bool submit_job(struct ctx *c, struct request *r)
     recover(c);
     j_set(value, "id", label);
     j_set(value, "warnings", submission.warnings);
+    if (app)
+        return reply_with_app(c, r, value, app);
     return reply_created(r, value, is_mirrored ? text_format(c, "/jobs/%s", label) : "/jobs",
                          text_format(c,
                                      submission.is_repeat ? "This was sent before, as job %s, and was not sent again."

@@ -17,6 +17,7 @@ struct submission {
     const char *stand_in;  /* optional: takes the script's place beside `once`, since a file can change between tries */
     const char *file_name; /* optional: names the job if nothing else does */
     json_t *notes;         /* optional: warnings from whatever wrote the script */
+    bool has_arguments_inside; /* whatever wrote the script has put the request's arguments in it */
 
     int64_t job_id;
     json_t *warnings;
@@ -61,6 +62,27 @@ struct container {
 };
 
 struct container container_for(struct ctx *c, const char *image, bool has_gpus);
+
+/* A dstack service or dev environment, as an app. No text is NULL, and 0 or "" means "not asked for". */
+struct app_order {
+    const char *kind, *name, *gpu_type, *partition, *image;
+    int64_t gpus, cpus, minutes, port, idle_seconds;
+    bool restarts, scales_to_zero;
+    const char *directives;
+    const char *setup;             /* shell code that runs first, outside any image */
+    const char *prelude, *command; /* these run in the image: before the kind's own code, and as a service's command */
+    const char *shell_folder;      /* where a terminal opens, perhaps relative to the job's folder */
+};
+
+/* Apps uses this feature, so it registers itself. Both add to the submission's `notes`. */
+struct app_starter {
+    /* Sets the submission's script to one that asks for what the app will, and says where the app's log goes. */
+    bool (*describe)(struct ctx *c, const struct app_order *order, struct submission *submission, const char **log);
+    /* Sets the submission's job_id, and gives the app's card. */
+    bool (*start)(struct ctx *c, const struct app_order *order, struct submission *submission, json_t **card);
+};
+
+void submit_start_apps_with(const struct app_starter *starter);
 
 /* A shell script in web/templates/, as it is. It must exist. */
 const char *built_in_script(const char *file);

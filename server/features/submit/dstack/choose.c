@@ -245,3 +245,10 @@ bool dstack_choose(struct ctx *c, struct dstack_task *task, const struct dstack_
                                            dstack_cite(c, task, "resources.shm_size")));
     return true;
 }
+
+const char *dstack_memory(struct ctx *c, const struct dstack_choice *choice)
+{
+    bool is_gib = choice->memory % 1024 == 0;
+
+    return text_format(c, "%" PRId64 "%s", is_gib ? choice->memory >> 10 : choice->memory, is_gib ? "G" : "M");
+}

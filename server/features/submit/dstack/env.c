@@ -133,10 +133,22 @@ bool dstack_read_env(struct ctx *c, const struct tree *value, struct dstack_task
     return true;
 }
 
+static bool add_reference(struct ctx *c, const struct tree *at, const char *reference, struct dstack_task *task,
+                          struct buffer *command)
+{
+    if (text_starts(reference, "groups"))
+        return dstack_read_address(c, at, reference, task, command);
+    if (!text_equal(reference, "run.args"))
+        return tree_fail(c, at, "commands cannot refer to %.60s. Name a variable under env, and use that.", reference);
+    buffer_add(command, task->arguments);
+    task->takes_arguments = true;
+    return true;
+}
+
 bool dstack_read_commands(struct ctx *c, const struct tree *value, struct dstack_task *task)
 {
     if (value->kind != TREE_LIST)
-        return tree_fail(c, value, "commands must be a list, with a dash and a space before each command.");
+        return tree_fail(c, value, "%s must be a list, with a dash and a space before each command.", value->key);
     for (const struct tree *item = value->first; item; item = item->next) {
         struct buffer command = buffer_new(c);
         const char *rest = item->text, *reference;
@@ -147,11 +159,8 @@ bool dstack_read_commands(struct ctx *c, const struct tree *value, struct dstack
         do {
             if (!take_until_reference(c, item, &rest, &command, &reference))
                 return false;
-            if (reference && !text_equal(reference, "run.args"))
-                return tree_fail(c, item, "commands cannot refer to %.60s. Name a variable under env, and use that.",
-                                 reference);
-            if (reference)
-                dstack_warn(c, task, item, "run.args is empty, since there is no command line here.");
+            if (reference && !add_reference(c, item, reference, task, &command))
+                return false;
         } while (reference);
         if (*text_trim(c, command.data))
             j_push(task->commands, text_trim(c, command.data));

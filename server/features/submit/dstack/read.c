@@ -1,37 +1,50 @@
-/* The keys of a task. */
+/* The keys of a task, a service or a dev environment. */
 #include "server/features/submit/dstack/dstack.h"
 
 #include "base/clock.h"
 #include "server/features/submit/dstack/parts.h"
 #include "server/features/submit/dstack/tree.h"
+#include "slurm/shell.h"
 
 enum { MAX_NODES = 10000, MAX_PORT = 65535, MAX_PORTS = 20 };
 
+static const char *const type_names[] = {"task", "service", "dev-environment"};
+
+/* The types that have a key. */
+enum { TASKS = 1 << DSTACK_TASK, SERVICES = 1 << DSTACK_SERVICE, DEV = 1 << DSTACK_DEV_ENVIRONMENT };
+enum { ALL = TASKS | SERVICES | DEV };
+
 static const struct other_key {
     const char *keys;
+    int types;
     bool is_harmless;
-    const char *reason;
+    const char *reason; /* NULL: nothing need be said */
 } other_keys[] = {
-    {"python nvcc", true, "the commands get the programs of your login environment and set-up lines"},
+    {"python nvcc", ALL, true, "the commands get the programs of your login environment and set-up lines"},
     {"backends backend_options regions availability_zones instance_types reservation spot_policy max_price "
      "creation_policy idle_duration termination_policy termination_idle_time pool_name instance_name",
-     true, "it is for renting machines, and the task runs on this cluster"},
-    {"priority", true, "fair-share sets the order of jobs here"},
-    {"retry", true, "the job waits for room by itself, and is not run again if its commands fail"},
-    {"stop_duration", true, "Slurm sets how long a job has to stop"},
-    {"utilization_policy", true, "the job is not stopped for leaving its GPUs idle"},
-    {"tags single_branch home_dir setup", true, "it has no meaning here"},
-    {"repos files", false, "The portal copies nothing to the cluster. Put the files there, or clone them in commands."},
-    {"volumes", false,
-     "Use your home or a shared folder. In an image, only the folders that the site binds are there."},
-    {"user privileged docker", false, "A job runs as you, with no privileges."},
-    {"registry_auth", false, "Sign in to the registry on the cluster, or name an image file there."},
-    {"entrypoint", false, "Put the whole command under commands."},
-    {"groups", false, "Every node of a job gets the same commands and resources. Use nodes."},
-    {"instances", false, "Slurm chooses the nodes. To name them, write a script with --nodelist."},
-    {"schedule", false, "The portal does not repeat jobs."},
-    {"dstack", false, "There is no dstack server to reach."},
+     ALL, true, "it is for renting machines, and this runs on the cluster"},
+    {"priority", ALL, true, "fair-share sets the order of jobs here"},
+    {"stop_duration", ALL, true, "Slurm sets how long a job has to stop"},
+    {"utilization_policy", ALL, true, "the job is not stopped for leaving its GPUs idle"},
+    {"tags home_dir setup", ALL, true, "it has no meaning here"},
+    {"gateway https strip_prefix", SERVICES, true, NULL},
+    {"model", SERVICES, true, "there is no endpoint for all models. Call the service's own address"},
+    {"probes", SERVICES, true, "the service is ready once it listens on its port"},
+    {"rate_limits", SERVICES, true, "the portal does not limit the rate of a service's requests"},
+    {"version", DEV, true, "the editor is the code-server that is installed"},
+    {"user privileged docker", ALL, false, "A job runs as you, with no privileges."},
+    {"registry_auth", ALL, false, "Sign in to the registry on the cluster, or name an image file there."},
+    {"instances", ALL, false, "Slurm chooses the nodes. To name them, write a script with --nodelist."},
+    {"schedule", ALL, false, "The portal does not repeat jobs."},
+    {"router", SERVICES, false, "A service here is one job behind one address."},
+    {"dstack", ALL, false, "There is no dstack server to reach."},
 };
+
+static bool is_true(struct ctx *c, const struct tree *value)
+{
+    return text_has_word("true yes on", text_lower(c, value->text));
+}
 
 static bool read_line(struct ctx *c, const struct tree *value, const char **text)
 {
@@ -75,26 +88,68 @@ static bool read_shell(struct ctx *c, const struct tree *value, struct dstack_ta
     return true;
 }
 
-static bool read_duration(struct ctx *c, const struct tree *value, struct dstack_task *task)
+static bool read_entrypoint(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    return read_line(c, value, &task->entrypoint);
+}
+
+static bool read_single_branch(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    task->has_single_branch = is_true(c, value);
+    return task->has_single_branch || tree_is_off(c, value)
+        || tree_fail(c, value, "single_branch must be true or false.");
+}
+
+static bool read_seconds(struct ctx *c, const struct tree *value, int64_t *seconds)
 {
     static const char units[] = "smhdw";
-    static const int64_t seconds[] = {1, MINUTE, HOUR, DAY, 7 * DAY};
+    static const int64_t lengths[] = {1, MINUTE, HOUR, DAY, 7 * DAY};
     size_t digits = strspn(value->text, DIGITS);
     const char *rest = value->text + digits + strspn(value->text + digits, " ");
     const char *unit = *rest ? strchr(units, *rest) : units;
     int64_t amount;
 
-    if (value->kind == TREE_TEXT && tree_is_off(c, value)) {
-        dstack_warn(c, task, value, "max_duration is off, so the job gets its partition's default time limit.");
-        return true;
-    }
-    if (text_has_word("true yes on", text_lower(c, value->text)))
-        return true;
     if (digits > 9 || !unit || strlen(rest) > 1 || !text_to_int(text_from(c, value->text, digits), &amount) || !amount
-        || amount * seconds[unit - units] > 3650 * DAY)
-        return tree_fail(c, value, "max_duration must be a time such as 90m, 12h or 3d, a number of seconds, or off.");
-    task->minutes = (amount * seconds[unit - units] + MINUTE - 1) / MINUTE;
+        || amount * lengths[unit - units] > 3650 * DAY)
+        return tree_fail(c, value, "%s must be a time such as 90m, 12h or 3d, or a number of seconds.", value->key);
+    *seconds = amount * lengths[unit - units];
     return true;
+}
+
+static bool read_duration(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    int64_t seconds = 0;
+
+    if (value->kind == TREE_TEXT && tree_is_off(c, value))
+        dstack_warn(c, task, value, "max_duration is off, so the job gets %s default time limit.",
+                    task->type == DSTACK_TASK ? "its partition's" : "an app's");
+    else if (!is_true(c, value) && !read_seconds(c, value, &seconds))
+        return false;
+    task->minutes = (seconds + MINUTE - 1) / MINUTE;
+    return true;
+}
+
+/* no-capacity needs nothing: a job waits for room by itself. */
+static bool read_retry(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    const struct tree *events = tree_get(value, "on_events"), *duration = tree_get(value, "duration");
+
+    if (value->kind == TREE_TEXT && tree_is_off(c, value))
+        return true;
+    if (value->kind != TREE_MAP && !is_true(c, value))
+        return tree_fail(c, value, "retry must be true, false, or a map with on_events and duration.");
+    if (events && (events->kind != TREE_LIST || !events->first))
+        return tree_fail(c, events, "on_events must be a list, such as [error, interruption].");
+    task->retry.on_error = task->retry.on_interruption = !events;
+    task->retry.seconds = HOUR;
+    for (const struct tree *event = events ? events->first : NULL; event; event = event->next) {
+        if (!text_has_word("no-capacity interruption error", event->text))
+            return tree_fail(c, event, "each of on_events must be no-capacity, interruption or error.");
+        task->retry.on_error |= text_equal(event->text, "error");
+        task->retry.on_interruption |= text_equal(event->text, "interruption");
+    }
+    return tree_has_only(c, value, "retry", "on_events duration")
+        && (!duration || read_seconds(c, duration, &task->retry.seconds));
 }
 
 static bool is_port(const char *text, int64_t *port)
@@ -147,71 +202,201 @@ static bool read_stop_criteria(struct ctx *c, const struct tree *value, struct d
         || tree_fail(c, value, "stop_criteria must be all-done or master-done.");
 }
 
-static bool read_key(struct ctx *c, const struct tree *value, struct dstack_task *task)
+static bool read_port(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    const struct tree *inner = tree_get(value, "container_port");
+    const char *colon = strchr(value->text, ':');
+
+    return is_port(inner   ? inner->text
+                   : colon ? colon + 1
+                           : value->text,
+                   &task->port)
+        || tree_fail(c, value, "port must be a number from 1 to %d.", MAX_PORT);
+}
+
+static bool read_auth(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    if (tree_is_off(c, value))
+        dstack_warn(c, task, value, "auth stays on: a caller must be signed in, or give an API token.");
+    return tree_is_off(c, value) || is_true(c, value) || tree_fail(c, value, "auth must be true or false.");
+}
+
+static bool read_replicas(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    struct dstack_range replicas;
+
+    if (value->kind == TREE_LIST) /* an older name of groups */
+        return true;
+    if (!dstack_read_count(c, value, &replicas))
+        return false;
+    if (replicas.most > 1)
+        dstack_warn(c, task, value, "replicas asks for more than one, but a service here has one at a time.");
+    task->scales_to_zero = !replicas.least;
+    return replicas.most || tree_fail(c, value, "replicas is 0, so there is nothing to start.");
+}
+
+static bool read_scaling(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    const struct tree *delay = tree_get(value, "scale_down_delay");
+
+    return (value->kind == TREE_MAP || tree_fail(c, value, "scaling must be a map, with metric and target."))
+        && tree_has_only(c, value, "scaling", "metric target window scale_up_delay scale_down_delay")
+        && (!delay || read_seconds(c, delay, &task->idle_seconds));
+}
+
+static bool read_ide(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    if (text_has_word("cursor windsurf zed", value->text))
+        dstack_warn(c, task, value,
+                    "ide is %s, but VS Code opens in the browser. The app's card gives the SSH settings "
+                    "for an editor on your own machine.",
+                    value->text);
+    task->has_ide = true;
+    return text_has_word("vscode cursor windsurf zed", value->text)
+        || tree_fail(c, value, "ide must be vscode, cursor, windsurf or zed.");
+}
+
+static bool read_inactivity(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    return tree_is_off(c, value) || read_seconds(c, value, &task->idle_seconds);
+}
+
+bool dstack_read_key(struct ctx *c, const struct tree *value, struct dstack_task *task)
 {
     static const struct {
         const char *key;
+        int types;
         bool (*read)(struct ctx *c, const struct tree *value, struct dstack_task *task);
-    } readers[] = {{"name", read_name},
-                   {"nodes", read_nodes},
-                   {"commands", dstack_read_commands},
-                   {"env", dstack_read_env},
-                   {"resources", dstack_read_resources},
-                   {"image", read_image},
-                   {"working_dir", read_folder},
-                   {"shell", read_shell},
-                   {"max_duration", read_duration},
-                   {"ports", read_ports},
-                   {"fleets", read_fleets},
-                   {"startup_order", read_startup_order},
-                   {"stop_criteria", read_stop_criteria}};
+    } readers[] = {{"name", ALL, read_name},
+                   {"env", ALL, dstack_read_env},
+                   {"resources", ALL, dstack_read_resources},
+                   {"image", ALL, read_image},
+                   {"working_dir", ALL, read_folder},
+                   {"shell", ALL, read_shell},
+                   {"max_duration", ALL, read_duration},
+                   {"retry", ALL, read_retry},
+                   {"fleets", ALL, read_fleets},
+                   {"files", ALL, dstack_read_files},
+                   {"repos", ALL, dstack_read_repos},
+                   {"single_branch", ALL, read_single_branch},
+                   {"volumes", ALL, dstack_read_volumes},
+                   {"startup_order", ALL, read_startup_order},
+                   {"stop_criteria", ALL, read_stop_criteria},
+                   {"commands", TASKS | SERVICES, dstack_read_commands},
+                   {"entrypoint", TASKS | SERVICES, read_entrypoint},
+                   {"ports", TASKS | DEV, read_ports},
+                   {"nodes", TASKS, read_nodes},
+                   {"port", SERVICES, read_port},
+                   {"auth", SERVICES, read_auth},
+                   {"replicas", SERVICES, read_replicas},
+                   {"scaling", SERVICES, read_scaling},
+                   {"ide", DEV, read_ide},
+                   {"init", DEV, dstack_read_commands},
+                   {"inactivity_duration", DEV, read_inactivity}};
+    int type = 1 << task->type;
 
     for (size_t i = 0; i < COUNT(readers); i++) {
-        if (!text_equal(readers[i].key, value->key))
+        if (!(readers[i].types & type) || !text_equal(readers[i].key, value->key))
             continue;
         j_set(task->lines, value->key, value->line);
         return value->kind == TREE_NULL || readers[i].read(c, value, task);
     }
     for (const struct other_key *other = other_keys; other < other_keys + COUNT(other_keys); other++) {
-        if (!text_has_word(other->keys, value->key))
+        if (!(other->types & type) || !text_has_word(other->keys, value->key))
             continue;
-        if (tree_is_off(c, value))
+        if (tree_is_off(c, value) || !other->reason)
             return true;
         if (other->is_harmless)
             dstack_warn(c, task, value, "%s is ignored: %s.", value->key, other->reason);
         return other->is_harmless || tree_fail(c, value, "%s is not supported here. %s", value->key, other->reason);
     }
-    return tree_fail(c, value, "a dstack task has no key %.60s.%s", value->key,
+    return tree_fail(c, value, "a dstack %s has no key %.60s.%s", type_names[task->type], value->key,
                      strstr(value->key, "\u00A0") ? " It holds a no-break space; type a plain one." : "");
+}
+
+const char *dstack_type_name(const struct dstack_task *task)
+{
+    return type_names[task->type];
+}
+
+static bool read_type(struct ctx *c, const struct tree *value, struct dstack_task *task)
+{
+    if (!value)
+        return fail(c, E_INVALID, "A dstack file needs the line \"type: task\", or that of another type.");
+    for (size_t i = 0; i < COUNT(type_names); i++) {
+        if (text_equal(value->text, type_names[i])) {
+            task->type = i, task->name = type_names[i], task->has_single_branch = i != DSTACK_DEV_ENVIRONMENT;
+            return true;
+        }
+    }
+    return tree_fail(c, value, "type is %.60s, but only a task, a service or a dev-environment can run as a job.",
+                     value->text);
+}
+
+static bool read_keys(struct ctx *c, const struct tree *root, struct dstack_task *task)
+{
+    bool is_dev = task->type == DSTACK_DEV_ENVIRONMENT;
+    const struct tree *setup = is_dev ? tree_get(root, "setup") : NULL; /* it runs before init, wherever it stands */
+    const struct tree *groups = tree_get(root, "groups"), *replicas = tree_get(root, "replicas");
+
+    if (setup && !dstack_read_commands(c, setup, task))
+        return false;
+    for (const struct tree *value = root->first; value; value = value->next)
+        if (value != setup && !text_has_word(is_dev ? "type" : "type groups", value->key)
+            && !dstack_read_key(c, value, task))
+            return false;
+    groups = !groups && replicas && replicas->kind == TREE_LIST ? replicas : groups;
+    return !groups || dstack_read_groups(c, root, groups, task);
+}
+
+static bool check_is_whole(struct ctx *c, const struct dstack_task *task)
+{
+    if (task->type == DSTACK_SERVICE && !task->port)
+        return fail(c, E_INVALID, "The service has no port. Give the one that its commands listen on.");
+    return json_array_size(task->groups->commands) || task->image || task->entrypoint
+        || task->type == DSTACK_DEV_ENVIRONMENT
+        || fail(c, E_INVALID, "The %s has no commands.", type_names[task->type]);
+}
+
+static void warn_of_shared_installs(struct ctx *c, const struct dstack_task *task)
+{
+    for (size_t i = 0; task->nodes > 1 && !task->image && i < task->group_count; i++) {
+        if (strstr(j_join(c, task->groups[i].commands, "\n"), "pip install")) {
+            j_push(task->warnings, CONCAT(c, dstack_cite(c, &task->groups[i], "commands"),
+                                          " run pip install on every node at once, and here the nodes share your "
+                                          "files. It is safer to install once, beforehand."));
+            return;
+        }
+    }
+}
+
+bool dstack_read_with(struct ctx *c, const char *yaml, const json_t *arguments, struct dstack_task *task)
+{
+    json_t *words = j_array(c), *word;
+    const struct tree *root;
+    size_t i;
+
+    json_array_foreach (arguments, i, word)
+        j_push(words, shell_quote(c, json_string_value(word)));
+    *task = (struct dstack_task){.nodes = 1,
+                                 .resources.gpu_names = j_array(c),
+                                 .lines = j_object(c),
+                                 .groups = task,
+                                 .group_count = 1,
+                                 .arguments = j_join(c, words, " ")};
+    json_t **lists[] = {&task->commands, &task->exports, &task->open_names, &task->addresses,
+                        &task->ports,    &task->fleets,  &task->warnings};
+    for (i = 0; i < COUNT(lists); i++)
+        *lists[i] = j_array(c);
+    if (!tree_read(c, yaml, &root) || !read_type(c, tree_get(root, "type"), task) || !read_keys(c, root, task))
+        return false;
+    warn_of_shared_installs(c, task);
+    return check_is_whole(c, task);
 }
 
 bool dstack_read(struct ctx *c, const char *yaml, struct dstack_task *task)
 {
-    const struct tree *root;
-
-    *task = (struct dstack_task){.name = "task", .nodes = 1, .resources.gpu_names = j_array(c), .lines = j_object(c)};
-    json_t **lists[] = {&task->commands, &task->exports, &task->open_names,
-                        &task->ports,    &task->fleets,  &task->warnings};
-    for (size_t i = 0; i < COUNT(lists); i++)
-        *lists[i] = j_array(c);
-    if (!tree_read(c, yaml, &root))
-        return false;
-
-    const struct tree *type = tree_get(root, "type");
-    if (!type)
-        return fail(c, E_INVALID, "A dstack task file needs the line \"type: task\".");
-    if (!text_equal(type->text, "task"))
-        return tree_fail(c, type, "type is %.60s, but only \"type: task\" can run as a job.%s", type->text,
-                         text_has_word("dev-environment service", type->text) ? " Start that under Apps." : "");
-    for (const struct tree *value = root->first; value; value = value->next)
-        if (value != type && !read_key(c, value, task))
-            return false;
-    if (task->nodes > 1 && !task->image && strstr(j_join(c, task->commands, "\n"), "pip install"))
-        dstack_warn(c, task, tree_get(root, "commands"),
-                    "commands run pip install on every node at once, and here the nodes share your files. "
-                    "It is safer to install once, beforehand.");
-    return json_array_size(task->commands)
-        || fail(c, E_INVALID, "The task has no commands.%s", task->image ? " An image's own command is not run." : "");
+    return dstack_read_with(c, yaml, NULL, task);
 }
 
 bool dstack_is_task(struct ctx *c, const char *text)
@@ -242,8 +427,14 @@ const char *dstack_retell(struct ctx *c, const struct dstack_task *task, const c
         {"mem", "resources.memory"}, {"time", "max_duration"},           {"partition", "fleets"}};
     const char *option = text_starts(message, "Line ") ? strstr(message, ": --") : NULL;
 
-    for (size_t i = 0; option && i < COUNT(keys); i++)
-        if (text_starts(option + 4, text_format(c, "%s ", keys[i][0])))
-            return text_format(c, "%s%s", dstack_cite(c, task, keys[i][1]), option + 4 + strlen(keys[i][0]));
+    for (size_t i = 0; option && i < COUNT(keys); i++) {
+        if (!text_starts(option + 4, text_format(c, "%s ", keys[i][0])))
+            continue;
+        bool is_of_group = task->groups != task && !text_has_word("time partition", keys[i][0]);
+        return CONCAT(c,
+                      is_of_group ? CONCAT(c, dstack_cite(c, task, "groups"), ": ", keys[i][1])
+                                  : dstack_cite(c, task, keys[i][1]),
+                      option + 4 + strlen(keys[i][0]));
+    }
     return text_starts(message, "Line ") ? text_format(c, "In the script for this task, l%s", message + 1) : message;
 }

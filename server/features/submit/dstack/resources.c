@@ -53,15 +53,6 @@ static bool read_range_text(struct ctx *c, const struct tree *at, const char *ke
                        dots ? dots + 2 : packed, unit, range);
 }
 
-static bool has_only(struct ctx *c, const struct tree *map, const char *name, const char *keys)
-{
-    for (const struct tree *member = map->kind == TREE_MAP ? map->first : NULL; member; member = member->next)
-        if (!text_has_word(keys, member->key))
-            return tree_fail(c, member, "%s has no key %.60s. Its keys are: %s.", name, member->key,
-                             j_join(c, j_split(c, keys, ' '), ", "));
-    return true;
-}
-
 /* `value` may be NULL, and then `range` stays as it is. */
 static bool read_range(struct ctx *c, const struct tree *value, const char *key, enum unit unit,
                        struct dstack_range *range)
@@ -70,7 +61,7 @@ static bool read_range(struct ctx *c, const struct tree *value, const char *key,
 
     if (!value || value->kind != TREE_MAP)
         return !value || read_range_text(c, value, key, value->text, unit, range);
-    return has_only(c, value, key, "min max")
+    return tree_has_only(c, value, key, "min max")
         && read_bounds(c, value, key, least ? least->text : "", most ? most->text : "", unit, range);
 }
 
@@ -81,7 +72,7 @@ static bool read_cpu(struct ctx *c, const struct tree *value, struct dstack_task
 
     if (value->kind != TREE_TEXT && !architecture && !tree_get(value, "count"))
         return read_range(c, value, "resources.cpu", WHOLE, cpus);
-    if (!has_only(c, value, "resources.cpu", "arch count")
+    if (!tree_has_only(c, value, "resources.cpu", "arch count")
         || !read_range(c, tree_get(value, "count"), "resources.cpu.count", WHOLE, cpus))
         return false;
     for (char **part = text_split(c, value->text, ':'); value->kind == TREE_TEXT && *part; part++) {
@@ -140,7 +131,7 @@ static bool read_gpu(struct ctx *c, const struct tree *value, struct dstack_task
     resources->gpus = (struct dstack_range){1, INT64_MAX};
     if (value->kind != TREE_MAP)
         return read_gpu_text(c, value, resources);
-    if (!has_only(c, value, "resources.gpu", "name count memory total_memory vendor compute_capability"))
+    if (!tree_has_only(c, value, "resources.gpu", "name count memory total_memory vendor compute_capability"))
         return false;
     if (names && names->kind != TREE_LIST && !add_gpu_name(c, names, names->text, resources->gpu_names))
         return false;
@@ -166,7 +157,7 @@ bool dstack_read_resources(struct ctx *c, const struct tree *value, struct dstac
 
     if (value->kind != TREE_MAP)
         return tree_fail(c, value, "resources must be a map, with keys such as gpu, cpu and memory.");
-    if (!has_only(c, value, "resources", "gpu cpu memory shm_size disk"))
+    if (!tree_has_only(c, value, "resources", "gpu cpu memory shm_size disk"))
         return false;
     for (const struct tree *member = value->first; member; member = member->next)
         j_set(task->lines, text_format(c, "resources.%s", member->key), member->line);
@@ -176,4 +167,9 @@ bool dstack_read_resources(struct ctx *c, const struct tree *value, struct dstac
         return tree_fail(c, shared, "resources.shm_size must be a size in MB, GB or TB.");
     return (!cpu || read_cpu(c, cpu, task)) && (!gpu || read_gpu(c, gpu, task))
         && read_range(c, tree_get(value, "memory"), "resources.memory", MEBIBYTES, &resources->memory);
+}
+
+bool dstack_read_count(struct ctx *c, const struct tree *value, struct dstack_range *range)
+{
+    return read_range(c, value, value->key, WHOLE, range);
 }

@@ -1,6 +1,6 @@
 #include "server/features/submit/dstack/tree.h"
 
-#include "base/text.h"
+#include "base/json.h"
 
 #include <yaml.h>
 
@@ -255,4 +255,13 @@ const struct tree *tree_get(const struct tree *map, const char *key)
 bool tree_is_off(struct ctx *c, const struct tree *value)
 {
     return value->kind == TREE_TEXT ? text_has_word("false no off", text_lower(c, value->text)) : !value->first;
+}
+
+bool tree_has_only(struct ctx *c, const struct tree *map, const char *name, const char *keys)
+{
+    for (const struct tree *member = map->kind == TREE_MAP ? map->first : NULL; member; member = member->next)
+        if (!text_has_word(keys, member->key))
+            return tree_fail(c, member, "%s has no key %.60s. Its keys are: %s.", name, member->key,
+                             j_join(c, j_split(c, keys, ' '), ", "));
+    return true;
 }

@@ -23,5 +23,7 @@ MUST_USE bool tree_read(struct ctx *c, const char *yaml, const struct tree **roo
 const struct tree *tree_get(const struct tree *map, const char *key);
 /* Whether it is false, or an empty list or map. */
 bool tree_is_off(struct ctx *c, const struct tree *value);
+/* Fails if it is a map with a key that is not among those words. `name` says what it is. */
+MUST_USE bool tree_has_only(struct ctx *c, const struct tree *map, const char *name, const char *keys);
 
 #define tree_fail(c, at, format, ...) fail(c, E_INVALID, "Line %d: " format, (at)->line, ##__VA_ARGS__)
