@@ -30,7 +30,7 @@ endif()
 include(cmake/layers.cmake)
 include(cmake/libraries.cmake)
 # Each layer names the one below it, and can include nothing above.
-layer(base USES libjansson.a ${sodium} system_curl libinih.a libutf8proc.a libmagic.a liblzma.a libbz2.a csv z pthread)
+layer(base USES libjansson.a ${sodium} system_curl libinih.a libutf8proc.a libmagic.a liblzma.a libbz2.a csv z pthread m)
 layer(db USES base libsqlite3.a m)
 layer(quota USES db)
 layer(slurm USES quota)

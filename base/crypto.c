@@ -3,10 +3,21 @@
 #include <sodium.h>
 #include <stdlib.h>
 
+static unsigned char short_hash_key[crypto_shorthash_KEYBYTES];
+
 __attribute__((constructor)) static void start_sodium(void)
 {
     if (sodium_init() < 0)
         abort();
+    crypto_shorthash_keygen(short_hash_key);
+}
+
+uint64_t crypto_short_hash(struct bytes data)
+{
+    uint64_t hash;
+
+    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)data.data, data.size, short_hash_key);
+    return hash;
 }
 
 char *base64_encode(struct ctx *c, struct bytes data, enum base64_style style)

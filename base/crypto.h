@@ -9,6 +9,8 @@ char *base64_encode(struct ctx *c, struct bytes data, enum base64_style style);
 /* Standard alphabet, with or without padding. Records no error. */
 MUST_USE bool base64_decode(struct ctx *c, const char *text, struct bytes *data);
 
+/* Quick, and under a key that is new in each process, so nobody can foresee it. */
+uint64_t crypto_short_hash(struct bytes data);
 struct bytes crypto_sha256(struct ctx *c, struct bytes data);
 struct bytes crypto_hmac_sha256(struct ctx *c, struct bytes key, struct bytes data);
 

@@ -51,7 +51,7 @@ const char *cell_written(struct ctx *c, struct cell cell)
     case CELL_INTEGER:
         return text_of_int(c, cell.integer);
     case CELL_REAL:
-        return text_format(c, "%.15g", cell.real);
+        return text_of_real(c, cell.real);
     case CELL_FLAG:
         return cell.integer ? "true" : "false";
     default:

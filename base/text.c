@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -84,9 +85,12 @@ char *text_vformat(struct ctx *c, const char *format, va_list args)
     return text;
 }
 
-char *text_of_int(struct ctx *c, int64_t value)
+enum { INT_BYTES = sizeof "-9223372036854775808" };
+
+/* Writes it at the end of `room`. */
+static struct bytes write_int(char room[INT_BYTES], int64_t value)
 {
-    char digits[sizeof "-9223372036854775808"], *end = digits + sizeof digits, *at = end;
+    char *end = room + INT_BYTES, *at = end;
     uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
 
     do
@@ -94,7 +98,73 @@ char *text_of_int(struct ctx *c, int64_t value)
     while (rest /= 10);
     if (value < 0)
         *--at = '-';
-    return text_from(c, at, (size_t)(end - at));
+    return (struct bytes){at, (size_t)(end - at)};
+}
+
+void buffer_add_int(struct buffer *buffer, int64_t value)
+{
+    char room[INT_BYTES];
+    struct bytes digits = write_int(room, value);
+
+    buffer_add_bytes(buffer, digits.data, digits.size);
+}
+
+char *text_of_int(struct ctx *c, int64_t value)
+{
+    char room[INT_BYTES];
+    struct bytes digits = write_int(room, value);
+
+    return text_from(c, digits.data, digits.size);
+}
+
+static const int64_t powers_of_ten[] = {1,
+                                        10,
+                                        100,
+                                        1000,
+                                        10000,
+                                        100000,
+                                        1000000,
+                                        10000000,
+                                        100000000,
+                                        1000000000,
+                                        10000000000,
+                                        100000000000,
+                                        1000000000000,
+                                        10000000000000,
+                                        100000000000000,
+                                        1000000000000000,
+                                        10000000000000000,
+                                        100000000000000000,
+                                        1000000000000000000};
+
+char *text_of_fixed(struct ctx *c, double value, int decimals)
+{
+    long double scaled = fabsl(value) * powers_of_ten[decimals];
+
+    if (!(scaled < 1e18L))
+        return text_format(c, "%.*f", decimals, value);
+    int64_t digits = llrintl(scaled), unit = powers_of_ten[decimals];
+    char *fraction = text_of_int(c, digits % unit + unit);
+    *fraction = decimals ? '.' : '\0';
+    return CONCAT(c, signbit(value) ? "-" : "", text_of_int(c, digits / unit), fraction);
+}
+
+char *text_of_real(struct ctx *c, double value)
+{
+    enum { SHOWN_DIGITS = 15, MOST_DECIMALS = 18 };
+    int decimals = MOST_DECIMALS;
+
+    if (!(fabs(value) < 1e14) || (value != 0 && fabs(value) < 1e-4))
+        return text_format(c, "%.15g", value);
+    if (fabs(value) < 1e9 && round(value * 100) / 100 == value)
+        decimals = 2;
+    while (fabsl(value) * powers_of_ten[decimals] >= powers_of_ten[SHOWN_DIGITS])
+        decimals--;
+    char *text = text_of_fixed(c, value, decimals), *end = text + strlen(text);
+    while (end[-1] == '0')
+        end--;
+    end[-(end[-1] == '.')] = '\0';
+    return text;
 }
 
 char *text_concatenate(struct ctx *c, const char *const *parts)
@@ -206,6 +276,15 @@ bool text_has_word(const char *words, const char *word)
     return false;
 }
 
+uint64_t text_hash(const char *text)
+{
+    uint64_t hash = UINT64_C(14695981039346656037); /* FNV-1a */
+
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(1099511628211);
+    return hash ^ hash >> 32;
+}
+
 bool text_to_int(const char *text, int64_t *value)
 {
     if (!text_only(text, DIGITS, 19))
@@ -258,14 +337,15 @@ struct bytes url_decode(struct ctx *c, const char *data, size_t size)
 
 char *text_hex(struct ctx *c, struct bytes data)
 {
+    static const char digits[] = DIGITS "abcdef";
     struct buffer hex = buffer_new(c);
 
     for (size_t i = 0; i < data.size; i++)
-        buffer_format(&hex, "%02x", (unsigned char)data.data[i]);
+        buffer_add_bytes(&hex, (char[]){digits[(unsigned char)data.data[i] >> 4], digits[data.data[i] & 15]}, 2);
     return hex.data;
 }
 
 char *text_count(struct ctx *c, int64_t count, const char *noun)
 {
-    return text_format(c, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+    return CONCAT(c, text_of_int(c, count), " ", noun, count == 1 ? "" : "s");
 }

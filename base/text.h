@@ -42,6 +42,7 @@ static inline void buffer_add_bytes(struct buffer *buffer, const void *data, siz
 
 void buffer_add(struct buffer *buffer, const char *text);
 void buffer_add_char(struct buffer *buffer, char character);
+void buffer_add_int(struct buffer *buffer, int64_t value);
 PRINTF(2) void buffer_format(struct buffer *buffer, const char *format, ...);
 void buffer_clear(struct buffer *buffer);
 struct bytes buffer_bytes(const struct buffer *buffer);
@@ -51,8 +52,10 @@ char *text_copy(struct ctx *c, const char *text);
 char *text_from(struct ctx *c, const char *data, size_t size);
 PRINTF(2) char *text_format(struct ctx *c, const char *format, ...);
 __attribute__((format(printf, 2, 0))) char *text_vformat(struct ctx *c, const char *format, va_list args);
-/* These two take a fraction of text_format's time, for what is made once for each row of a list. */
+/* These take a fraction of text_format's time, for what is made once for each row of a list. */
 char *text_of_int(struct ctx *c, int64_t value);
+char *text_of_fixed(struct ctx *c, double value, int decimals); /* as "%.*f", with at most 18 */
+char *text_of_real(struct ctx *c, double value);                /* as "%.15g" */
 #define CONCAT(c, ...) text_concatenate(c, (const char *const[]){__VA_ARGS__, NULL})
 char *text_concatenate(struct ctx *c, const char *const *parts);
 /* Two small hexadecimal digits for each byte. */
@@ -76,6 +79,8 @@ bool text_ends(const char *text, const char *suffix);
 bool text_only(const char *text, const char *alphabet, size_t max);
 /* True if `word` is one of the space-separated `words`. */
 bool text_has_word(const char *words, const char *word);
+/* For hash tables. It is easy to make two texts that have the same. */
+uint64_t text_hash(const char *text);
 /* Reads a whole string of decimal digits. */
 MUST_USE bool text_to_int(const char *text, int64_t *value);
 

@@ -1,14 +1,20 @@
 /* What the files behind db.h share. Nothing else includes this. */
 #pragma once
 
+#include "db/changes.h"
 #include "db/db.h"
 
 #include <sqlite3.h>
 
 enum { CACHE_SLOTS = 1024 };
 
+struct tables_used {
+    struct table_set reads, writes;
+};
+
 struct db {
     sqlite3 *handle;
+    struct ctx memory;
     int depth; /* of open transactions */
     bool is_read_only, has_met_damage;
     void (*after_commit)(void);
@@ -22,7 +28,15 @@ struct db {
     struct {
         const char *sql; /* a literal, so its address identifies it */
         sqlite3_stmt *statement;
+        struct tables_used *tables;
     } cache[CACHE_SLOTS];
+
+    /* See changes.h. */
+    struct tables_used compiled; /* by the SQL that was compiled last */
+    struct db_reading reading;
+    struct table_set written; /* and not yet committed */
+    bool has_written;
+    int64_t changes;
 };
 
 /* Records SQLite's last error. False. */
@@ -38,3 +52,8 @@ void db_set_values(struct ctx *c, const struct db_in *values);
 MUST_USE bool db_bind(struct ctx *c, sqlite3_stmt *statement);
 /* Runs the statement to its end. */
 MUST_USE bool db_read_rows(struct ctx *c, sqlite3_stmt *statement, struct db_result result);
+
+void table_set_add(struct table_set *set, const struct table_set *more);
+void db_follow_changes(struct db *db);
+/* Call after each statement or script, whether or not it failed. */
+void db_note_statement(struct db *db, const struct tables_used *used, bool is_quiet);

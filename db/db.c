@@ -33,7 +33,7 @@ bool db_fail(struct ctx *c, const char *sql)
     return fail(c, E_INTERNAL, "SQLite: %s, in: %.200s", message, sql);
 }
 
-static sqlite3_stmt *prepare(struct db *db, const char *sql)
+static sqlite3_stmt *prepare(struct db *db, const char *sql, const struct tables_used **tables)
 {
     size_t slot = (uintptr_t)sql / 8 % CACHE_SLOTS;
 
@@ -41,16 +41,22 @@ static sqlite3_stmt *prepare(struct db *db, const char *sql)
         slot = (slot + 1) % CACHE_SLOTS;
     if (db->cache[slot].sql != sql) {
         sqlite3_finalize(db->cache[slot].statement);
+        db->compiled = (struct tables_used){0};
         int result =
             sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &db->cache[slot].statement, NULL);
         db->cache[slot].sql = result == SQLITE_OK ? sql : NULL;
+        if (!db->cache[slot].tables)
+            db->cache[slot].tables = NEW(&db->memory, struct tables_used, 1);
+        *db->cache[slot].tables = db->compiled;
     }
+    *tables = db->cache[slot].tables;
     return db->cache[slot].statement;
 }
 
 static bool try_statement(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result)
 {
-    sqlite3_stmt *statement = prepare(c->db, literal_sql);
+    const struct tables_used *tables;
+    sqlite3_stmt *statement = prepare(c->db, literal_sql, &tables);
 
     if (!statement)
         return db_fail(c, literal_sql);
@@ -60,6 +66,7 @@ static bool try_statement(struct ctx *c, const char *literal_sql, const struct d
     bool ok = db_bind(c, statement) && db_read_rows(c, statement, result);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
+    db_note_statement(c->db, tables, result.is_quiet);
     return ok;
 }
 
@@ -100,7 +107,10 @@ bool db_script_column(struct ctx *c, const char *sql, json_t *texts)
     static const struct db_in none;
 
     db_set_values(c, &none);
-    return sqlite3_exec(c->db->handle, sql, add_first_column, texts, NULL) == SQLITE_OK || db_fail(c, sql);
+    c->db->compiled = (struct tables_used){0};
+    bool ok = sqlite3_exec(c->db->handle, sql, add_first_column, texts, NULL) == SQLITE_OK || db_fail(c, sql);
+    db_note_statement(c->db, &c->db->compiled, false);
+    return ok;
 }
 
 bool db_script(struct ctx *c, const char *sql)
@@ -157,6 +167,7 @@ static void close_connection(void *connection)
     for (size_t slot = 0; slot < CACHE_SLOTS; slot++)
         sqlite3_finalize(db->cache[slot].statement);
     sqlite3_close(db->handle);
+    ctx_close(&db->memory);
 }
 
 bool db_open(struct ctx *c, const char *path, bool create)
@@ -169,6 +180,7 @@ bool db_open(struct ctx *c, const char *path, bool create)
         return fail(c, E_UNAVAILABLE, "Cannot open the database %s: %s", path, sqlite3_errmsg(c->db->handle));
     sqlite3_busy_timeout(c->db->handle, BUSY_TIMEOUT_MS);
     db_add_functions(c->db);
+    db_follow_changes(c->db);
     return db_script(c, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
                         "PRAGMA secure_delete = FAST;  PRAGMA cache_size = " CACHE_SIZE)
         || reword(c, "%s: %s", path, c->error.message);
@@ -195,7 +207,8 @@ bool db_begin_snapshot(struct ctx *c)
 
 void db_end_snapshot(struct ctx *c)
 {
-    sqlite3_stmt *statement = prepare(c->db, "COMMIT"); /* which keeps the views that were made meanwhile */
+    const struct tables_used *tables;
+    sqlite3_stmt *statement = prepare(c->db, "COMMIT", &tables); /* which keeps the views that were made meanwhile */
 
     c->db->depth--;
     sqlite3_step(statement); /* fails only if none has begun, or an error has ended it */

@@ -14,6 +14,7 @@
  * booleans, and `*_json` is parsed and loses its suffix.
  *
  * `has_text(text, part)` is the search that ignores case, in any alphabet. `has_host(hostlist, name)` is hostlist_has.
+ * `digest_of_values_but('name')` is a hash of the statement's other values.
  *
  * In a RETURNING clause, SQLite 3.40 can get `IS NULL` wrong. Use typeof there. */
 #pragma once
@@ -116,6 +117,7 @@ struct db_result {
     json_t **row, **rows, **column;
     struct table *table;
     struct db_structs structs;
+    bool is_quiet; /* see changes.h */
 };
 MUST_USE bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result);
 

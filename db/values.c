@@ -125,6 +125,21 @@ static void argument(sqlite3_context *call, int count, sqlite3_value **values)
         sqlite3_result_text(call, value->text, -1, SQLITE_STATIC);
 }
 
+static void digest_of_values_but(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    const char *left_out = or_empty((const char *)sqlite3_value_text(values[0]));
+    uint64_t digest = 0, real;
+
+    for (const struct db_in *value = connection_of(call)->running.values; value->type != DB_END; value++) {
+        memcpy(&real, &value->real, sizeof real);
+        if (!is_named(value->source, left_out))
+            digest = (digest ^ digest >> 29 ^ (value->text ? text_hash(value->text) : (uint64_t)value->integer + real))
+                       * UINT64_C(0x9E3779B97F4A7C15)
+                   + 1;
+    }
+    sqlite3_result_int64(call, (int64_t)digest);
+}
+
 static void has_text(sqlite3_context *call, int count, sqlite3_value **values)
 {
     sqlite3_result_int(call, text_contains_folded(or_empty((const char *)sqlite3_value_text(values[0])),
@@ -145,8 +160,13 @@ void db_add_functions(struct db *db)
         int argument_count;
         void (*run)(sqlite3_context *call, int count, sqlite3_value **values);
     } functions[] = {
-        {"now", 0, now},           {"actor_id", 0, actor_id}, {"actor_is_admin", 0, actor_is_admin},
-        {"argument", 1, argument}, {"has_text", 2, has_text}, {"has_host", 2, has_host},
+        {"now", 0, now},
+        {"actor_id", 0, actor_id},
+        {"actor_is_admin", 0, actor_is_admin},
+        {"argument", 1, argument},
+        {"has_text", 2, has_text},
+        {"has_host", 2, has_host},
+        {"digest_of_values_but", 1, digest_of_values_but},
     };
 
     for (size_t i = 0; i < COUNT(functions); i++)

@@ -1,16 +1,17 @@
-/* bare_server PORT BYTES: libh2o answering every request on loopback with one fixed body. The benchmark's yardstick. */
+/* bare_server PORT: libh2o answering GET /N on loopback with a fixed body of N bytes. The benchmark's yardstick. */
 #define H2O_USE_LIBUV 0
 #include <h2o.h>
 
 #include <netinet/in.h>
 #include <signal.h>
 
-static h2o_iovec_t body;
+static char filler[8 << 20];
 static h2o_accept_ctx_t acceptor;
 
 static int on_request(h2o_handler_t *handler, h2o_req_t *request)
 {
     static h2o_generator_t generator;
+    h2o_iovec_t body = h2o_iovec_init(filler, strtoul(request->path.base + 1, NULL, 10) % sizeof filler);
 
     request->res.status = 200;
     request->res.reason = "OK";
@@ -33,7 +34,7 @@ int main(int argc, char **argv)
     static h2o_globalconf_t config;
     static h2o_context_t context;
 
-    if (argc != 3)
+    if (argc != 2)
         return 2;
     struct sockaddr_in address = {AF_INET, htons((uint16_t)strtol(argv[1], NULL, 10)), {htonl(INADDR_LOOPBACK)}};
     int listener = socket(AF_INET, SOCK_STREAM, 0);
@@ -42,8 +43,7 @@ int main(int argc, char **argv)
         return 1;
     }
     (void)signal(SIGPIPE, SIG_IGN);
-    body.len = strtoul(argv[2], NULL, 10);
-    body.base = memset(h2o_mem_alloc(body.len), 'x', body.len);
+    memset(filler, 'x', sizeof filler);
 
     h2o_config_init(&config);
     h2o_hostconf_t *host = h2o_config_register_host(&config, h2o_iovec_init(H2O_STRLIT("default")), UINT16_MAX);

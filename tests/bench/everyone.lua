@@ -1,9 +1,18 @@
--- For wrk: each request is from the next person in the file of cookies.
+-- For wrk: sends the requests of a file in turn. A line is a path and its headers, with tabs between them.
 local requests, turn = {}, 0
 
 function init(arguments)
-  for cookie in io.lines(arguments[1]) do
-    requests[#requests + 1] = wrk.format(nil, nil, {Cookie = "gatehouse_session=" .. cookie})
+  for line in io.lines(arguments[1]) do
+    local path, headers = line:match("^([^\t]+)(.*)$")
+    requests[#requests + 1] = "GET " .. path .. " HTTP/1.1\r\nHost: " .. wrk.headers.Host .. headers:gsub("\t", "\r\n") .. "\r\n\r\n"
+  end
+end
+
+-- Each connection then rests for so long on average, as an open tab does.
+local rest_ms = tonumber(os.getenv("REST_MS"))
+if rest_ms > 0 then
+  function delay()
+    return math.random(2 * rest_ms)
   end
 end
 

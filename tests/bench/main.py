@@ -2,12 +2,16 @@
 
 import json
 import re
+import resource
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import everyday
 import files_speed
+import load
+import open_tabs
 import page_speed
 import population
 from harness import contract
@@ -26,39 +30,62 @@ def peak_rss_mb(sandbox):
     return round(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6, 1)
 
 
-def main():
-    contract.BUILT = PROJECT / "build/release/openapi/openapi.json"  # there may be no other build
-    sandbox = Sandbox()
-    data, queue = sandbox.folder / "gatehouse", LiveQueue(sandbox)
-    say("Timing files and the terminal")
-    files = files_speed.figures(sandbox)
-    say(f"Importing {population.PEOPLE:,} people")
-    names = population.add_people(sandbox)
-    with population.database(data / "gatehouse.db") as db:
-        cookies = [population.sign_in(db, name) for name in names]
-        readers = {"lead": cookies[0], "admin": population.sign_in(db, "admin")}
-    (sandbox.folder / "cookies").write_text("\n".join([*cookies, ""]))
+def fill(sandbox, queue):
+    """Returns the viewers of each role."""
+    say(f"Adding {population.SPARE_NODES} nodes, and importing {population.PEOPLE:,} people")
+    population.add_nodes(sandbox)
+    population.add_people(sandbox)
     say(f"Submitting {LIVE_JOBS:,} jobs")
     queue.fill()
-    first_peak = peak_rss_mb(sandbox)
-    with sandbox.without("portal"), tempfile.TemporaryDirectory() as folder:
-        say(f"Writing {population.WHOLE_HISTORY:,} past jobs, and timing pages")
+    roles = population.sign_everyone_in(sandbox.folder / "gatehouse", queue.jobs)
+    population.add_homes(sandbox.folder / "gatehouse")
+    population.add_requests(sandbox, roles["member"][:100])
+    return roles
+
+
+def time_growth(data, cookies):
+    say(f"Writing {population.WHOLE_HISTORY:,} past jobs, and timing pages")
+    with tempfile.TemporaryDirectory() as folder:
         copies = []
         for first, end in [(0, SHORT_HISTORY), (SHORT_HISTORY, population.WHOLE_HISTORY)]:
             population.add_history(data, first, end)
             copies.append(page_speed.copy_of(data, Path(folder, str(end))))
-        growth = page_speed.growth(*copies, readers)
+        return page_speed.growth(*copies, cookies)
+
+
+def time_loads(url, roles):
+    people = roles["lead"] + roles["member"]
+    with load.bare_server() as bare:
+        say("Loading the jobs page, its refreshes, and a crowd of tabs")
+        figures = (
+            page_speed.rates(url, bare, people) | open_tabs.unchanged(url, bare, people) | open_tabs.crowd(url, people)
+        )
+        say("Loading each everyday read")
+        return figures | everyday.figures(url, bare, roles) | page_speed.during_sign_ins(url, people[0]["cookie"])
+
+
+def main():
+    contract.BUILT = PROJECT / "build/release/openapi/openapi.json"  # there may be no other build
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    sandbox = Sandbox()
+    queue = LiveQueue(sandbox)
+    say("Timing files and the terminal")
+    figures = files_speed.figures(sandbox)
+    roles = fill(sandbox, queue)
+    cookies = {role: viewers[0]["cookie"] for role, viewers in roles.items()}
+    first_peak = peak_rss_mb(sandbox)
+    with sandbox.without("portal"):
+        figures |= time_growth(sandbox.folder / "gatehouse", cookies)
     queue.await_catching_up()
-    page_speed.times([sandbox.url], readers)  # so that the peak of memory covers every page
-    say("Loading the jobs page")
-    figures = page_speed.rates(sandbox.url, sandbox.folder / "cookies") | growth
-    figures |= page_speed.during_sign_ins(sandbox.url, readers["lead"])
+    page_speed.times([sandbox.url], cookies)  # so that the peak of memory covers every page
+    figures |= time_loads(sandbox.url, roles)
     say("Timing changes of state, and counting calls to Slurm")
-    figures |= queue.figures() | {"peak_rss_mb": max(first_peak, peak_rss_mb(sandbox))} | files
+    figures |= queue.figures() | {"peak_rss_mb": max(first_peak, peak_rss_mb(sandbox))}
     if "--json" in sys.argv:
         print(json.dumps(figures))
     else:
         print("\n".join(f"{name:34} {value}" for name, value in figures.items()))
 
 
-main()
+if __name__ == "__main__":
+    main()

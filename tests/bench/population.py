@@ -6,8 +6,13 @@ import hashlib
 import secrets
 import sqlite3
 import time
+from datetime import date, timedelta
 
-PEOPLE, GROUPS, FIRST_ID = 2000, 200, 40_000
+from harness.clients import Api
+from harness.services import CONFIGS, restart
+from harness.waiting import wait_for
+
+PEOPLE, GROUPS, FIRST_ID, SPARE_NODES = 2000, 200, 40_000, 500
 HISTORY_DAYS, WHOLE_HISTORY = 360, 1_000_000
 FIRST_PAST_ID = 10_000_000
 
@@ -26,16 +31,75 @@ def database(path):
         yield connection
 
 
-def sign_in(db, name):
-    """Returns the cookie."""
-    cookie = secrets.token_urlsafe(32)
-    digest = base64.urlsafe_b64encode(hashlib.sha256(cookie.encode()).digest()).decode().rstrip("=")
+def digest(secret):
+    return base64.urlsafe_b64encode(hashlib.sha256(secret.encode()).digest()).decode().rstrip("=")
+
+
+def sign_in(db, name, group, job):
+    """A viewer: the headers of their browser and of their program, and what they would look at."""
+    cookie, token = secrets.token_urlsafe(32), f"gatehouse_{secrets.token_urlsafe(32)}"
     db.execute(
         "INSERT INTO session (hash, person_id, created_at, seen_at, proved_at)"
         " SELECT ?, id, unixepoch(), unixepoch(), unixepoch() FROM person WHERE username = ?",
-        (digest, name),
+        (digest(cookie), name),
     )
-    return cookie
+    db.execute(
+        "INSERT INTO token (person_id, name, hash, scopes, created_at, expires_at)"
+        " SELECT id, 'A sample', ?, 'all', unixepoch(), unixepoch() + 30 * 86400 FROM person WHERE username = ?",
+        (digest(token), name),
+    )
+    headers = {"cookie": {"Cookie": f"gatehouse_session={cookie}"}, "token": {"Authorization": f"Bearer {token}"}}
+    return headers | {"user": name, "group": group, "job": job}
+
+
+def sign_everyone_in(folder, jobs):
+    """The viewers of each role. `jobs` has one of each person's, in their order. The admin looks at everyone's in turn."""
+    with database(folder / "gatehouse.db") as db:
+        people = [sign_in(db, username(n), group_of(n), jobs[n]) for n in range(PEOPLE)]
+        admin = sign_in(db, "admin", "", "")
+    as_admin = [each | {"cookie": admin["cookie"], "token": admin["token"]} for each in people]
+    return {"member": people[GROUPS:], "lead": people[:GROUPS], "admin": as_admin}
+
+
+def add_homes(folder):
+    """An import leaves homes to be adopted one by one. These get their rows, with a month of readings."""
+    with database(folder / "gatehouse.db") as db:
+        db.execute(
+            "INSERT INTO space (kind, name, path, state, owner_id, base_bytes, limit_files, used_bytes, created_at)"
+            " SELECT 'home', username, home, 'open', id, 200000000, 0, id * 50000, unixepoch() FROM person"
+            " WHERE username LIKE 'sample%'"
+        )
+        for ago in range(1, 31):
+            db.execute(
+                "INSERT INTO space_day SELECT id, unixepoch() / 86400 - ?1, used_bytes - used_bytes * ?1 / 60, base_bytes"
+                " FROM space WHERE name LIKE 'sample%'",
+                (ago,),
+            )
+
+
+def add_requests(sandbox, viewers):
+    for viewer in viewers:
+        api = Api(sandbox.url, viewer["token"]["Authorization"].removeprefix("Bearer "))
+        api.post(
+            "/requests", 201, kind="storage", extra="10 MB", until=f"{date.today() + timedelta(30)}", reason="A sample"
+        )
+
+
+def add_nodes(sandbox):
+    """They are powered down, in a partition where nothing waits."""
+    names = f"spare[001-{SPARE_NODES}]"
+    lines = f"""
+ResumeProgram=/bin/true
+SuspendProgram=/bin/true
+NodeName={names} NodeAddr=127.0.0.1 Port=[30001-{30000 + SPARE_NODES}] CPUs=64 RealMemory=512000 Gres=gpu:a100:8 Features=a100,ib State=CLOUD
+PartitionName=spare Nodes={names} MaxTime=1-0 SuspendTime=600
+"""
+    config = sandbox.run("cat", CONFIGS["slurmctld"]).replace("Nodes=ALL", "Nodes=gpu[1-4]")
+    sandbox.run("tee", CONFIGS["slurmctld"], stdin=config + lines)
+    sandbox.run("sed", "-i", f"s/^NodeName=gpu.1-4./&,{names}/", "/etc/slurm/gres.conf")
+    restart("slurmctld")
+    sandbox.run("scontrol", "reconfigure")
+    wait_for(lambda: len(sandbox.admin.api.get("/cluster")["nodes"]) > SPARE_NODES, 60)
 
 
 def add_people(sandbox):
@@ -64,7 +128,6 @@ def add_people(sandbox):
     sandbox.run("sacctmgr", "-Qi", stdin="\n".join([*commands, "exit\n"]))
     report = sandbox.run("gatehouse", "import", "--domain", "example.org", "--groups", ",".join(groups))
     assert f"Added {PEOPLE} people" in report, report[-2000:]
-    return names
 
 
 def add_history(folder, first, end, cluster="sandbox"):

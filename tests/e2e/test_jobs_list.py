@@ -50,7 +50,7 @@ def test_ones_own_list_reads_as_the_full_one_and_a_search_offers_to_go_further_b
         earlier = visitor.get("/jobs" + html.unescape(re.search(r'href="(\S+)">Search earlier', recent.text)[1]))
         assert len(rows_of(earlier)) == 1 and "run-99" in earlier.text and "Search earlier" not in earlier.text
 
-        assert [len(rows_of(visitor.get(f"/jobs?q={word}"))) for word in ("run-99", "99")] == [0, 1]
+        assert [len(rows_of(visitor.get(f"/jobs?q={word}"))) for word in ("run-99", "99")] == [1, 1]
 
         api = Api(portal.url, portal.run("token", "create", "admin").stdout.strip())
         assert [job["id"] for job in api.get("/jobs", state="failed")["items"]] == ["2", "99"]

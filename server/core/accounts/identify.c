@@ -2,6 +2,7 @@
 #include "server/core/accounts/sessions.h"
 
 #include "base/crypto.h"
+#include "db/changes.h"
 #include "db/db.h"
 #include "server/core/accounts/tokens.h"
 #include "server/core/http/scopes.h"
@@ -57,7 +58,8 @@ static bool identify_token(struct ctx *c, struct request *r)
         return false;
     if (!people_check_may_sign_in(c, token.person_id))
         return c->error.code == E_FORBIDDEN && fail(c, E_UNAUTHENTICATED, "%s", text_copy(c, recover(c).message));
-    if (is_worth_noting(token.used_at) && !db_run(c, "UPDATE token SET used_at = :now WHERE id = ?", IN(token.id)))
+    if (is_worth_noting(token.used_at)
+        && !db_run_quietly(c, "UPDATE token SET used_at = :now WHERE id = ?", IN(token.id)))
         recover(c); /* a full disk should not stop people reading */
     if (!session_become(c, r->visitor, token.person_id))
         return false;
@@ -84,7 +86,7 @@ static bool identify_browser(struct ctx *c, struct request *r)
         return recover_from(c, E_NOT_FOUND);
     /* A page that refreshes itself is no sign of a person. */
     if (is_worth_noting(seen_at) && !input_header(r, "x-refresh")
-        && !db_run(c, "UPDATE session SET seen_at = :now WHERE hash = ?", IN(secret_hash(c, cookie))))
+        && !db_run_quietly(c, "UPDATE session SET seen_at = :now WHERE hash = ?", IN(secret_hash(c, cookie))))
         recover(c);
     return session_become(c, r->visitor, person_id);
 }
@@ -106,10 +108,10 @@ bool credential_is_valid(struct ctx *c, const char *name, int64_t person_id, boo
 
 bool credential_note_use(struct ctx *c, const char *name, int64_t person_id)
 {
-    return db_run(c,
-                  "UPDATE session SET seen_at = :now WHERE person_id = :person_id AND instr(hash, :name) = 1"
-                  " AND seen_at BETWEEN :now - :idle_seconds + 1 AND :now - 60",
-                  IN(person_id, name, site.idle_seconds));
+    return db_run_quietly(c,
+                          "UPDATE session SET seen_at = :now WHERE person_id = :person_id AND instr(hash, :name) = 1"
+                          " AND seen_at BETWEEN :now - :idle_seconds + 1 AND :now - 60",
+                          IN(person_id, name, site.idle_seconds));
 }
 
 bool credential_still_holds(struct ctx *c, const char *name)

@@ -9,8 +9,10 @@
 #include "server/core/http/listener.h"
 #include "server/core/http/long_pool.h"
 #include "server/core/http/pools.h"
+#include "server/core/http/refresh.h"
 #include "server/core/http/router.h"
 #include "server/core/http/site.h"
+#include "server/core/http/traffic.h"
 
 #include <netdb.h>
 #include <signal.h>
@@ -159,7 +161,6 @@ static struct pending *receive(h2o_req_t *request)
     *(struct pending **)h2o_mem_alloc_shared(&request->pool, sizeof(struct pending *), on_request_disposed) = pending;
     requests_in_progress++;
     copy_request(&pending->x, request);
-    router_match(&pending->x);
     return pending;
 }
 
@@ -213,6 +214,12 @@ static int on_request(h2o_handler_t *handler, h2o_req_t *request)
     struct pending *pending = receive(request);
     struct exchange *x = &pending->x;
 
+    if (!request->res_is_delegated && refresh_answer(x)) {
+        traffic_count(QUICK, x->status, 0);
+        send_answer(pending);
+        return 0;
+    }
+    router_match(x);
     if (request->res_is_delegated)
         take_large_body(x, request);
     if (!assets_serve(x)) {

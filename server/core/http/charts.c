@@ -20,15 +20,18 @@ const char *chart_number(struct ctx *c, double value)
 {
     double size = fabs(value);
     int decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 0.1 ? 2 : size >= 0.01 ? 3 : 4;
-    const char *digits = text_format(c, "%.*f", decimals, size);
+    const char *digits = text_of_fixed(c, size, decimals);
     size_t whole = strcspn(digits, "."), end = strlen(digits);
     struct buffer text = buffer_new(c);
 
     while (end > whole && strchr("0.", digits[end - 1]))
         end--;
     buffer_add(&text, value < 0 ? "-" : "");
-    for (size_t i = 0; i < end; i++)
-        buffer_format(&text, i && i < whole && (whole - i) % 3 == 0 ? ",%c" : "%c", digits[i]);
+    for (size_t i = 0; i < end; i++) {
+        if (i && i < whole && (whole - i) % 3 == 0)
+            buffer_add_char(&text, ',');
+        buffer_add_char(&text, digits[i]);
+    }
     return text.data;
 }
 
@@ -44,7 +47,7 @@ static const char *value_text(const struct plot *p, double value)
 {
     if (text_equal(p->chart->unit, "bytes"))
         return size_format(p->c, (int64_t)value);
-    return text_format(p->c, "%s%s", chart_number(p->c, value), text_equal(p->chart->unit, "%") ? "%" : "");
+    return CONCAT(p->c, chart_number(p->c, value), text_equal(p->chart->unit, "%") ? "%" : "");
 }
 
 static int64_t time_at(const struct plot *p, size_t row)

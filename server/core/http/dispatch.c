@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "server/core/http/fields.h"
 #include "server/core/http/once.h"
+#include "server/core/http/refresh.h"
 #include "server/core/http/reply.h"
 #include "server/core/http/router.h"
 #include "server/core/http/site.h"
@@ -66,13 +67,15 @@ static void answer(struct ctx *c, struct request *r, const struct route *route)
         log_info("%s was broken off: %s", exchange_logged_path(c, r->x), recover(c).message);
     else
         show_failure(c, r, route);
-    if (is_snapshot)
+    if (is_snapshot) {
         db_end_snapshot(c);
+        refresh_remember(r->x, db_reading(c));
+    }
 }
 
 void dispatch_log(struct ctx *c, struct exchange *x, int64_t elapsed_ms)
 {
-    traffic_count(x->route ? x->route->pool : QUICK, x->status, elapsed_ms);
+    traffic_count(x->pool, x->status, elapsed_ms);
     /* Without the query, which may hold the secret of an emailed link. */
     log_info("%s %s %.20s %.200s %d %" PRId64 "ms", exchange_client(x), c->actor.name ? c->actor.name : "-", x->method,
              exchange_logged_path(c, x), x->status, elapsed_ms);
@@ -99,6 +102,8 @@ void dispatch(struct db *db, struct exchange *x)
     struct ctx context = {.db = db, .actor.address = exchange_client(x)}, *c = &context;
     struct request r = {c, j_object(c), x->is_api, x, .visitor = NEW(c, struct visitor, 1)};
 
+    if (db)
+        db_begin_reading(c);
     bool is_admitted = admit(c, &r) && x->route;
     r.is_api = r.is_api || (x->route && x->route->is_protocol);
     if (!once_replay(&r, is_admitted)) {

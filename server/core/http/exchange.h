@@ -19,12 +19,14 @@ struct exchange {
     struct bytes body;
 
     const struct route *route; /* NULL: none matches */
+    enum pool pool;
     bool is_api;
     json_t *path_values;
 
     int status;
     struct header *reply_headers;
     struct bytes reply_body;
+    uint64_t tag; /* of a refreshed page that was made for it */
 
     struct {
         stream_reader *next; /* NULL: the reply is, or has become, whole */

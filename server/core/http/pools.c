@@ -5,8 +5,10 @@
 #include "server/core/http/long_pool.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
-enum { MAX_THREADS = 8, KNOWN_CREDENTIALS = 2048 };
+enum { MAX_THREADS = 8, KNOWN_CREDENTIALS = 2048, SEARCH_NICENESS = 15 };
 
 struct thread {
     pthread_t id;
@@ -23,6 +25,7 @@ static struct queue {
     struct thread threads[MAX_THREADS];
 } queues[POOL_COUNT] = {
     [QUICK] = {4, 1024, 64, .filled = PTHREAD_COND_INITIALIZER},
+    [SEARCHES] = {2, 256, 64, .filled = PTHREAD_COND_INITIALIZER},
     [WAITS] = {8, 256, 64, .filled = PTHREAD_COND_INITIALIZER},
     [HASHES] = {1, 64, 16, .filled = PTHREAD_COND_INITIALIZER},
     [OUTSIDE] = {4, 64, 16, .filled = PTHREAD_COND_INITIALIZER},
@@ -38,12 +41,9 @@ static struct known_credential {
     int64_t person_id;
 } known[KNOWN_CREDENTIALS];
 
-static uint64_t digest_of(struct ctx *c, const char *text)
+static uint64_t digest_of(const char *text)
 {
-    uint64_t digest;
-
-    memcpy(&digest, crypto_sha256(c, bytes_of(text)).data, sizeof digest);
-    return digest | UINT64_C(1) << 63; /* no person's id */
+    return crypto_short_hash(bytes_of(text)) | UINT64_C(1) << 63; /* no person's id */
 }
 
 /* A person, however many tokens they have; or else an address. */
@@ -51,11 +51,11 @@ static uint64_t sender_of(struct exchange *x)
 {
     const char *secret = x->is_api ? exchange_header(x, "authorization") : exchange_cookie(x, "session");
 
-    x->credential = secret ? digest_of(&x->memory, secret) : 0;
+    x->credential = secret ? digest_of(secret) : 0;
     const struct known_credential *entry = &known[x->credential % KNOWN_CREDENTIALS];
     if (secret && entry->credential == x->credential)
         return (uint64_t)entry->person_id;
-    return digest_of(&x->memory, CONCAT(&x->memory, exchange_client(x), secret ? " with a secret" : ""));
+    return digest_of(CONCAT(&x->memory, exchange_client(x), secret ? " with a secret" : ""));
 }
 
 static bool may_start(const struct queue *queue, const struct exchange *x)
@@ -114,6 +114,8 @@ static void *work(void *argument)
 {
     struct thread *thread = argument;
 
+    if (thread->queue == &queues[SEARCHES])
+        (void)setpriority(PRIO_PROCESS, (id_t)gettid(), SEARCH_NICENESS);
     for (struct exchange *x; (x = take(thread));) {
         (x->stream.next ? dispatch_next_part : dispatch)(thread->db, x);
         finish(x);
@@ -157,7 +159,7 @@ static bool check_room(const struct queue *queue, struct exchange *x)
 
 bool pools_submit(struct exchange *x)
 {
-    struct queue *queue = &queues[x->route ? x->route->pool : QUICK];
+    struct queue *queue = &queues[x->pool];
 
     pthread_mutex_lock(&lock);
     x->sender = sender_of(x);

@@ -1,11 +1,12 @@
 #include "server/core/http/reply.h"
 
-#include "base/crypto.h"
+#include "base/json_write.h"
 #include "base/log.h"
 #include "server/core/http/assets.h"
 #include "server/core/http/exchange.h"
 #include "server/core/http/fields.h"
 #include "server/core/http/frame.h"
+#include "server/core/http/refresh.h"
 #include "server/core/http/router.h"
 #include "server/core/http/site.h"
 #include "server/core/http/template.h"
@@ -13,7 +14,7 @@
 
 #include <pthread.h>
 
-enum { PAGE_ROWS = 50, USUAL_PAGE_BYTES = 40 * 1024, NOTICE_SECONDS = 60, MAX_STREAMS = 12, MAX_STREAMS_EACH = 3 };
+enum { PAGE_ROWS = 50, USUAL_PAGE_BYTES = 48 * 1024, NOTICE_SECONDS = 60, MAX_STREAMS = 12, MAX_STREAMS_EACH = 3 };
 
 static const struct {
     int status;
@@ -190,24 +191,6 @@ bool reply_list(struct request *r, struct table rows)
     return reply_rows(r, rows, OBJECT(r->c, {"next", J(next)}));
 }
 
-/* A list's rows become JSON here, and only for the API. */
-static json_t *value_for_api(struct request *r)
-{
-    if (!r->items)
-        return r->value ? r->value : OBJECT(r->c, {"message", J(r->notice)});
-
-    json_t *items = table_to_json(r->c, r->items), *list = OBJECT(r->c, {"items", J(items)});
-    for (size_t i = 0; i < json_array_size(items); i++)
-        json_object_del(json_array_get(items, i), "cursor");
-    json_object_update(list, r->value);
-    return list;
-}
-
-static void send_json(struct request *r, int status, const json_t *value)
-{
-    exchange_reply(r->x, status, "application/json", bytes_of(text_format(r->c, "%s\n", j_dump(r->c, value))));
-}
-
 void reply_set_notice(struct request *r, const char *notice)
 {
     exchange_set_cookie(r->x, "notice", url_encode(r->c, notice), NOTICE_SECONDS);
@@ -256,22 +239,43 @@ static json_t *surroundings(struct request *r, bool has_forms)
     return all;
 }
 
+/* The body is written in the exchange's memory, which outlasts the request's. */
+static struct buffer begin_body(struct request *r)
+{
+    struct buffer body = buffer_new(&r->x->memory);
+
+    buffer_reserve(&body, USUAL_PAGE_BYTES);
+    return body;
+}
+
+static void send_body(struct request *r, int status, const char *content_type, const struct buffer *body)
+{
+    exchange_reply(r->x, status, content_type, bytes_of(""));
+    r->x->reply_body = buffer_bytes(body);
+}
+
 static void send_page(struct request *r, int status, const char *template, json_t *outer)
 {
-    struct buffer page = buffer_new(r->c);
+    struct buffer page = begin_body(r);
 
-    buffer_reserve(&page, USUAL_PAGE_BYTES);
     template_render(template, (struct template_input){r->items, r->value, outer}, &page);
-    if (status == 200 && exchange_header(r->x, "x-refresh")) {
-        const char *tag = text_format(r->c, "\"%s\"", secret_hash(r->c, page.data));
+    if (status == 200 && refresh_tag(r->x, buffer_bytes(&page)))
+        exchange_reply(r->x, 304, NULL, bytes_of(""));
+    else
+        send_body(r, status, "text/html; charset=utf-8", &page);
+}
 
-        exchange_add_header(r->x, "etag", tag);
-        if (text_equal(exchange_header(r->x, "if-none-match"), tag)) {
-            exchange_reply(r->x, 304, NULL, bytes_of(""));
-            return;
-        }
-    }
-    exchange_reply(r->x, status, "text/html; charset=utf-8", buffer_bytes(&page));
+/* A list's rows come first, as `items`. */
+static void send_json(struct request *r, int status, const struct table *items, json_t *value)
+{
+    struct buffer body = begin_body(r);
+
+    if (items)
+        json_write_list(&body, items, value);
+    else
+        json_write(&body, value);
+    buffer_add_char(&body, '\n');
+    send_body(r, status, "application/json", &body);
 }
 
 static json_t *with_warnings(struct request *r, json_t *value)
@@ -302,7 +306,8 @@ void reply_send(struct request *r, const struct route *route)
         if (r->x->is_api)
             warn_in_header(r);
     } else if (r->is_api || (!r->location && !route->page)) {
-        send_json(r, r->status ? r->status : 200, with_warnings(r, value_for_api(r)));
+        send_json(r, r->status ? r->status : 200, r->items,
+                  with_warnings(r, r->value ? r->value : OBJECT(r->c, {"message", J(r->notice)})));
     } else if (r->location) {
         redirect(r, r->location, r->notice);
     } else {
@@ -358,7 +363,7 @@ void reply_send_error(struct request *r, struct error error, const struct route 
     if (r->is_api) {
         if (error.code == E_UNAUTHENTICATED)
             exchange_add_header(r->x, "www-authenticate", "Bearer");
-        send_json(r, status, OBJECT(c, {"error", J(described)}));
+        send_json(r, status, NULL, OBJECT(c, {"error", J(described)}));
     } else if (error.code == E_UNAUTHENTICATED && r->x->route->method == GET) {
         ask_to_sign_in(r);
     } else {

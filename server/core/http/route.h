@@ -24,11 +24,12 @@ extern const struct scope read_scope, admin_scope;
 
 /* The threads that run a handler. */
 enum pool {
-    QUICK,   /* touches only the database */
-    WAITS,   /* calls Slurm or the agent */
-    HASHES,  /* hashes a password */
-    OUTSIDE, /* calls the sign-in provider or GitHub */
-    LONG,    /* may wait without end, on a file system or a client: see transfer.h */
+    QUICK,    /* touches only the database */
+    WAITS,    /* calls Slurm or the agent */
+    HASHES,   /* hashes a password */
+    OUTSIDE,  /* calls the sign-in provider or GitHub */
+    LONG,     /* may wait without end, on a file system or a client: see transfer.h */
+    SEARCHES, /* yields the processor to the others; see `searches_by` */
     POOL_COUNT,
 };
 
@@ -51,6 +52,8 @@ struct route {
     const char *form; /* the pattern of the page that is shown again, with the error and the input, on failure */
     const struct scope *scope; /* every route in the API but a GET must name one */
     enum pool pool;
+    const char
+        *searches_by; /* fields of the query, with spaces between, any of which moves it from QUICK to SEARCHES */
     bool is_page_only;
     bool needs_recent_sign_in; /* in a browser: or else the form's current_password; needs the HASHES pool */
     bool is_webhook;           /* a PUBLIC POST from a program: no cookie is read, and the handler checks who sent it */
@@ -62,9 +65,10 @@ struct route {
     const char *menu; /* its label in the sidebar */
     enum menu_group menu_group;
     bool is_menu_first;
-    const char *menu_also;                            /* another path whose pages belong under that label */
-    bool (*badge)(struct ctx *c, int64_t *count);     /* a number beside that label */
-    bool (*banner)(struct ctx *c, const char **text); /* shown on every other page to whoever may open this one */
+    const char *menu_also; /* another path whose pages belong under that label */
+    bool (*badge)(struct ctx *c,
+                  int64_t *count); /* a number beside that label; on an ADMIN route, the same for every admin */
+    bool (*banner)(struct ctx *c, const char **text); /* on every other page, the same for all who may open this one */
 };
 
 struct request {

@@ -30,6 +30,8 @@ static const char *fault_of(const struct route *route)
 {
     if (!route->permission)
         return "names no permission";
+    if (route->pattern[1] == ':')
+        return "must begin with a word";
     if (!route->method || !route->handler)
         return "has no method or no handler";
     if (route->method != GET && !route->is_page_only && !route->scope)
@@ -111,17 +113,29 @@ static const char *meant_method(const struct exchange *x)
     return !x->is_api && text_equal(x->method, "POST") && text_equal(x->query, "_method=DELETE") ? "DELETE" : x->method;
 }
 
+static bool is_search(struct exchange *x)
+{
+    for (char **field = text_split(&x->memory, x->query, '&'); *field; field++) {
+        const char *name = strsep(field, "=");
+        if (!text_is_empty(*field) && text_has_word(x->route->searches_by, name))
+            return true;
+    }
+    return false;
+}
+
 void router_match(struct exchange *x)
 {
     x->is_api = text_starts(x->path, "/api/");
     x->path_values = j_object(&x->memory);
 
     const char *path = text_starts(x->path, API_PREFIX "/") ? x->path + strlen(API_PREFIX) : x->path;
+    const char *method = meant_method(x);
     for (const struct route **route = routes; *route && !x->route; route++) {
-        if (text_equal(method_name((*route)->method), meant_method(x))
+        if (*path && (*route)->pattern[1] == path[1] && text_equal(method_name((*route)->method), method)
             && (x->is_api ? !(*route)->is_page_only : route_is_page(*route))
             && matches(&x->memory, (*route)->pattern, path, NULL)
             && matches(&x->memory, (*route)->pattern, path, x->path_values))
             x->route = *route;
     }
+    x->pool = !x->route ? QUICK : x->route->searches_by && is_search(x) ? SEARCHES : x->route->pool;
 }

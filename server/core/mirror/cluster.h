@@ -30,6 +30,7 @@ struct cluster {
         /* Ids from other threads. Of two that share a slot, the earlier waits for the whole list. */
         _Atomic int64_t wanted[WANTED_SLOTS], watched[WANTED_SLOTS];
         size_t watched_slot;
+        int64_t read_ms;
     } states;
 
     /* Reads the whole list of jobs: at 10,000 jobs that is 46 MB and takes 6 seconds. */

@@ -1,19 +1,19 @@
-/* The part of jobs.h that makes lists. */
+/* The part of jobs.h that makes lists. It picks the indexes to read, and merges what they give. */
 #include "server/core/mirror/jobs.h"
 
 #include "server/core/mirror/job_fields.h"
+#include "server/core/mirror/job_query.h"
 #include "server/core/portal/events.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
-enum { LIST_ROWS = 51, POSITION_SHIFT = 27 };
+enum { POSITION_SHIFT = 27 };
 
-/* Which index is read. Each stops at a page of matches, but a search or a rare state may read all of it between `after`
- * and `before`. */
-struct way {
-    const char *by;  /* array, live, user, account or position; or sort, which reads all that match */
-    const char *key; /* the user or the account */
-    int64_t array_row, offset;
+struct listing {
+    struct job_query query;
+    json_t *names, *live_states;
+    struct jobs jobs;
 };
 
 static int64_t position_at(int64_t time)
@@ -25,54 +25,6 @@ bool job_states_are_live(struct ctx *c, const char *states)
 {
     return !text_is_empty(states)
         && text_has_word("running pending running,pending pending,running", text_lower(c, states));
-}
-
-static bool select_jobs(struct ctx *c, const struct job_filter *filter, const char *names, struct way way,
-                        struct jobs *jobs)
-{
-    const char *states = text_is_empty(filter->state) ? "" : CONCAT(c, ",", filter->state, ",");
-    bool is_narrow =
-        !text_is_empty(filter->search) || !text_is_empty(filter->node) || !text_is_empty(filter->partition);
-    const char *sort = or_empty(filter->sort);
-
-    return db_structs(
-        c,
-        "WITH matching AS NOT MATERIALIZED (SELECT * FROM job_summary summary WHERE position < :before"
-        " AND position >= :after AND :user IN ('', user) AND :group IN ('', account)"
-        " AND (NOT :is_narrow OR ((:search = '' OR has_text(name, :search)"
-        " OR :search IN (label, CAST(base_id AS TEXT)) OR name IN (SELECT value FROM json_each(:names)))"
-        " AND (:partition = '' OR instr(',' || partition || ',', ',' || :partition || ','))"
-        " AND (:node = '' OR EXISTS (SELECT 1 FROM mirror.job run WHERE run.base_id = summary.base_id"
-        " AND run.submitted_at BETWEEN summary.submitted_at - 2592000 AND summary.submitted_at + 2592000"
-        " AND +run.username = user AND (:array_row = 0 OR run.id = row_id) AND has_host(run.nodes, :node)))))),"
-        " listed AS NOT MATERIALIZED (SELECT * FROM matching WHERE (NOT is_array OR array_row = row_id)"
-        " AND part <= 0 AND iif(is_array, :states = '' OR EXISTS (SELECT 1 FROM mirror.job task"
-        " WHERE task.array_row = matching.row_id AND NOT task.is_replaced"
-        " AND instr(upper(:states), ',' || task.state || ',')), NOT is_replaced"
-        " AND (:states = '' OR instr(upper(:states), ',' || state || ',')))),"
-        " tasks AS NOT MATERIALIZED (SELECT * FROM matching WHERE array_row = :array_row AND NOT is_replaced"
-        " AND (:states = '' OR instr(upper(:states), ',' || state || ',')))"
-        " SELECT * FROM (SELECT * FROM listed WHERE :by = 'user' AND user = :key"
-        " ORDER BY position DESC LIMIT :list_rows)"
-        " UNION ALL SELECT * FROM (SELECT * FROM listed WHERE :by = 'account' AND account = :key"
-        " ORDER BY position DESC LIMIT :list_rows)"
-        " UNION ALL SELECT * FROM (SELECT * FROM listed WHERE :by = 'position'"
-        " ORDER BY position DESC LIMIT :list_rows)"
-        " UNION ALL SELECT * FROM (SELECT * FROM listed WHERE :by = 'live'"
-        " AND row_id IN (SELECT coalesce(array_row, id) FROM mirror.job INDEXED BY job_live WHERE NOT is_over"
-        " AND instr(upper(:states), ',' || state || ',')) ORDER BY +position DESC LIMIT :list_rows)"
-        " UNION ALL SELECT * FROM (SELECT * FROM tasks WHERE :by = 'array'"
-        " ORDER BY +position DESC LIMIT :list_rows)"
-        " UNION ALL SELECT * FROM (SELECT * FROM (SELECT * FROM listed WHERE :by = 'sort' AND :array_row = 0"
-        " UNION ALL SELECT * FROM tasks WHERE :by = 'sort') ORDER BY"
-        " CASE :sort WHEN 'submitted' THEN position WHEN 'name' THEN lower(name)"
-        " WHEN 'partition' THEN partition WHEN 'gpus' THEN gpus WHEN 'run_time' THEN run_seconds END,"
-        " CASE :sort WHEN '-name' THEN lower(name) WHEN '-partition' THEN partition WHEN '-gpus' THEN gpus"
-        " WHEN '-run_time' THEN run_seconds END DESC, position DESC LIMIT :list_rows OFFSET :offset)",
-        IN(filter->before, filter->after, or_empty(filter->user), or_empty(filter->group), is_narrow,
-           or_empty(filter->search), names, or_empty(filter->partition), or_empty(filter->node), states, way.by,
-           way.key, LIST_ROWS, way.array_row, sort, way.offset),
-        job_fields, jobs);
 }
 
 /* Both are newest first, and may share jobs. */
@@ -90,62 +42,125 @@ static struct jobs merged(struct ctx *c, struct jobs first, struct jobs second)
     return all;
 }
 
-static bool select_of_my_groups(struct ctx *c, const struct job_filter *filter, const char *names, struct jobs *jobs)
+/* Once the page is full, only newer jobs are of interest. */
+static bool take(struct ctx *c, struct listing *listing, const struct jobs *more)
 {
-    json_t *accounts, *account;
-    struct jobs more;
-    size_t i;
-
-    if (!select_jobs(c, filter, names, (struct way){"user", c->actor.name}, jobs)
-        || !db_column(c, "SELECT name FROM my_account", IN(), &accounts))
-        return false;
-    json_array_foreach (accounts, i, account) {
-        if (!select_jobs(c, filter, names, (struct way){"account", json_string_value(account)}, &more))
-            return false;
-        *jobs = merged(c, *jobs, more);
-    }
+    if (more->count)
+        listing->jobs = listing->jobs.count ? merged(c, listing->jobs, *more) : *more;
+    if (listing->jobs.count == LIST_ROWS)
+        listing->query.after = listing->jobs.items[LIST_ROWS - 1].position + 1;
     return true;
 }
 
-static bool select_best_way(struct ctx *c, const struct job_filter *filter, const char *names, int64_t offset,
-                            struct jobs *jobs)
+static bool add_scope(struct ctx *c, struct listing *listing, struct job_scope scope)
 {
-    struct way way = {text_is_empty(filter->sort) ? "array" : "sort", .offset = offset};
+    const struct job_query *query = &listing->query;
+    struct jobs more;
+    json_t *state;
+    size_t i;
+
+    json_array_foreach (listing->live_states, i, state)
+        if (!jobs_live(c, query, scope, json_string_value(state), &more) || !take(c, listing, &more))
+            return false;
+    return listing->live_states
+        || ((job_search_is_indexed(query->search) ? jobs_by_name(c, query, scope, listing->names, &more)
+                                                  : jobs_in_order(c, query, scope, &more))
+            && take(c, listing, &more));
+}
+
+/* The actor's groups come first, since they have most of the actor's jobs too. */
+static bool add_scopes(struct ctx *c, struct listing *listing, struct job_scope scope)
+{
+    json_t *accounts, *account;
+    size_t i;
+
+    if (scope.kind != OF_EVERYONE || c->actor.is_admin)
+        return add_scope(c, listing, scope);
+    if (!db_column(c, "SELECT name FROM my_account", IN(), &accounts))
+        return false;
+    json_array_foreach (accounts, i, account)
+        if (!add_scope(c, listing, (struct job_scope){OF_ACCOUNT, json_string_value(account)}))
+            return false;
+    return add_scope(c, listing, (struct job_scope){OF_USER, c->actor.name});
+}
+
+/* What is not found through a scope's own index. These need the filters of user and group. */
+static bool add_rest(struct ctx *c, struct listing *listing)
+{
+    struct job_query *query = &listing->query;
+    struct jobs more;
+    json_t *state;
+    int64_t id;
+    size_t i;
+
+    query->is_narrow = true;
+    json_array_foreach (listing->live_states, i, state)
+        if (!jobs_live_arrays(c, query, json_string_value(state), &more) || !take(c, listing, &more))
+            return false;
+    return !text_to_int(query->search, &id) || (jobs_with_id(c, query, id, &more) && take(c, listing, &more));
+}
+
+static const char *upper(struct ctx *c, const char *text)
+{
+    char *copy = text_copy(c, text);
+
+    for (char *at = copy; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return copy;
+}
+
+static bool begin_listing(struct ctx *c, const struct job_filter *filter, struct listing *listing)
+{
+    const char *states = upper(c, or_empty(filter->state));
+    struct job_query *q = &listing->query;
     struct job array;
 
-    if (!text_is_empty(filter->array)) {
-        if (!job_find(c, filter->array, &array))
+    *listing = (struct listing){.names = j_array(c),
+                                .live_states = job_states_are_live(c, states) ? j_split(c, states, ',') : NULL};
+    *q = (struct job_query){
+        .before = MIN(text_is_empty(filter->sort) ? filter->before : INT64_MAX,
+                      filter->to ? position_at(filter->to) : INT64_MAX),
+        .after = MAX(filter->after, position_at(filter->from)),
+        .user = or_empty(filter->user),
+        .group = or_empty(filter->group),
+        .partition = or_empty(filter->partition),
+        .search = or_empty(filter->search),
+        .names = "[]",
+        .node = or_empty(filter->node),
+        .states = *states ? CONCAT(c, ",", states, ",") : "",
+    };
+    q->is_narrow = *q->search || *q->node || *q->partition || (*q->user && *q->group) || !text_is_empty(filter->array);
+    if (*q->search) {
+        if (!events_name_jobs(c, q->search, listing->names))
             return false;
-        way.array_row = array.is_whole_array ? array.array_row : -1;
+        q->names = j_dump(c, listing->names);
     }
-    if (way.array_row || !text_is_empty(filter->sort))
-        return select_jobs(c, filter, names, way, jobs);
-    if (job_states_are_live(c, filter->state))
-        return select_jobs(c, filter, names, (struct way){"live"}, jobs);
-    if (!text_is_empty(filter->user))
-        return select_jobs(c, filter, names, (struct way){"user", filter->user}, jobs);
-    if (!text_is_empty(filter->group))
-        return select_jobs(c, filter, names, (struct way){"account", filter->group}, jobs);
-    if (c->actor.is_admin)
-        return select_jobs(c, filter, names, (struct way){"position"}, jobs);
-    return select_of_my_groups(c, filter, names, jobs);
+    if (text_is_empty(filter->array))
+        return true;
+    if (!job_find(c, filter->array, &array))
+        return false;
+    q->array_row = array.is_whole_array ? array.array_row : -1;
+    return true;
 }
 
 bool jobs_list(struct ctx *c, const struct job_filter *filter, struct jobs *jobs)
 {
     bool is_sorted = !text_is_empty(filter->sort);
-    int64_t offset = is_sorted && filter->before != INT64_MAX ? filter->before : 0;
-    struct job_filter bounded = *filter;
-    json_t *names = NULL;
+    int64_t offset = is_sorted && filter->before != INT64_MAX ? MIN(filter->before, INT32_MAX) : 0;
+    struct listing listing;
 
-    bounded.before = MIN(is_sorted ? INT64_MAX : filter->before, filter->to ? position_at(filter->to) : INT64_MAX);
-    bounded.after = MAX(filter->after, position_at(filter->from));
-    if (!text_is_empty(filter->search) && !events_name_jobs(c, filter->search, names = j_array(c)))
+    if (!begin_listing(c, filter, &listing))
         return false;
-    if (!select_best_way(c, &bounded, names ? j_dump(c, names) : "[]", MIN(offset, INT32_MAX), jobs))
+    const struct job_query *q = &listing.query;
+    struct job_scope scope = *q->user ? (struct job_scope){OF_USER, q->user}
+                                      : (struct job_scope){*q->group ? OF_ACCOUNT : OF_EVERYONE, q->group};
+    if (!(is_sorted      ? jobs_sorted(c, q, scope, filter->sort, offset, &listing.jobs)
+          : q->array_row ? jobs_of_array(c, q, &listing.jobs)
+                         : add_scopes(c, &listing, scope) && add_rest(c, &listing)))
         return false;
+    *jobs = listing.jobs;
     EACH (job, *jobs) {
-        job->is_whole_array = job->array_row && text_is_empty(filter->array);
+        job->is_whole_array = job->array_row && !q->array_row;
         job->position = is_sorted ? ++offset : job->position;
     }
     return true;

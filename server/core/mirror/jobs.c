@@ -71,25 +71,34 @@ static bool read_summary(struct ctx *c, int64_t row_id, struct job *job)
     return true;
 }
 
-static bool read_details(struct ctx *c, struct job *job)
+/* All of a page's in one statement, since most of its cost is in finding out what the actor may see. */
+static bool read_details(struct ctx *c, struct job **jobs, size_t count)
 {
+    struct buffer ids = buffer_new(c);
     struct {
         ITEMS(struct job_details);
     } found;
 
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_char(&ids, i ? ',' : '[');
+        buffer_add_int(&ids, jobs[i]->row_id);
+    }
     if (!db_structs(c,
                     "SELECT qos, nodes AS hostlist, nullif(failed_node, '') AS failed_node, dependency,"
                     " nullif(tasks, '') AS indexes, label AS run_label, folder, memory_bytes, restarts, eligible_at,"
                     " started_at, ended_at, ends_by_at, iif(expected_at > :now, expected_at, 0) AS expected_at,"
                     " iif(state = 'PENDING' AND reason IN ('Priority', 'Resources'), coalesce(ahead, -1),"
-                    " -1) AS jobs_ahead, is_mine, may_cancel, is_batch, job_id AS run_id FROM visible_job WHERE id = ?",
-                    IN(job->row_id), detail_fields, &found))
+                    " -1) AS jobs_ahead, is_mine, may_cancel, is_batch, job_id AS run_id"
+                    " FROM json_each(? || ']') AS listed CROSS JOIN visible_job ON visible_job.id = listed.value",
+                    IN(ids.data), detail_fields, &found))
         return false;
-    if (!found.count)
+    if (found.count != count)
         return fail(c, E_NOT_FOUND, NO_SUCH_JOB);
-    job->details = found.items;
-    job->details->may_cancel = job->details->may_cancel && !site.trial_pages;
-    job->details->nodes = hostlist_expand(c, job->details->hostlist);
+    for (size_t i = 0; i < count; i++) {
+        struct job_details *details = jobs[i]->details = &found.items[i];
+        details->may_cancel = details->may_cancel && !site.trial_pages;
+        details->nodes = hostlist_expand(c, details->hostlist);
+    }
     return true;
 }
 
@@ -145,7 +154,7 @@ static bool load_array(struct ctx *c, struct job *job)
                 IN(job->array_row, NAMED(state, counted.tasks.items[0].state)), OUT(&row_id))
         && !recover_from(c, E_NOT_FOUND))
         return false;
-    if (!read_summary(c, row_id, job) || !read_details(c, job))
+    if (!read_summary(c, row_id, job) || !read_details(c, &job, 1))
         return false;
     job->position = position;
     job->label = text_of_int(c, job->base_id);
@@ -155,15 +164,30 @@ static bool load_array(struct ctx *c, struct job *job)
     return true;
 }
 
+bool jobs_load(struct ctx *c, struct jobs jobs, bool (*is_wanted)(const struct job *job))
+{
+    struct job **plain = NEW(c, struct job *, jobs.count + 1);
+    size_t count = 0;
+
+    EACH (job, jobs) {
+        if (job->details || (is_wanted && !is_wanted(job)))
+            continue;
+        if (!job->is_whole_array)
+            plain[count++] = job;
+        else if (!load_array(c, job))
+            return false;
+    }
+    if (count && !read_details(c, plain, count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (plain[i]->part == 0 && !plain[i]->is_part && !add_parts(c, plain[i]))
+            return false;
+    return true;
+}
+
 bool job_load(struct ctx *c, struct job *job)
 {
-    if (job->details)
-        return true;
-    if (job->is_whole_array)
-        return load_array(c, job);
-    if (!read_details(c, job))
-        return false;
-    return job->part != 0 || job->is_part || add_parts(c, job);
+    return job->details || jobs_load(c, (struct jobs){job, 1}, NULL);
 }
 
 /* A task that has not started has no row of its own. */

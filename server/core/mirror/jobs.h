@@ -83,6 +83,8 @@ MUST_USE bool jobs_list(struct ctx *c, const struct job_filter *filter, struct j
 MUST_USE bool jobs_on_node(struct ctx *c, const char *node, struct jobs *jobs, int64_t *hidden_count);
 /* Completes an item of that list. Harmless to repeat. */
 MUST_USE bool job_load(struct ctx *c, struct job *job);
+/* The same, and far quicker, for each that is wanted, or with NULL for all. */
+MUST_USE bool jobs_load(struct ctx *c, struct jobs jobs, bool (*is_wanted)(const struct job *job));
 /* Where in the list the jobs of that age are; 0 if none is so old. */
 MUST_USE bool jobs_position_of_past(struct ctx *c, int64_t age_seconds, int64_t *position);
 

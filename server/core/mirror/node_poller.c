@@ -46,10 +46,10 @@ static bool note_shortages(struct ctx *c)
                   IN());
 }
 
-static bool store_nodes(struct ctx *c, const json_t *nodes)
+static bool store_nodes(struct ctx *c, const char *nodes)
 {
     return db_run(c, "DELETE FROM node", IN())
-        && db_run(c, "INSERT INTO node SELECT value ->> 'name', value FROM json_each(?)", IN(j_dump(c, nodes)))
+        && db_run(c, "INSERT INTO node SELECT value ->> 'name', value FROM json_each(?)", IN(nodes))
         && note_shortages(c)
         && db_run(
                c,
@@ -64,7 +64,7 @@ static bool survey_nodes(struct ctx *c, struct cluster *cluster)
 {
     json_t *nodes = j_array(c);
 
-    return gather(c, "nodes", slurm_read_node, nodes) && tx_begin(c) && tx_end(c, store_nodes(c, nodes));
+    return gather(c, "nodes", slurm_read_node, nodes) && mirror_replace(c, "nodes", j_dump(c, nodes), store_nodes);
 }
 
 /* What REST does not say, scontrol does. While that fails, what it said last holds. */
@@ -88,17 +88,21 @@ static bool add_access(struct ctx *c, json_t *partitions)
     return true;
 }
 
+static bool store_partitions(struct ctx *c, const char *partitions)
+{
+    return db_run(c, "DELETE FROM partition", IN())
+        && db_run(c, "INSERT INTO partition SELECT value ->> 'name', value FROM json_each(?)", IN(partitions));
+}
+
 static bool survey_partitions(struct ctx *c, struct cluster *cluster)
 {
     json_t *partitions = j_array(c);
 
-    return gather(c, "partitions", slurm_read_partition, partitions) && add_access(c, partitions) && tx_begin(c)
-        && tx_end(c, db_run(c, "DELETE FROM partition", IN())
-                         && db_run(c, "INSERT INTO partition SELECT value ->> 'name', value FROM json_each(?)",
-                                   IN(j_dump(c, partitions))));
+    return gather(c, "partitions", slurm_read_partition, partitions) && add_access(c, partitions)
+        && mirror_replace(c, "partitions", j_dump(c, partitions), store_partitions);
 }
 
-static bool store_reservations(struct ctx *c, const json_t *reservations)
+static bool store_reservations(struct ctx *c, const char *reservations)
 {
     return db_run(c, "DELETE FROM reservation", IN())
         && db_run(c,
@@ -106,24 +110,24 @@ static bool store_reservations(struct ctx *c, const json_t *reservations)
                   " value ->> 'is_maintenance', value ->> 'has_all_nodes', value ->> 'starts_at',"
                   " value ->> 'ends_at', json_object('users', value -> 'users', 'accounts', value -> 'accounts',"
                   " 'groups', value -> 'groups') FROM json_each(?)",
-                  IN(j_dump(c, reservations)));
+                  IN(reservations));
 }
 
 static bool survey_reservations(struct ctx *c, struct cluster *cluster)
 {
     json_t *reservations = j_array(c);
 
-    return gather(c, "reservations", slurm_read_reservation, reservations) && tx_begin(c)
-        && tx_end(c, store_reservations(c, reservations));
+    return gather(c, "reservations", slurm_read_reservation, reservations)
+        && mirror_replace(c, "reservations", j_dump(c, reservations), store_reservations);
 }
 
-static bool store_limits(struct ctx *c, const json_t *limits)
+static bool store_limits(struct ctx *c, const char *limits)
 {
     return db_run(c, "DELETE FROM slurm_limit", IN())
         && db_run(c,
                   "INSERT INTO slurm_limit SELECT value ->> 'reason', value ->> 'holder', value ->> 'username',"
                   " value ->> 'amount', value ->> 'partition' FROM json_each(?)",
-                  IN(j_dump(c, limits)));
+                  IN(limits));
 }
 
 /* There may be many thousands, so each is kept only as text. */
@@ -170,8 +174,9 @@ static bool survey_limits(struct ctx *c, struct cluster *cluster)
     struct association_reading reading = {limits, buffer_new(c)};
     return mirror_read(c, &(struct slurm_read){OBJECT(c, {"what", J("associations")}), "associations", take_association,
                                                &reading})
-        && gather(c, "qos", slurm_read_limits, limits) && tx_begin(c)
-        && tx_end(c, store_limits(c, limits) && store_associations(c, reading.rows.data));
+        && gather(c, "qos", slurm_read_limits, limits)
+        && mirror_replace(c, "associations", reading.rows.data, store_associations)
+        && mirror_replace(c, "limits", j_dump(c, limits), store_limits);
 }
 
 static const struct survey {

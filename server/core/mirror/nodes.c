@@ -2,9 +2,13 @@
 
 #include "base/clock.h"
 #include "base/hostlist.h"
+#include "db/changes.h"
 #include "db/db.h"
 #include "server/core/mirror/associations.h"
 #include "slurm/tres.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
 
 struct cluster_nodes cluster_nodes_of(struct ctx *c, const json_t *items)
 {
@@ -62,29 +66,67 @@ struct cluster_partitions cluster_partitions_of(struct ctx *c, const json_t *ite
     return partitions;
 }
 
-bool cluster_nodes(struct ctx *c, const char *named, struct cluster_nodes *nodes)
+bool cluster_sight(struct ctx *c, const char *named, const char **sight)
 {
+    return db_one(c, "SELECT json_group_array(name) FROM seen_partition", IN(named), OUT(sight));
+}
+
+static bool read_nodes(struct ctx *c, const void *sight, void **value)
+{
+    struct cluster_nodes *nodes = *value = NEW(c, struct cluster_nodes, 1);
     json_t *items;
 
-    if (!db_column(c,
-                   "SELECT json_set(node_json, '$.partitions', json((SELECT json_group_array(value)"
-                   " FROM json_each(node_json, '$.partitions') WHERE value IN seen_partition))) AS node_json"
-                   " FROM seen_node ORDER BY position",
-                   IN(named), &items))
+    if (!db_column(
+            c,
+            "WITH seen AS (SELECT value FROM json_each(?)) SELECT json_set(node_json, '$.partitions', json((SELECT json_group_array(value)"
+            " FROM json_each(node_json, '$.partitions') WHERE value IN seen))) AS node_json FROM mirror.node"
+            " WHERE NOT json_array_length(node_json, '$.partitions')"
+            " OR EXISTS (SELECT 1 FROM json_each(node_json, '$.partitions') WHERE value IN seen) ORDER BY rowid",
+            IN((const char *)sight), &items))
         return false;
     *nodes = cluster_nodes_of(c, items);
     return true;
 }
 
-bool cluster_partitions(struct ctx *c, const char *named, struct cluster_partitions *partitions)
+bool cluster_nodes_in_sight(struct ctx *c, const char *sight, struct cluster_nodes *nodes)
+{
+    const struct cluster_nodes *shared;
+
+    if (!db_share(c, (struct shared){CONCAT(c, "nodes ", sight), read_nodes, sight}, &shared))
+        return false;
+    *nodes = *shared;
+    return true;
+}
+
+bool cluster_nodes(struct ctx *c, const char *named, struct cluster_nodes *nodes)
+{
+    const char *sight;
+
+    if (!cluster_sight(c, named, &sight) || !cluster_nodes_in_sight(c, sight, nodes))
+        return false;
+    nodes->items =
+        memcpy(NEW(c, struct cluster_node, nodes->count + 1), nodes->items, nodes->count * sizeof *nodes->items);
+    return true;
+}
+
+bool cluster_partitions_in_sight(struct ctx *c, const char *sight, struct cluster_partitions *partitions)
 {
     json_t *items;
 
-    if (!db_column(c, "SELECT partition_json FROM mirror.partition WHERE name IN seen_partition ORDER BY rowid",
-                   IN(named), &items))
+    if (!db_column(
+            c,
+            "SELECT partition_json FROM mirror.partition WHERE name IN (SELECT value FROM json_each(?)) ORDER BY rowid",
+            IN(sight), &items))
         return false;
     *partitions = cluster_partitions_of(c, items);
     return true;
+}
+
+bool cluster_partitions(struct ctx *c, const char *named, struct cluster_partitions *partitions)
+{
+    const char *sight;
+
+    return cluster_sight(c, named, &sight) && cluster_partitions_in_sight(c, sight, partitions);
 }
 
 int64_t node_gpu_count(const struct cluster_node *node, const char *type)
@@ -104,28 +146,72 @@ const struct cluster_partition *default_partition(struct cluster_partitions part
     return NULL;
 }
 
+static int by_type(const void *first, const void *second)
+{
+    return strcmp(((const struct gpu_count *)first)->type, ((const struct gpu_count *)second)->type);
+}
+
+static struct gpu_count *add_type(struct ctx *c, struct gpu_counts *types, const char *type)
+{
+    struct gpu_count *items = NEW(c, struct gpu_count, types->count + 1);
+
+    for (size_t i = 0; i < types->count; i++)
+        items[i] = types->items[i];
+    items[types->count].type = type;
+    types->items = items;
+    return &items[types->count++];
+}
+
+struct gpu_counts count_gpus(struct ctx *c, struct cluster_nodes nodes, const char *partition)
+{
+    struct gpu_counts types = {0};
+
+    EACH (node, nodes) {
+        if (*partition && !j_includes(node->partitions, partition))
+            continue;
+        EACH (gpus, node->gpus) {
+            int64_t idle = MAX(gpus->total - gpus->used, 0);
+            struct gpu_count *sum = NULL;
+            EACH (type, types)
+                sum = text_equal(type->type, gpus->type) ? type : sum;
+            sum = sum ? sum : add_type(c, &types, gpus->type);
+            sum->total += gpus->total;
+            sum->used += gpus->total - idle;
+            *(node->is_available ? &sum->free : &sum->unavailable) += idle;
+            sum->asleep += text_equal(node->state, "POWERED_DOWN") ? idle : 0;
+        }
+    }
+    if (types.count)
+        qsort(types.items, types.count, sizeof *types.items, by_type);
+    return types;
+}
+
+struct counting {
+    const char *sight, *partition;
+};
+
+static bool read_gpus(struct ctx *c, const void *argument, void **value)
+{
+    const struct counting *counting = argument;
+    struct gpu_counts *types = *value = NEW(c, struct gpu_counts, 1);
+    struct cluster_nodes nodes;
+
+    if (!cluster_nodes_in_sight(c, counting->sight, &nodes))
+        return false;
+    *types = count_gpus(c, nodes, counting->partition);
+    return true;
+}
+
 bool cluster_gpus(struct ctx *c, const char *partition, struct gpu_counts *types)
 {
-    static const struct db_field fields[] = {
-        FIELD(struct gpu_count, type),
-        FIELD(struct gpu_count, total),
-        FIELD(struct gpu_count, used),
-        FIELD(struct gpu_count, free),
-        FIELD(struct gpu_count, unavailable),
-        FIELD(struct gpu_count, asleep),
-        {0},
-    };
+    struct counting counting = {.partition = partition};
+    const struct gpu_counts *shared;
 
-    return db_structs(c,
-                      "SELECT type, sum(total) AS total, sum(total - idle) AS used, sum(idle * is_available) AS free,"
-                      " sum(idle * NOT is_available) AS unavailable, sum(idle * is_asleep) AS asleep"
-                      " FROM (SELECT gpu.value ->> 'type' AS type, gpu.value ->> 'total' AS total,"
-                      " max((gpu.value ->> 'total') - (gpu.value ->> 'used'), 0) AS idle,"
-                      " node_json ->> 'is_available' AS is_available,"
-                      " node_json ->> 'state' = 'POWERED_DOWN' AS is_asleep FROM seen_node, json_each(node_json,"
-                      " '$.gpus') AS gpu WHERE :named = '' OR :named IN (SELECT value FROM json_each(node_json,"
-                      " '$.partitions'))) GROUP BY type ORDER BY type",
-                      IN(NAMED(named, partition)), fields, types);
+    if (!cluster_sight(c, partition, &counting.sight)
+        || !db_share(c, (struct shared){CONCAT(c, "gpus ", counting.sight, partition), read_gpus, &counting}, &shared))
+        return false;
+    *types = *shared;
+    return true;
 }
 
 bool cluster_reservations(struct ctx *c, struct reservations *reservations)

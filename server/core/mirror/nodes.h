@@ -39,6 +39,11 @@ struct cluster_partitions {
  * its AllowGroups see it all the same, and so does whoever has `named` it: a list with commas, or "". */
 MUST_USE bool cluster_nodes(struct ctx *c, const char *named, struct cluster_nodes *nodes);
 MUST_USE bool cluster_partitions(struct ctx *c, const char *named, struct cluster_partitions *partitions);
+/* The same in two steps. A sight stands for the partitions that someone sees, so it can be a key for db_share.
+ * The nodes are shared in that way: do not change them. */
+MUST_USE bool cluster_sight(struct ctx *c, const char *named, const char **sight);
+MUST_USE bool cluster_nodes_in_sight(struct ctx *c, const char *sight, struct cluster_nodes *nodes);
+MUST_USE bool cluster_partitions_in_sight(struct ctx *c, const char *sight, struct cluster_partitions *partitions);
 /* The same from lists of what slurm/cluster.h reads. */
 struct cluster_nodes cluster_nodes_of(struct ctx *c, const json_t *items);
 struct cluster_partitions cluster_partitions_of(struct ctx *c, const json_t *items);
@@ -68,6 +73,7 @@ struct gpu_counts {
 
 /* For each type of GPU in a partition, or with "" in the cluster. */
 MUST_USE bool cluster_gpus(struct ctx *c, const char *partition, struct gpu_counts *types);
+struct gpu_counts count_gpus(struct ctx *c, struct cluster_nodes nodes, const char *partition);
 
 struct reservation {
     const char *name; /* it may tell of another group, so it is NULL unless it is maintenance or the actor may use it,

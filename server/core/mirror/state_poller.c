@@ -12,25 +12,27 @@
 /* Slurm sends an array whole, with a record for each task that has started. */
 enum { MAX_SINGLE_READS = 40, TASKS_PER_ROUND = 1000 };
 /* Single reads are slow while slurmrestd writes the whole list. New jobs then yield to the next round's changes. */
-enum { NEW_JOBS_MS = 400 };
+enum { NEW_JOBS_MS = 400, RECENT_ROUND_MS = 10000 };
 
 /* Each maps the id of a job or array to a number. */
 struct census {
-    json_t *digests; /* of its states */
-    json_t *started; /* for an array, how many of its tasks have */
-    json_t *awaited; /* 1, if someone waits for it */
-    int64_t tasks_read;
+    json_t *digests;   /* of its states */
+    json_t *started;   /* for an array, how many of its tasks have */
+    json_t *awaited;   /* 1, if someone waits for it */
+    json_t *cancelled; /* 1, if it is a plain job and that is its state */
+    int64_t tasks_read, round;
 };
 
 static bool add_to_census(struct ctx *c, json_t *item, void *state)
 {
     const struct census *census = state;
     const char *label = or_empty(j_text(item, "job_id")), *base = text_from(c, label, strspn(label, DIGITS));
-    uint64_t hash = UINT64_C(14695981039346656037); /* FNV-1a */
+    uint64_t hash = text_hash(CONCAT(c, label, " ", j_join(c, j_get(item, "state"), ",")));
 
-    for (const char *at = text_format(c, "%s %s", label, j_join(c, j_get(item, "state"), ",")); *at; at++)
-        hash = (hash ^ (unsigned char)*at) * UINT64_C(1099511628211);
     j_set(census->digests, base, (int64_t)(hash + (uint64_t)j_int(census->digests, base)));
+    if (text_equal(label, base) && json_array_size(j_get(item, "state")) == 1
+        && j_includes(j_get(item, "state"), "CANCELLED"))
+        j_set(census->cancelled, base, (int64_t)1);
     if (strchr(label, '_') && !j_includes(j_get(item, "state"), "PENDING"))
         j_set(census->started, base, j_int(census->started, base) + 1);
     return true;
@@ -115,11 +117,33 @@ static bool reread_one(struct ctx *c, struct cluster *cluster, struct census *ce
     return !can_afford(c, census, id) || mirror_refresh(c, cluster, id);
 }
 
+/* Of more changes than a round can fetch, a cancelled job's needs no more than its state and the time. That is now, if
+ * the last round was just before. The whole list soon brings Slurm's own. */
+static bool note_cancelled(struct ctx *c, struct cluster *cluster, const struct census *census, const json_t *changed)
+{
+    json_t *ids = j_array(c), *id;
+    size_t i;
+
+    if (json_array_size(changed) <= MAX_SINGLE_READS
+        || clock_monotonic_ms() - cluster->states.read_ms > RECENT_ROUND_MS)
+        return true;
+    json_array_foreach (changed, i, id)
+        if (json_object_get(census->cancelled, text_of_int(c, json_integer_value(id))))
+            j_push(ids, id);
+    return db_run(
+        c,
+        "UPDATE job INDEXED BY job_live SET state = 'CANCELLED', is_over = 1, is_lost = 0, ended_at = unixepoch(), expected_at = NULL,"
+        " ends_by_at = NULL, digest = NULL, seen_round = :round WHERE NOT is_over AND base_id IN (SELECT value FROM json_each(:ids))"
+        " AND NOT is_array AND part < 0 AND NOT is_replaced AND paused_at IS NULL AND seen_round < :round",
+        IN(census->round, j_dump(c, ids)));
+}
+
 static bool follow_states(struct ctx *c, struct cluster *cluster, struct census *census)
 {
     json_t *changed = changed_ids(c, cluster, census);
 
-    if (!read_changed(c, cluster, census, changed) || !reread_one(c, cluster, census)) {
+    if (!note_cancelled(c, cluster, census, changed) || !read_changed(c, cluster, census, changed)
+        || !reread_one(c, cluster, census)) {
         recover(c); /* an outage shows in the next round's states */
         cluster->queue.is_urged = true;
     }
@@ -127,6 +151,7 @@ static bool follow_states(struct ctx *c, struct cluster *cluster, struct census 
         cluster->queue.needs_ranking = true;
         events_jobs_changed();
     }
+    cluster->states.read_ms = clock_monotonic_ms();
     json_object_clear(cluster->states.known_digests);
     return json_object_update(cluster->states.known_digests, census->digests) == 0;
 }
@@ -134,7 +159,7 @@ static bool follow_states(struct ctx *c, struct cluster *cluster, struct census 
 bool poll_states(struct ctx *c, void *state)
 {
     struct cluster *cluster = state;
-    struct census census = {j_object(c), j_object(c), j_object(c)};
+    struct census census = {j_object(c), j_object(c), j_object(c), j_object(c), .round = ++cluster->last_round};
     struct slurm_read read = {OBJECT(c, {"what", J("job_states")}), "jobs", add_to_census, &census};
 
     c->db = cluster->state_poller.mirror;

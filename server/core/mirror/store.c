@@ -84,55 +84,60 @@ bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, boo
     const char *gpu_types;
 
     return find_gpu_types(c, job, &gpu_types)
-        && db_run(c,
-                  "INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account,"
-                  " partition, state, reason, is_over, exit_code, signal, nodes, node_count, cpus, gpus,"
-                  " memory_bytes, limit_seconds, started_at, ended_at, folder, output_path, error_path, qos,"
-                  " comment, extra, restarts, dependency, failed_node, priority, eligible_at, expected_at,"
-                  " is_array, tasks, task_count, seen_round, is_backfill, gpu_types, gpu_detail,"
-                  " suspended_seconds, part, is_resized, is_batch, shards, paused_at, ends_by_at, output_glob,"
-                  " error_glob) VALUES (:cluster, :id, :submitted_at, :base_id, :label, :name, :user, :account,"
-                  " :partition, :state, :reason, :is_over, nullif(:exit_code, -1), nullif(:signal, -1),"
-                  " :job_nodes, :resources_nodes, :cpus, :gpus, :memory_bytes, nullif(:limit_seconds, 0),"
-                  " nullif(:started_at, 0), nullif(:ended_at, 0), :folder, :output_path, :error_path, :qos,"
-                  " :comment, :extra, :restarts, :dependency, :failed_node, :priority, nullif(:eligible_at, 0),"
-                  " nullif(:expected_at, 0), :is_array, :tasks, max(:task_count, 1), :round, :is_backfill,"
-                  " :gpu_types, :gpu_detail, :suspended_seconds, :part, :is_resized, :is_batch, :shards,"
-                  " nullif(:paused_at, 0), nullif(:ends_by_at, 0), :output_glob, :error_glob)"
-                  " ON CONFLICT DO UPDATE SET base_id = excluded.base_id, part = excluded.part,"
-                  " paused_at = excluded.paused_at, shards = max(shards, excluded.shards),"
-                  " ends_by_at = excluded.ends_by_at, label = excluded.label, state = excluded.state,"
-                  " reason = excluded.reason, is_over = excluded.is_over, exit_code = excluded.exit_code,"
-                  " signal = excluded.signal, nodes = excluded.nodes, node_count = excluded.node_count,"
-                  " cpus = excluded.cpus, gpus = excluded.gpus, memory_bytes = excluded.memory_bytes,"
-                  " started_at = excluded.started_at, ended_at = excluded.ended_at,"
-                  " failed_node = excluded.failed_node, expected_at = excluded.expected_at,"
-                  " tasks = excluded.tasks, task_count = excluded.task_count, is_lost = 0,"
-                  " gpu_detail = excluded.gpu_detail, gpu_types = iif(excluded.gpu_types = ''"
-                  " AND excluded.gpus = gpus, gpu_types, excluded.gpu_types), suspended_seconds = iif(is_measured,"
-                  " suspended_seconds, excluded.suspended_seconds), account = excluded.account,"
-                  " partition = excluded.partition, eligible_at = excluded.eligible_at,"
-                  " limit_seconds = coalesce(excluded.limit_seconds, iif(:round, NULL, limit_seconds)),"
-                  " name = iif(:round, excluded.name, name), folder = iif(:round, excluded.folder, folder),"
-                  " output_path = iif(:round, excluded.output_path, output_path), error_path = iif(:round,"
-                  " excluded.error_path, error_path), output_glob = iif(:round, excluded.output_glob,"
-                  " output_glob), error_glob = iif(:round, excluded.error_glob, error_glob), qos = iif(:round,"
-                  " excluded.qos, qos), comment = iif(:round, excluded.comment, comment), extra = iif(:round,"
-                  " excluded.extra, extra), restarts = iif(:round, excluded.restarts, restarts),"
-                  " dependency = iif(:round, excluded.dependency, dependency), priority = iif(:round,"
-                  " excluded.priority, priority), seen_round = iif(:round, :round, seen_round)"
-                  " WHERE iif(:round, seen_round <= :round, is_lost OR state = 'UNKNOWN' OR (state IN ('REQUEUED',"
-                  " 'RESIZING') AND ended_at IS NULL))",
-                  IN(job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user,
-                     job->account, job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal,
-                     job->nodes, job->resources.nodes, job->resources.cpus, job->resources.gpus,
-                     job->resources.memory_bytes, job->limit_seconds, job->started_at, job->ended_at, job->folder,
-                     job->output_path, job->error_path, job->qos, job->comment, job->extra, job->restarts,
-                     job->dependency, job->failed_node, job->priority, job->eligible_at, job->expected_at,
-                     job->is_array, job->tasks, NAMED(task_count, slurm_count_tasks(job->tasks)), round, is_backfill,
-                     gpu_types, or_empty(job->gpu_detail), job->suspended_seconds, job->part, job->is_resized,
-                     job->is_batch, job->resources.shards, job->paused_at, job->ends_by_at, or_empty(job->output_glob),
-                     or_empty(job->error_glob)));
+        && db_run(
+               c,
+               "INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account,"
+               " partition, state, reason, is_over, exit_code, signal, nodes, node_count, cpus, gpus,"
+               " memory_bytes, limit_seconds, started_at, ended_at, folder, output_path, error_path, qos,"
+               " comment, extra, restarts, dependency, failed_node, priority, eligible_at, expected_at,"
+               " is_array, tasks, task_count, seen_round, is_backfill, gpu_types, gpu_detail,"
+               " suspended_seconds, part, is_resized, is_batch, shards, paused_at, ends_by_at, output_glob,"
+               " error_glob, digest) VALUES (:cluster, :id, :submitted_at, :base_id, :label, :name, :user, :account,"
+               " :partition, :state, :reason, :is_over, nullif(:exit_code, -1), nullif(:signal, -1),"
+               " :job_nodes, :resources_nodes, :cpus, :gpus, :memory_bytes, nullif(:limit_seconds, 0),"
+               " nullif(:started_at, 0), nullif(:ended_at, 0), :folder, :output_path, :error_path, :qos,"
+               " :comment, :extra, :restarts, :dependency, :failed_node, :priority, nullif(:eligible_at, 0),"
+               " nullif(:expected_at, 0), :is_array, :tasks, max(:task_count, 1), :round, :is_backfill,"
+               " :gpu_types, :gpu_detail, :suspended_seconds, :part, :is_resized, :is_batch, :shards,"
+               " nullif(:paused_at, 0), nullif(:ends_by_at, 0), :output_glob, :error_glob, digest_of_values_but('round'))"
+               " ON CONFLICT DO UPDATE SET digest = excluded.digest, base_id = excluded.base_id, part = excluded.part,"
+               " paused_at = excluded.paused_at, shards = max(shards, excluded.shards),"
+               " ends_by_at = excluded.ends_by_at, label = excluded.label, state = excluded.state,"
+               " reason = excluded.reason, is_over = excluded.is_over, exit_code = excluded.exit_code,"
+               " signal = excluded.signal, nodes = excluded.nodes, node_count = excluded.node_count,"
+               " cpus = excluded.cpus, gpus = excluded.gpus, memory_bytes = excluded.memory_bytes,"
+               " started_at = excluded.started_at, ended_at = excluded.ended_at,"
+               " failed_node = excluded.failed_node, expected_at = excluded.expected_at,"
+               " tasks = excluded.tasks, task_count = excluded.task_count, is_lost = 0,"
+               " gpu_detail = excluded.gpu_detail, gpu_types = iif(excluded.gpu_types = ''"
+               " AND excluded.gpus = gpus, gpu_types, excluded.gpu_types), suspended_seconds = iif(is_measured,"
+               " suspended_seconds, excluded.suspended_seconds), account = excluded.account,"
+               " partition = excluded.partition, eligible_at = excluded.eligible_at,"
+               " limit_seconds = coalesce(excluded.limit_seconds, iif(:round, NULL, limit_seconds)),"
+               " name = iif(:round, excluded.name, name), folder = iif(:round, excluded.folder, folder),"
+               " output_path = iif(:round, excluded.output_path, output_path), error_path = iif(:round,"
+               " excluded.error_path, error_path), output_glob = iif(:round, excluded.output_glob,"
+               " output_glob), error_glob = iif(:round, excluded.error_glob, error_glob), qos = iif(:round,"
+               " excluded.qos, qos), comment = iif(:round, excluded.comment, comment), extra = iif(:round,"
+               " excluded.extra, extra), restarts = iif(:round, excluded.restarts, restarts),"
+               " dependency = iif(:round, excluded.dependency, dependency), priority = iif(:round,"
+               " excluded.priority, priority), seen_round = iif(:round, :round, seen_round)"
+               " WHERE iif(:round, seen_round <= :round AND (is_lost OR digest IS NOT excluded.digest), is_lost OR state = 'UNKNOWN' OR (state IN ('REQUEUED',"
+               " 'RESIZING') AND ended_at IS NULL))",
+               IN(job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user,
+                  job->account, job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal,
+                  job->nodes, job->resources.nodes, job->resources.cpus, job->resources.gpus,
+                  job->resources.memory_bytes, job->limit_seconds, job->started_at, job->ended_at, job->folder,
+                  job->output_path, job->error_path, job->qos, job->comment, job->extra, job->restarts, job->dependency,
+                  job->failed_node, job->priority, job->eligible_at, job->expected_at, job->is_array, job->tasks,
+                  NAMED(task_count, slurm_count_tasks(job->tasks)), round, is_backfill, gpu_types,
+                  or_empty(job->gpu_detail), job->suspended_seconds, job->part, job->is_resized, job->is_batch,
+                  job->resources.shards, job->paused_at, job->ends_by_at, or_empty(job->output_glob),
+                  or_empty(job->error_glob)))
+        && db_run_quietly(
+               c,
+               "UPDATE job SET seen_round = :round WHERE cluster = :cluster AND job_id = :id AND submitted_at = :submitted_at AND seen_round < :round",
+               IN(round, job->cluster, job->id, job->submitted_at));
 }
 
 /* A look-up gives every run of a job, even those that were summed and then deleted for their age. */
@@ -236,6 +241,19 @@ bool mirror_import(struct ctx *c, json_t *arguments, bool is_backfill)
     return read_jobs(c, arguments, 0, is_backfill);
 }
 
+bool mirror_replace(struct ctx *c, const char *name, const char *text, bool (*replace)(struct ctx *c, const char *text))
+{
+    int64_t digest = (int64_t)text_hash(text);
+    bool is_same;
+
+    return db_one(c, "SELECT count(*) FROM stored WHERE name = :name AND digest = :digest", IN(name, digest),
+                  OUT(&is_same))
+        && (is_same
+            || (tx_begin(c)
+                && tx_end(c, replace(c, text)
+                                 && db_run(c, "REPLACE INTO stored VALUES (:name, :digest)", IN(name, digest)))));
+}
+
 bool mirror_rank(struct ctx *c)
 {
     if (site.is_partial)
@@ -257,5 +275,10 @@ bool mirror_note_contact(struct ctx *c, struct cluster *cluster, bool is_answere
         log_warning("Cannot read the cluster: %s", error);
     if (!error && was_failing)
         log_info("The cluster answers again");
-    return db_run(c, "UPDATE contact SET read_at = iif(:error IS NULL, :now, read_at), error = :error", IN(error));
+    /* Pages show the time only once it is long past. */
+    return db_run(
+               c,
+               "UPDATE contact SET error = :error, read_at = iif(:error IS NULL, :now, read_at) WHERE error IS NOT :error OR (:error IS NULL AND read_at < :now - 20)",
+               IN(error))
+        && db_run_quietly(c, "UPDATE contact SET read_at = :now WHERE error IS NULL AND read_at IS NOT :now", IN());
 }

@@ -33,6 +33,9 @@ MUST_USE bool mirror_store_looked_up(struct ctx *c, const struct slurm_job *job)
 MUST_USE bool mirror_refresh(struct ctx *c, struct cluster *cluster, int64_t base_id);
 /* Stores the finished runs in a read of accounting. */
 MUST_USE bool mirror_import(struct ctx *c, json_t *arguments, bool is_backfill);
+/* Has `replace` store the text, in a transaction, unless it is what was last stored under this name. */
+MUST_USE bool mirror_replace(struct ctx *c, const char *name, const char *text,
+                             bool (*replace)(struct ctx *c, const char *text));
 /* Works out each pending job's place in its line. */
 MUST_USE bool mirror_rank(struct ctx *c);
 

@@ -5,13 +5,50 @@ SELECT *, username IS (SELECT username FROM my_cluster_name) AS is_mine,
 FROM mirror.job
 WHERE actor_is_admin() OR username IS (SELECT username FROM my_cluster_name) OR +account IN my_account;
 
--- The fields of struct job. The index job_by_user has all that they need.
+-- The fields of struct job. The indexes job_by_user and job_by_account have all that they need.
 CREATE TEMP VIEW job_summary AS
 SELECT id AS row_id, position, label, name, username AS user, account, partition, state, reason, base_id, part, is_array, array_row,
     is_replaced, is_over, coalesce(exit_code, -1) AS exit_code, coalesce(signal, -1) AS signal, node_count, cpus, gpus,
     shards, limit_seconds, submitted_at,
     coalesce(max(iif(is_over, ended_at, coalesce(paused_at, now())) - started_at - suspended_seconds, 0), -1) AS run_seconds
 FROM visible_job;
+
+-- The same, of the runs that pass a list's filters other than that of state. Those that are seldom set are tested as one.
+CREATE TEMP VIEW matching_job AS
+SELECT id AS row_id, position, label, name, username AS user, account, partition, state, reason, base_id, part, is_array, array_row,
+    is_replaced, is_over, coalesce(exit_code, -1) AS exit_code, coalesce(signal, -1) AS signal, node_count, cpus, gpus,
+    shards, limit_seconds, submitted_at,
+    coalesce(max(iif(is_over, ended_at, coalesce(paused_at, now())) - started_at - suspended_seconds, 0), -1) AS run_seconds
+FROM visible_job job
+WHERE position < argument('before') AND position >= argument('after') AND (NOT argument('is_narrow') OR (
+    argument('user') IN ('', username) AND argument('group') IN ('', account)
+    AND (argument('partition') = '' OR instr(',' || partition || ',', ',' || argument('partition') || ','))
+    AND (
+        argument('search') = '' OR has_text(name, argument('search')) OR argument('search') IN (label, CAST(base_id AS TEXT))
+        OR name IN (SELECT value FROM json_each(argument('names')))
+    )
+    AND (argument('node') = '' OR has_host(nodes, argument('node')) OR (NOT argument('array_row') AND EXISTS (
+        SELECT 1 FROM mirror.job run INDEXED BY job_companion
+        WHERE (run.is_replaced OR run.is_array OR run.part >= 0) AND run.base_id = job.base_id AND run.username = job.username
+            AND run.submitted_at BETWEEN job.submitted_at - 2592000 AND job.submitted_at + 2592000 AND has_host(run.nodes, argument('node'))
+    )))
+));
+
+-- The items of a list. argument('states') is '', or has a comma at each end. An array is in the state of any of its tasks.
+CREATE TEMP VIEW listed_job AS
+SELECT * FROM matching_job
+WHERE (NOT is_array OR array_row = row_id) AND part <= 0 AND iif(
+    is_array,
+    argument('states') = '' OR EXISTS (
+        SELECT 1 FROM mirror.job task
+        WHERE task.array_row = matching_job.row_id AND NOT task.is_replaced AND instr(argument('states'), ',' || task.state || ',')
+    ),
+    NOT is_replaced AND (argument('states') = '' OR instr(argument('states'), ',' || state || ','))
+);
+
+CREATE TEMP VIEW listed_task AS
+SELECT * FROM matching_job
+WHERE array_row = argument('array_row') AND NOT is_replaced AND (argument('states') = '' OR instr(argument('states'), ',' || state || ','));
 
 -- The states in which a job ended badly.
 CREATE TEMP VIEW failure_state AS

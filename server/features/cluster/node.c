@@ -40,6 +40,7 @@ static bool find_node(struct ctx *c, struct request *r, struct cluster_node *fou
 static bool show_on_page(struct ctx *c, struct request *r, struct cluster_node *node, json_t *jobs)
 {
     struct reservations all, own = {0};
+    struct cluster_nodes one = {node, 1};
 
     if (!cluster_reservations(c, &all))
         return false;
@@ -49,7 +50,7 @@ static bool show_on_page(struct ctx *c, struct request *r, struct cluster_node *
             own.items[own.count++] = *each;
     j_set(r->view, "job_list", OBJECT(c, {"items", J(jobs)}));
     j_set(r->view, "is_drained", (bool)(j_includes(node->flags, "DRAIN") || text_has_word("DOWN FAIL", node->state)));
-    return mirror_show_contact(c, r) && draw_pictures(c, r, (struct cluster_nodes){node, 1}, own)
+    return mirror_show_contact(c, r) && draw_pictures(c, r, one, draw_map(c, one), own)
         && events_node_panel(c, r, node->name);
 }
 

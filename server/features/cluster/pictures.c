@@ -81,14 +81,28 @@ static json_t *draw_timeline(struct ctx *c, struct reservations reservations)
     return OBJECT(c, {"bars", J(bars)}, {"ticks", J(ticks)}, {"now", J(percent(c, now - first, span))});
 }
 
-bool draw_pictures(struct ctx *c, struct request *r, struct cluster_nodes nodes, struct reservations reservations)
+json_t *draw_map(struct ctx *c, struct cluster_nodes nodes)
 {
-    json_t *map = j_array(c), *mine, *of_groups;
+    json_t *map = j_array(c);
+
+    EACH (node, nodes)
+        j_push(map, draw_node(c, node, NULL, NULL));
+    return map;
+}
+
+bool draw_pictures(struct ctx *c, struct request *r, struct cluster_nodes nodes, json_t *plain_map,
+                   struct reservations reservations)
+{
+    json_t *map = plain_map, *mine, *of_groups;
 
     if (!cluster_my_gpus(c, &mine, &of_groups))
         return false;
-    EACH (node, nodes)
-        j_push(map, draw_node(c, node, mine, of_groups));
+    if (json_object_size(mine) || json_object_size(of_groups)) {
+        map = j_own(c, json_copy(plain_map));
+        EACH (node, nodes)
+            if (json_object_get(mine, node->name) || json_object_get(of_groups, node->name))
+                json_array_set(map, (size_t)(node - nodes.items), draw_node(c, node, mine, of_groups));
+    }
     j_set(r->view, "map", map);
     j_set(r->view, "is_dense", (bool)(nodes.count > MOST_LARGE_NODES));
     j_set(r->view, "has_table", (bool)(nodes.count <= MOST_LARGE_NODES || input_flag(r, "table")));

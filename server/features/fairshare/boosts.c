@@ -129,12 +129,14 @@ static bool read_request(struct ctx *c, struct request *r, struct request_row *r
 
 static bool show(struct ctx *c, struct request *r, const struct request_row *request)
 {
-    json_t *groups, *boosts;
+    json_t *groups = j_array(c), *group, *boosts;
 
-    if (!standing_of_groups(c, j_text(request->details, "group"), &groups)
+    if (!standing_of_group(c, j_text(request->details, "group"), &group)
         || !db_rows(c, "SELECT id, factor, ends_at, is_over FROM boost WHERE team_id = ? ORDER BY id DESC LIMIT 5",
                     IN(request->team_id), &boosts))
         return false;
+    if (group)
+        j_push(groups, group);
     standing_add_words(c, groups);
     j_set(r->view, "standing", groups);
     j_set(r->view, "boosts", boosts);

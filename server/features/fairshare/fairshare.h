@@ -16,3 +16,6 @@ MUST_USE bool fairshare_effect_of(struct ctx *c, const char *group, const struct
 MUST_USE bool limits_set_again(struct ctx *c, int64_t team_id);
 /* Whether Slurm's item of "associations" for the group differs from those. */
 MUST_USE bool limits_have_drifted(struct ctx *c, const char *group, const json_t *association, bool *has_drifted);
+
+/* The standing of each of the actor's groups, by name. */
+MUST_USE bool fairshare_of_my_groups(struct ctx *c, json_t **groups);

@@ -43,7 +43,7 @@ static bool add_limits(struct ctx *c, json_t *group)
     return true;
 }
 
-bool page_show_groups(struct ctx *c, struct request *r, json_t *groups)
+bool page_show_groups(struct ctx *c, json_t *view, json_t *groups)
 {
     json_t *group, *raw;
     size_t i;
@@ -56,8 +56,8 @@ bool page_show_groups(struct ctx *c, struct request *r, json_t *groups)
             return false;
     if (!standing_raw(c, "", &raw))
         return false;
-    j_set(r->view, "raw_accounts", raw);
-    j_set(r->view, "groups_chart", draw_bars(c, "Each group's share and recent use", groups));
+    j_set(view, "raw_accounts", raw);
+    j_set(view, "groups_chart", draw_bars(c, "Each group's share and recent use", groups));
     return true;
 }
 

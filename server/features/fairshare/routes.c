@@ -1,3 +1,4 @@
+#include "db/changes.h"
 #include "db/db.h"
 #include "server/core/accounts/groups.h"
 #include "server/core/mirror/mirror.h"
@@ -62,12 +63,11 @@ static bool add_outlook(struct ctx *c, struct request *r, json_t *group)
 
 static bool describe_group(struct ctx *c, struct request *r, const char *name, json_t **group)
 {
-    json_t *found, *history, *above, *boosts;
+    json_t *history, *above, *boosts;
     int64_t id;
 
-    if (!standing_of_groups(c, name, &found))
+    if (!standing_of_group(c, name, group))
         return false;
-    *group = json_array_get(found, 0);
     if (!j_bool(*group, "can_open"))
         return fail(c, E_NOT_FOUND, "There is no such group among yours.");
     if (!standing_add_members(c, *group) || !standing_history(c, name, &history) || !standing_above(c, name, &above)
@@ -91,25 +91,50 @@ static bool reply_with_reading(struct ctx *c, struct request *r, json_t *value)
     return mirror_show_contact(c, r) && reply_value(r, value);
 }
 
-static bool show_standing(struct ctx *c, struct request *r)
+/* The groups as anyone sees them who is in none, as `groups`, beside what the page needs of them. */
+static bool read_all_groups(struct ctx *c, const void *request, void **value)
 {
-    json_t *groups, *group;
-    const char *first;
+    const struct request *r = request;
+    json_t *all = *value = j_object(c), *groups, *group;
     size_t i;
 
-    if (!standing_of_groups(c, "", &groups))
+    c->actor.is_admin = r->c->actor.is_admin;
+    if (!standing_read_groups(c, &groups))
         return false;
-    if (r->is_api) {
-        json_array_foreach (groups, i, group)
-            if (!standing_add_members(c, group))
-                return false;
-    } else if (!db_one(c,
-                       "SELECT (SELECT name FROM member JOIN team ON team.id = team_id WHERE person_id = :me"
-                       " ORDER BY member.id)",
-                       IN(), OUT(&first))
-               || !page_show_groups(c, r, groups) || (first && !describe_group(c, r, first, &group))) {
+    j_set(all, "groups", groups);
+    if (!r->is_api)
+        return page_show_groups(c, all, groups);
+    json_array_foreach (groups, i, group)
+        if (!standing_add_members(c, group))
+            return false;
+    return true;
+}
+
+static bool show_standing(struct ctx *c, struct request *r)
+{
+    const char *first,
+        *key = CONCAT(c, "standing", r->is_api ? " in the API" : "", c->actor.is_admin ? " for admins" : "");
+    json_t *all, *mine, *group;
+    size_t i;
+
+    if (!db_share(c, (struct shared){key, read_all_groups, r}, &all) || !standing_my_names(c, &mine))
         return false;
+    json_t *groups = j_own(c, json_copy(j_get(all, "groups")));
+    json_array_foreach (groups, i, group) {
+        if (!j_includes(mine, j_text(group, "name")))
+            continue;
+        json_array_set(groups, i, group = standing_as_seen(c, group, mine));
+        if (r->is_api && !standing_add_members(c, group))
+            return false;
     }
+    json_object_update(r->view, all);
+    if (!r->is_api
+        && (!db_one(
+                c,
+                "SELECT (SELECT name FROM member JOIN team ON team.id = team_id WHERE person_id = :me ORDER BY member.id)",
+                IN(), OUT(&first))
+            || (first && !describe_group(c, r, first, &group))))
+        return false;
     return reply_with_reading(c, r, OBJECT(c, {"groups", J(groups)}));
 }
 

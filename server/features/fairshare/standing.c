@@ -1,8 +1,10 @@
 #include "server/features/fairshare/standing.h"
 
 #include "base/clock.h"
+#include "db/changes.h"
 #include "db/db.h"
 #include "server/core/mirror/history.h"
+#include "server/features/fairshare/fairshare.h"
 #include "slurm/shares.h"
 
 #include <math.h>
@@ -20,10 +22,67 @@ bool standing_reading(struct ctx *c, struct reading *reading)
     return true;
 }
 
-bool standing_of_groups(struct ctx *c, const char *only, json_t **groups)
+bool standing_read_groups(struct ctx *c, json_t **groups)
 {
-    return db_rows(c, "SELECT * FROM group_standing WHERE ? IN ('', name) ORDER BY rank NULLS LAST, name", IN(only),
-                   groups);
+    return db_rows(c, "SELECT * FROM group_standing ORDER BY rank NULLS LAST, name", IN(), groups);
+}
+
+static bool read_groups_by_name(struct ctx *c, const void *unused, void **value)
+{
+    json_t *by_name = *value = j_object(c), *groups, *group;
+    size_t i;
+
+    if (!standing_read_groups(c, &groups))
+        return false;
+    json_array_foreach (groups, i, group)
+        j_set(by_name, j_text(group, "name"), group);
+    return true;
+}
+
+bool standing_my_names(struct ctx *c, json_t **names)
+{
+    return db_column(c, "SELECT name FROM team WHERE id IN my_team ORDER BY name", IN(), names);
+}
+
+json_t *standing_as_seen(struct ctx *c, json_t *group, const json_t *my_names)
+{
+    bool is_mine = j_includes(my_names, j_text(group, "name"));
+    json_t *copy = j_own(c, json_copy(group));
+
+    j_set(copy, "is_mine", is_mine);
+    j_set(copy, "can_open", (bool)(is_mine || c->actor.is_admin));
+    return copy;
+}
+
+/* Ranks make each group's standing depend on all the others. */
+static bool share_groups(struct ctx *c, json_t **by_name, json_t **my_names)
+{
+    return db_share(c, (struct shared){"standing by name", read_groups_by_name}, by_name)
+        && standing_my_names(c, my_names);
+}
+
+bool standing_of_group(struct ctx *c, const char *name, json_t **group)
+{
+    json_t *by_name, *mine;
+
+    if (!share_groups(c, &by_name, &mine))
+        return false;
+    *group = json_object_get(by_name, name) ? standing_as_seen(c, json_object_get(by_name, name), mine) : NULL;
+    return true;
+}
+
+bool fairshare_of_my_groups(struct ctx *c, json_t **groups)
+{
+    json_t *by_name, *mine, *name;
+    size_t i;
+
+    if (!share_groups(c, &by_name, &mine))
+        return false;
+    *groups = j_array(c);
+    json_array_foreach (mine, i, name)
+        if (json_object_get(by_name, json_string_value(name)))
+            j_push(*groups, standing_as_seen(c, json_object_get(by_name, json_string_value(name)), mine));
+    return true;
 }
 
 /* Someone with an association for each partition has their usage added up, and their best factor. */
@@ -65,7 +124,7 @@ static const char *figure_text(struct ctx *c, const json_t *figure)
 {
     double value = json_number_value(figure);
 
-    return !json_is_number(figure) ? "" : value >= 1e300 ? "inf" : text_format(c, "%.6f", value);
+    return !json_is_number(figure) ? "" : value >= 1e300 ? "inf" : text_of_fixed(c, value, 6);
 }
 
 bool standing_raw(struct ctx *c, const char *group, json_t **rows)
@@ -99,7 +158,7 @@ const char *percent_text(struct ctx *c, double part)
 
     if (percent > 0 && percent < 0.05)
         return "under 0.1%";
-    return text_format(c, "%.*f%%", round(percent * 10) == 10 * round(percent) ? 0 : 1, percent);
+    return CONCAT(c, text_of_fixed(c, percent, round(percent * 10) == 10 * round(percent) ? 0 : 1), "%");
 }
 
 void standing_add_words(struct ctx *c, json_t *rows)
@@ -112,10 +171,10 @@ void standing_add_words(struct ctx *c, json_t *rows)
         for (const char *const *key = parts; key < parts + COUNT(parts); key++) {
             json_t *value = j_get(row, *key);
 
-            j_set(row, text_format(c, "%s_text", *key),
+            j_set(row, CONCAT(c, *key, "_text"),
                   json_is_number(value) ? percent_text(c, json_number_value(value)) : "");
             if (json_is_number(value))
-                j_set(row, text_format(c, "%s_percent", *key), round(1000 * json_number_value(value)) / 10);
+                j_set(row, CONCAT(c, *key, "_percent"), round(1000 * json_number_value(value)) / 10);
         }
     }
 }

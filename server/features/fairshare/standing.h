@@ -12,8 +12,13 @@ struct reading {
 };
 MUST_USE bool standing_reading(struct ctx *c, struct reading *reading);
 
-/* Every group in order of rank, or only the one that is named. */
-MUST_USE bool standing_of_groups(struct ctx *c, const char *only, json_t **groups);
+/* Every group, in order of rank. */
+MUST_USE bool standing_read_groups(struct ctx *c, json_t **groups);
+/* NULL if there is none of that name. */
+MUST_USE bool standing_of_group(struct ctx *c, const char *name, json_t **group);
+MUST_USE bool standing_my_names(struct ctx *c, json_t **names);
+/* A copy of a shared row, with the actor's `is_mine` and `can_open`. */
+json_t *standing_as_seen(struct ctx *c, json_t *group, const json_t *my_names);
 /* Sets a group's `members`: none unless it has `can_open`. */
 MUST_USE bool standing_add_members(struct ctx *c, json_t *group);
 MUST_USE bool standing_history(struct ctx *c, const char *group, json_t **days);

@@ -5,6 +5,7 @@
 #include "server/core/mirror/nodes.h"
 #include "server/core/portal/feature.h"
 #include "server/features/apps/apps.h"
+#include "server/features/fairshare/fairshare.h"
 #include "server/features/jobs/jobs.h"
 #include "server/features/storage/storage.h"
 #include "server/features/usage/usage.h"
@@ -76,9 +77,7 @@ static bool add_work(struct ctx *c, json_t *home)
         return false;
     j_set(home, "has_more_jobs", (bool)(jobs.count > SHOWN_JOBS));
     jobs.count = MIN(jobs.count, SHOWN_JOBS);
-    if (!jobs_to_table(c, jobs, false, &rows) || !apps_list(c, &cards)
-        || !db_rows(c, "SELECT name, standing, rank, ranked_groups FROM group_standing WHERE is_mine ORDER BY name",
-                    IN(), &groups))
+    if (!jobs_to_table(c, jobs, false, &rows) || !apps_list(c, &cards) || !fairshare_of_my_groups(c, &groups))
         return false;
     json_array_foreach (cards, i, card)
         if (!text_equal(j_text(card, "state"), "ended"))

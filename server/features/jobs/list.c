@@ -6,9 +6,7 @@
 #include "server/core/mirror/mirror.h"
 #include "server/features/jobs/jobs.h"
 
-#include <sys/param.h>
-
-enum { SEARCH_DAYS = 30 };
+enum { RECENT_DAYS = 30 };
 
 static bool read_sort(struct ctx *c, struct request *r, const char **sort)
 {
@@ -38,32 +36,28 @@ static void show_selection(struct request *r, const struct jobs *jobs)
             j_set(r->view, "can_select", YES);
 }
 
-/* A task or a part is listed as the job that it belongs to. A search for the id of an older job goes back far enough
- * to find it. */
-static int64_t widen_search(struct ctx *c, struct job_filter *filter)
+/* A task or a part is listed as the job that it belongs to. */
+static void widen_search(struct ctx *c, struct job_filter *filter)
 {
     struct job job;
 
-    if (*filter->search && !*filter->array && job_find(c, filter->search, &job)) {
+    if (*filter->search && !*filter->array && job_find(c, filter->search, &job))
         filter->search = text_of_int(c, job.base_id);
-        return MAX(SEARCH_DAYS, (clock_now() - job.submitted_at) / DAY + 1);
-    }
     recover(c);
-    return SEARCH_DAYS;
 }
 
-/* A search's first page looks only at recent jobs, so that it is as quick after years as after a month. So does every
- * page of a sorted list. */
-static bool limit_to_recent(struct ctx *c, struct request *r, struct job_filter *filter, int64_t days)
+/* No index has jobs by their nodes or their ends, or in another order. So that such a list is as quick after years as
+ * after a month, its first page looks only at recent jobs, and so does every page of a sorted one. */
+static bool limit_to_recent(struct ctx *c, struct request *r, struct job_filter *filter)
 {
-    if (r->is_api || *filter->array || filter->from || filter->to || (filter->before != INT64_MAX && !*filter->sort)
-        || (*filter->sort && job_states_are_live(c, filter->state)))
+    if (r->is_api || (*filter->search && !*filter->sort) || *filter->array || filter->from || filter->to
+        || (filter->before != INT64_MAX && !*filter->sort) || job_states_are_live(c, filter->state))
         return true;
-    if (!jobs_position_of_past(c, days * DAY, &filter->after))
+    if (!jobs_position_of_past(c, RECENT_DAYS * DAY, &filter->after))
         return false;
     if (filter->after)
         j_set(r->view, "earlier",
-              OBJECT(c, {"days", J(days)},
+              OBJECT(c, {"days", J(RECENT_DAYS)},
                      {"link", J(*filter->sort ? NULL : list_link(r, text_of_int(c, filter->after)))}));
     return true;
 }
@@ -88,8 +82,8 @@ bool list_jobs(struct ctx *c, struct request *r)
     j_set(r->view, "has_more_filters", has_more);
     j_set(r->view, "is_filtered", (bool)(is_search || *filter.state));
     j_set(r->view, "is_live", (bool)!is_search);
-    int64_t days = widen_search(c, &filter);
-    if ((is_search && !limit_to_recent(c, r, &filter, days)) || !jobs_list(c, &filter, &jobs)
+    widen_search(c, &filter);
+    if ((is_search && !limit_to_recent(c, r, &filter)) || !jobs_list(c, &filter, &jobs)
         || !jobs_to_table(c, jobs, r->is_api, &rows))
         return false;
     show_selection(r, &jobs);

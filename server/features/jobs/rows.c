@@ -192,11 +192,10 @@ static bool needs_details(const struct job *job)
 bool jobs_to_table(struct ctx *c, struct jobs jobs, bool in_full, struct table *rows)
 {
     *rows = (struct table){in_full ? COLUMN_COUNT : REASON, .names = names};
+    if (!jobs_load(c, jobs, in_full ? NULL : needs_details))
+        return false;
     EACH (job, jobs) {
         struct cell *row = table_add_row(c, rows);
-
-        if ((in_full || needs_details(job)) && !job_load(c, job))
-            return false;
         if (!write_shown(c, job, row) || (in_full && !write_rest(c, job, row)))
             return false;
     }

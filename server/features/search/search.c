@@ -103,7 +103,7 @@ static bool search(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/search", SIGNED_IN, search, "search/index", .is_page_only = true},
+    {GET, "/search", SIGNED_IN, search, "search/index", .searches_by = "find", .is_page_only = true},
     {0},
 };
 

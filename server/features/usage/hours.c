@@ -1,6 +1,7 @@
 #include "server/features/usage/hours.h"
 
 #include "base/clock.h"
+#include "db/changes.h"
 #include "db/db.h"
 
 /* Part of a day can only be counted from the rows of its jobs. */
@@ -23,24 +24,60 @@ static bool check_cuts(struct ctx *c, const struct selection *selection)
         && check_cut(c, "to", selection->to, last_day_begins > selection->from ? last_day_begins : selection->from);
 }
 
+static bool share(struct ctx *c, const struct selection *selection, const char *what, struct shared shared,
+                  json_t **value)
+{
+    if (!selection->is_shared)
+        return shared.make(c, shared.argument, (void **)value);
+    shared.key = CONCAT(c, "hours ", what, " ", text_of_int(c, selection->to), selection->is_cluster ? " all " : " ",
+                        selection->scopes);
+    return db_share(c, shared, value);
+}
+
+static bool read_summary(struct ctx *c, const void *argument, void **summary)
+{
+    const struct selection *selection = argument;
+
+    return db_row(c, "SELECT * FROM usage_summary",
+                  IN(selection->scopes, selection->is_cluster, selection->from, selection->to), (json_t **)summary);
+}
+
 bool hours_summary(struct ctx *c, const struct selection *selection, json_t **summary)
 {
-    return check_cuts(c, selection)
-        && db_row(c, "SELECT * FROM usage_summary",
-                  IN(selection->scopes, selection->is_cluster, selection->from, selection->to), summary);
+    if (!check_cuts(c, selection)
+        || !share(c, selection, "summary", (struct shared){NULL, read_summary, selection}, summary))
+        return false;
+    *summary = j_own(c, json_copy(*summary));
+    return true;
+}
+
+struct steps {
+    const struct selection *selection;
+    int64_t step_days;
+    const char *names;
+};
+
+static bool read_steps(struct ctx *c, const void *argument, void **rows)
+{
+    const struct steps *steps = argument;
+    const struct selection *selection = steps->selection;
+
+    return db_column(
+        c,
+        "SELECT json_array((day - :from / 86400) / :step_days, coalesce(named.key, -1),"
+        " round(total(gpu_seconds) / 3600, 6), round(total(cpu_seconds) / 3600, 6)) AS cell_json"
+        " FROM used LEFT JOIN (SELECT key, value FROM json_each(:names) LIMIT 100) AS named ON named.value = used.part"
+        " GROUP BY (day - :from / 86400) / :step_days, coalesce(named.key, -1)",
+        IN(selection->scopes, selection->is_cluster, selection->from, selection->to, steps->step_days, steps->names),
+        (json_t **)rows);
 }
 
 bool hours_by_step(struct ctx *c, const struct selection *selection, int64_t step_days, const json_t *names,
                    json_t **rows)
 {
-    return db_rows(
-        c,
-        "SELECT (day - :from / 86400) / :step_days AS step, coalesce(named.key, -1) AS part,"
-        " round(total(gpu_seconds) / 3600, 6) AS gpu_hours, round(total(cpu_seconds) / 3600,"
-        " 6) AS cpu_hours FROM used LEFT JOIN (SELECT key, value FROM json_each(:names)"
-        " LIMIT 100) AS named ON named.value = used.part GROUP BY 1, 2",
-        IN(selection->scopes, selection->is_cluster, selection->from, selection->to, step_days, j_dump(c, names)),
-        rows);
+    struct steps steps = {selection, step_days, j_dump(c, names)};
+
+    return share(c, selection, steps.names, (struct shared){NULL, read_steps, &steps}, rows);
 }
 
 bool hours_in_detail(struct ctx *c, const struct selection *selection, json_t **rows)

@@ -5,11 +5,13 @@
 #include "server/features/usage/selection.h"
 
 /* gpu_hours, cpu_hours, jobs_started and mean_wait_seconds; the same in days[], parts[] (members, or groups for the
- * whole cluster) and partitions[]; gpu_types[]; and waits[]. A day without use is left out. */
+ * whole cluster) and partitions[]; gpu_types[]; and waits[]. A day without use is left out. Those lists may be shared:
+ * do not change them. */
 MUST_USE bool hours_summary(struct ctx *c, const struct selection *selection, json_t **summary);
 
-/* For charts: `step` (the days since the first, divided by `step_days`), `part` (an index into `names`, or -1 for the
- * others), gpu_hours and cpu_hours. */
+/* For charts. Each row is an array: the step (the days since the first, divided by `step_days`), the part (an index
+ * into `names`, or -1 for the others), and its hours. */
+enum { CELL_STEP, CELL_PART, CELL_GPU_HOURS, CELL_CPU_HOURS };
 MUST_USE bool hours_by_step(struct ctx *c, const struct selection *selection, int64_t step_days, const json_t *names,
                             json_t **rows);
 

@@ -51,7 +51,7 @@ static const struct chart_series *name_series(struct ctx *c, const json_t *parts
 }
 
 static json_t *stacked(struct ctx *c, const struct selection *selection, int64_t step_days, const json_t *cells,
-                       struct chart chart, const char *key)
+                       struct chart chart, size_t place)
 {
     json_t *rows = j_array(c), *cell;
     size_t i;
@@ -64,7 +64,8 @@ static json_t *stacked(struct ctx *c, const struct selection *selection, int64_t
         j_push(rows, row);
     }
     json_array_foreach (cells, i, cell)
-        j_set(json_array_get(rows, (size_t)j_int(cell, "step")), part_key(c, j_int(cell, "part")), j_get(cell, key));
+        j_set(json_array_get(rows, (size_t)json_integer_value(json_array_get(cell, CELL_STEP))),
+              part_key(c, json_integer_value(json_array_get(cell, CELL_PART))), json_array_get(cell, place));
     chart.rows = rows;
     return chart_draw(c, &chart);
 }
@@ -88,10 +89,10 @@ static bool show_days(struct ctx *c, struct request *r, const struct selection *
     j_set(r->view, "step", step);
     chart.unit = "GPU-hours";
     chart.title = text_format(c, "GPU-hours per %s", step);
-    j_set(r->view, "gpu_chart", stacked(c, selection, step_days, cells, chart, "gpu_hours"));
+    j_set(r->view, "gpu_chart", stacked(c, selection, step_days, cells, chart, CELL_GPU_HOURS));
     chart.unit = "CPU-hours";
     chart.title = text_format(c, "CPU-hours per %s", step);
-    j_set(r->view, "cpu_chart", stacked(c, selection, step_days, cells, chart, "cpu_hours"));
+    j_set(r->view, "cpu_chart", stacked(c, selection, step_days, cells, chart, CELL_CPU_HOURS));
     return true;
 }
 
@@ -129,8 +130,10 @@ bool show_usage(struct ctx *c, struct request *r)
     struct selection selection;
     json_t *summary;
 
-    if (!select_group(c, r, &selection) || !select_period(c, r, &selection) || !hours_summary(c, &selection, &summary)
-        || !selection_show(c, r, &selection, "usage", summary)
+    if (!select_group(c, r, &selection) || !select_period(c, r, &selection))
+        return false;
+    selection.is_shared = selection_is_usual(&selection);
+    if (!hours_summary(c, &selection, &summary) || !selection_show(c, r, &selection, "usage", summary)
         || (!r->is_api && json_array_size(j_get(summary, "parts")) && !show_figures(c, r, &selection, summary)))
         return false;
     selection_name_parts(&selection, summary);

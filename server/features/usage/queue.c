@@ -21,9 +21,9 @@ static bool add_jobs(struct ctx *c, struct request *r, const char *group, const 
         j_set(r->view, "is_cut", YES);
         jobs.count = SHOWN_JOBS;
     }
+    if (!jobs_load(c, jobs, NULL))
+        return false;
     EACH (job, jobs) {
-        if (!job_load(c, job))
-            return false;
         if (!job->is_over && job->details->may_cancel)
             j_set(r->view, "can_select", YES);
         if (text_equal(job->state, state))

@@ -23,11 +23,12 @@ static bool check_group(struct ctx *c, const char *group, json_t *groups)
 
     if (j_includes(groups, group))
         return true;
-    if (!db_one(c,
-                "SELECT :admin AND :group <> :whole_cluster AND (EXISTS (SELECT 1 FROM mirror.usage_day"
-                " WHERE scope = :group) OR EXISTS (SELECT 1 FROM mirror.job INDEXED BY job_live WHERE NOT is_over"
-                " AND account = :group) OR EXISTS (SELECT 1 FROM team WHERE name = :group))",
-                IN(group, NAMED(whole_cluster, WHOLE_CLUSTER)), OUT(&is_known)))
+    if (!db_one(
+            c,
+            "SELECT :admin AND :group <> :whole_cluster AND (EXISTS (SELECT 1 FROM mirror.usage_day"
+            " WHERE scope = :group) OR EXISTS (SELECT 1 FROM mirror.job INDEXED BY job_live_by_account WHERE NOT is_over"
+            " AND account = :group) OR EXISTS (SELECT 1 FROM team WHERE name = :group))",
+            IN(group, NAMED(whole_cluster, WHOLE_CLUSTER)), OUT(&is_known)))
         return false;
     j_push(groups, group);
     return is_known || fail(c, E_NOT_FOUND, "There is no such group among those that you can see.");
@@ -65,6 +66,11 @@ bool select_led_group(struct ctx *c, struct request *r, const char **group, int6
                 IN(*group), OUT(team_id, &is_lead))
             || not_found(c, "There is no such group among those that you can see."))
         && (is_lead || fail(c, E_FORBIDDEN, "Only a lead of %s, or an admin, can do that.", *group));
+}
+
+bool selection_is_usual(const struct selection *selection)
+{
+    return selection->to == (clock_now() / DAY + 1) * DAY && selection->from == selection->to - DEFAULT_DAYS * DAY;
 }
 
 bool select_period(struct ctx *c, struct request *r, struct selection *selection)

@@ -9,6 +9,8 @@ struct selection {
     const char *scopes; /* for the mirror's sums: a JSON array of accounts, or of WHOLE_CLUSTER */
     bool is_cluster;
     int64_t from, to; /* `to` is the first second after the period */
+    bool is_shared; /* its sums are kept for all who see its groups; only for the usual period, since others are endless
+                     */
 };
 
 /* Reads `group`. One that the actor may not see is E_NOT_FOUND. */
@@ -30,3 +32,5 @@ json_t *selection_choices(struct ctx *c, const struct selection *selection);
 MUST_USE bool selection_has_sample(struct ctx *c, const struct selection *selection, bool *has_sample);
 /* Renames a reply's `parts` to `groups` for the whole cluster, and else to `members`. */
 void selection_name_parts(const struct selection *selection, json_t *value);
+/* Whether its period is the one that a page opens on. */
+bool selection_is_usual(const struct selection *selection);

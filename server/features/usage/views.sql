@@ -147,7 +147,7 @@ GROUP BY 1;
 CREATE TEMP VIEW member_queue AS
 SELECT username AS name, sum(iif(state = 'PENDING', 0, gpus)) AS gpus_in_use, sum(state <> 'PENDING') AS running_jobs,
     sum(iif(state = 'PENDING', task_count, 0)) AS waiting_jobs, sum(iif(state = 'PENDING', task_count * gpus, 0)) AS waiting_gpus
-FROM mirror.job INDEXED BY job_live
+FROM mirror.job INDEXED BY job_live_by_account
 WHERE NOT is_over AND NOT is_lost AND account = argument('group') AND argument('group') <> ''
 GROUP BY username;
 
