@@ -1,12 +1,28 @@
 #include "db/connection.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 enum { WORDS = COUNT(((struct table_set *)0)->words), BITS = 64 * WORDS };
 
-static _Atomic uint64_t last_stamp, stamps[BITS];
+static struct stamps {
+    _Atomic uint64_t last, of_tables[BITS];
+} own_stamps, *stamps = &own_stamps;
+
+/* Its room is taken first, since a write to a mapping cannot report a full disk. */
+void db_share_changes(struct ctx *c, const char *path)
+{
+    int fd = stamps == &own_stamps ? file_own(c, open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)) : -1;
+    void *mapped = fd >= 0 && posix_fallocate(fd, 0, sizeof *stamps) == 0
+                     ? mmap(NULL, sizeof *stamps, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                     : MAP_FAILED;
+
+    if (mapped != MAP_FAILED)
+        stamps = mapped;
+}
 
 void table_set_add(struct table_set *set, const struct table_set *more)
 {
@@ -51,10 +67,10 @@ void db_note_statement(struct db *db, const struct tables_used *used, bool is_qu
     db->changes = changes;
     if (!db->has_written || !sqlite3_get_autocommit(db->handle))
         return;
-    uint64_t stamp = ++last_stamp;
+    uint64_t stamp = ++stamps->last;
     for (size_t i = 0; i < WORDS; i++) {
         for (uint64_t word = db->written.words[i]; word; word &= word - 1) {
-            _Atomic uint64_t *place = &stamps[64 * i + (size_t)__builtin_ctzll(word)];
+            _Atomic uint64_t *place = &stamps->of_tables[64 * i + (size_t)__builtin_ctzll(word)];
             for (uint64_t seen = *place; seen < stamp && !atomic_compare_exchange_weak(place, &seen, stamp);)
                 continue;
         }
@@ -65,7 +81,7 @@ void db_note_statement(struct db *db, const struct tables_used *used, bool is_qu
 
 void db_begin_reading(struct ctx *c)
 {
-    c->db->reading = (struct db_reading){.stamp = last_stamp, .begun_at = clock_now()};
+    c->db->reading = (struct db_reading){.stamp = stamps->last, .begun_at = clock_now()};
 }
 
 struct db_reading db_reading(const struct ctx *c)
@@ -81,7 +97,7 @@ bool db_reading_holds(const struct db_reading *reading)
         return false;
     for (size_t i = 0; i < WORDS; i++)
         for (uint64_t word = reading->tables.words[i]; word; word &= word - 1)
-            if (stamps[64 * i + (size_t)__builtin_ctzll(word)] > reading->stamp)
+            if (stamps->of_tables[64 * i + (size_t)__builtin_ctzll(word)] > reading->stamp)
                 return false;
     return true;
 }

@@ -1,6 +1,6 @@
 /* Which tables have changed, so that what was read from the others need not be read again.
  *
- * Only this process's writes are seen, and time passes too. So a reading also ends after READING_SECONDS. */
+ * Time passes too, and other programs may write. So a reading also ends after READING_SECONDS. */
 #pragma once
 
 #include "base/ctx.h"
@@ -17,6 +17,10 @@ struct db_reading {
     uint64_t stamp; /* of the last change before it began */
     int64_t begun_at;
 };
+
+/* Has all processes that name this file see each other's changes, if it can be made. Call it before any thread starts.
+ */
+void db_share_changes(struct ctx *c, const char *path);
 
 /* Call before the connection's first read, and before its snapshot. */
 void db_begin_reading(struct ctx *c);

@@ -1,4 +1,5 @@
 import pytest
+from harness.clients import Visitor
 from harness.jobs import cancelling
 from harness.mailbox import text_of
 from harness.waiting import wait_for
@@ -114,3 +115,39 @@ def test_an_unchanged_page_is_not_sent_again(person):
     assert visitor.get("/jobs", headers={"X-Refresh": "1", "If-None-Match": tag}).status_code == 304
     person.api.submit("true")
     assert visitor.get("/jobs", headers={"X-Refresh": "1", "If-None-Match": tag}).status_code == 200
+
+
+def test_a_refresh_is_answered_without_a_handler_until_its_page_changes_or_its_session_ends(sandbox, person, bob):
+    visitor, log = person.visitor(), sandbox.folder / "log/portal.log"
+    headers = {"X-Refresh": "1"}
+    headers["If-None-Match"] = visitor.get("/keys", headers=headers).headers["ETag"]
+
+    def refresh(whose=visitor):
+        return whose.get("/keys", headers=headers, allow_redirects=False).status_code
+
+    assert [refresh() for _ in range(50)] == [304] * 50
+    assert log.read_text().count(f"{person.name} GET /keys 304") < 25
+    assert refresh(bob.visitor()) == 200 and refresh(Visitor(sandbox.url)) == 303
+
+    kept = Visitor(sandbox.url)
+    kept.session.cookies = visitor.session.cookies.copy()
+    assert refresh(kept) == 304
+    visitor.post("/sign-out")
+    assert refresh(kept) == 303
+
+
+def test_many_jobs_cancelled_at_once_all_end_as_slurm_says(sandbox, person):
+    jobs = person.run("sh", "-c", "for n in $(seq 60); do sbatch --parsable -H --wrap true; done").split()
+    wait_for(lambda: all(person.api.request("GET", f"/jobs/{job}").ok for job in jobs))
+    sandbox.run("scancel", "-u", person.name)
+    wait_for(lambda: not person.api.get("/jobs", state="PENDING")["items"])
+    ends = dict(line.split() for line in person.run("squeue", "--me", "-ht", "all", "-o", "%i %e").splitlines())
+
+    def shown():
+        return {
+            job: (each["state"], each["ended_at"], each["started_at"])
+            for job in jobs
+            if (each := person.api.get(f"/jobs/{job}"))
+        }
+
+    wait_for(lambda: shown() == {job: ("CANCELLED", f"{ends[job]}Z", None) for job in jobs}, what=shown)

@@ -70,3 +70,74 @@ def test_ones_own_list_is_paged_and_shows_an_array_as_one_row(tmp_path):
     assert len(rows_of(first)) == 50 and "?cursor=" not in second.text
     assert " · array" in rows_of(first)[0] and "Select job 52" in rows_of(first)[0]
     assert "Cancel selected" in first.text and "Cancel selected" not in second.text
+
+
+NAMES = [
+    "Train-ResNet",
+    "train_bert 2",
+    "réglage-fin",
+    "ÉTÉ",
+    "ab",
+    "x" * 300 + "train",
+    'a "quoted" OR name*',
+    "aaaa",
+    "42",
+]
+
+
+def test_a_search_finds_just_what_reading_every_name_would(tmp_path):
+    portal = portal_with_account(tmp_path)
+    mirror = portal.data / "mirror.db"
+    for number, name in enumerate([*NAMES, "removed"], 1):
+        add_job(portal, number, "COMPLETED", days_ago=number * 40)
+        sql(mirror, "UPDATE job SET name = ?, account = ? WHERE job_id = ?", name, f"lab{number % 2}", number)
+    sql(mirror, "DELETE FROM job WHERE name = 'removed'")
+    words = [
+        "train",
+        "RAIN-r",
+        "n_bert 2",
+        "glage",
+        "été",
+        "É",
+        "ab",
+        "a",
+        '"quoted" OR',
+        "me*",
+        "aaa",
+        "aaaaa",
+        "run-",
+        "removed",
+        "3",
+        "42",
+    ]
+    with portal.serving():
+        api = Api(portal.url, portal.run("token", "create", "admin").stdout.strip())
+        for word in words:
+            expected = [n for n, name in enumerate(NAMES, 1) if word.casefold() in name.casefold() or word == str(n)]
+            for scope, kept in (
+                ({}, expected),
+                ({"user": "admin"}, expected),
+                ({"group": "lab1"}, [n for n in expected if n % 2]),
+            ):
+                assert [int(job["id"]) for job in api.get("/jobs", q=word, **scope)["items"]] == kept, (word, scope)
+    sql(mirror, "INSERT INTO job_name (job_name) VALUES ('integrity-check')")
+
+
+def test_searches_and_live_lists_are_paged_without_gaps(tmp_path):
+    portal = portal_with_account(tmp_path)
+    for number in range(1, 121):
+        add_job(portal, number, ["RUNNING", "PENDING", "COMPLETED"][number % 3], days_ago=200 - number)
+    sql(portal.data / "mirror.db", "UPDATE job SET is_array = 1, array_row = 50, base_id = 50 WHERE id IN (50, 51)")
+    with portal.serving():
+        api = Api(portal.url, portal.run("token", "create", "admin").stdout.strip())
+
+        def every(**query):
+            first = api.get("/jobs", **query)
+            later = every(**query | {"cursor": first["next"]}) if first["next"] else []
+            return [int(job["id"]) for job in first["items"]] + later
+
+        listed = [number for number in range(120, 0, -1) if number != 51]
+        for scope in {}, {"user": "admin"}, {"group": "lab"}:
+            assert every(q="run-", **scope) == listed
+            assert every(state="running,pending", **scope) == [n for n in listed if n % 3 != 2 or n == 50]
+        assert every(state="running", user="nobody") == every(state="running", group="other") == []

@@ -1,12 +1,11 @@
 """A site's logo and colour, and the map of a large cluster. These need no Slurm."""
 
-import contextlib
 import json
-import sqlite3
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from harness.clients import Visitor
+from harness.data_folder import writing
 from harness.lone_portal import LonePortal
 from harness.peopled_portal import PeopledPortal, fill_in_password
 
@@ -29,7 +28,7 @@ def add_nodes(portal, count):
             "gpus": gpus,
         }
 
-    with contextlib.closing(sqlite3.connect(portal.data / "mirror.db", timeout=10)) as mirror, mirror:
+    with writing(portal.data / "mirror.db") as mirror:
         mirror.executemany(
             "INSERT INTO node VALUES (? ->> 'name', ?)", [(json.dumps(node(n)),) * 2 for n in range(count)]
         )

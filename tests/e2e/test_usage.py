@@ -1,10 +1,8 @@
 """Usage over periods that no test can wait for, from rows put in the mirror of a portal that has no cluster."""
 
-import contextlib
 import csv
 import io
 import itertools
-import sqlite3
 import subprocess
 import sys
 import time
@@ -12,6 +10,7 @@ from datetime import UTC, datetime
 
 import pytest
 from harness.clients import Api, Visitor
+from harness.data_folder import writing
 from harness.lone_portal import LonePortal
 from harness.sandbox import PASSWORD, PROJECT
 
@@ -31,7 +30,7 @@ class Site:
         self.visitor = Visitor(portal.url).sign_in("admin", PASSWORD)
 
     def sql(self, query, *values):
-        with contextlib.closing(sqlite3.connect(self.portal.data / "mirror.db", timeout=30)) as mirror, mirror:
+        with writing(self.portal.data / "mirror.db") as mirror:
             return mirror.execute(query, values).fetchall()
 
     def add_run(self, account, days_ago, hour, hours, wait=0, **columns):

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from harness.accounting import copy_across_midnight, sacct_seconds
+from harness.data_folder import writing
 from harness.jobs import await_explanation, cancelling, sbatch
 from harness.peopled_portal import PeopledPortal
 from harness.prometheus import gpu_metrics, prometheus
@@ -145,7 +146,7 @@ def test_a_statement_equals_sacct_and_goes_to_the_leads(sandbox, person):
 def test_someone_in_no_group_gets_no_jobs_that_have_no_account(tmp_path):
     with PeopledPortal(tmp_path).running() as portal:
         now = int(time.time())
-        with contextlib.closing(sqlite3.connect(portal.data / "mirror.db", timeout=10)) as mirror, mirror:
+        with writing(portal.data / "mirror.db") as mirror:
             mirror.execute(
                 "INSERT INTO job (cluster, job_id, submitted_at, base_id, label, name, username, account, partition, state,"
                 " reason, is_over, nodes, node_count, cpus, gpus, memory_bytes, started_at, ended_at, folder, output_path,"

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/clock.h"
+#include "base/json_write.h"
 #include "base/process.h"
 #include "base/recycle.h"
 
@@ -80,6 +81,52 @@ static void a_recycled_block_is_large_enough(void **state)
     recycle_give(NULL);
 }
 
+static void fractions_are_written_as_printf_does(void **state)
+{
+    static const double values[] = {0,
+                                    -0.0,
+                                    1,
+                                    0.5,
+                                    2.5,
+                                    0.125,
+                                    0.1,
+                                    1.0 / 3,
+                                    2.0 / 3,
+                                    99.995,
+                                    0.0001,
+                                    0.00009,
+                                    1234.000001,
+                                    999999.9999999999,
+                                    12345678901234.5,
+                                    1e14,
+                                    1e300,
+                                    -17.25,
+                                    0.999999999999999944};
+
+    for (size_t i = 0; i < COUNT(values); i++) {
+        assert_string_equal(text_of_real(c, values[i]), text_format(c, "%.15g", values[i]));
+        for (int decimals = 0; decimals <= 6; decimals++)
+            assert_string_equal(text_of_fixed(c, values[i], decimals), text_format(c, "%.*f", decimals, values[i]));
+    }
+}
+
+static void a_reply_is_written_as_jansson_would(void **state)
+{
+    json_t *rows = j_own(
+        c,
+        json_loads(
+            "[{\"cursor\":1,\"a\\\"\":\"<\\n\\\\\\u00e9\\u007f\",\"b\":[1,-2.5,3.0,null,{}]},{\"b\":[[],true,false]}]",
+            0, NULL));
+    struct table table = table_of_objects(c, rows);
+    struct buffer whole = buffer_new(c), list = buffer_new(c);
+
+    json_write(&whole, rows);
+    assert_string_equal(whole.data, j_dump(c, rows));
+    json_write_list(&list, &table, OBJECT(c, {"next", json_null()}));
+    json_object_del(json_array_get(rows, 0), "cursor");
+    assert_string_equal(list.data, j_dump(c, OBJECT(c, {"items", J(rows)}, {"next", json_null()})));
+}
+
 static void a_program_gets_its_arguments_as_they_are(void **state)
 {
     struct bytes output;
@@ -94,4 +141,5 @@ static void a_program_gets_its_arguments_as_they_are(void **state)
 RUN_TESTS(TEST(text_that_is_not_utf8_is_mended), TEST(every_byte_survives_percent_encoding),
           TEST(numbers_are_whole_and_do_not_overflow), TEST(times_are_read_in_any_zone),
           TEST(the_quick_formats_agree_with_the_c_library), TEST(a_recycled_block_is_large_enough),
+          TEST(fractions_are_written_as_printf_does), TEST(a_reply_is_written_as_jansson_would),
           TEST(a_program_gets_its_arguments_as_they_are))

@@ -3,6 +3,7 @@
 #include "agent/client.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "db/changes.h"
 #include "db/db.h"
 #include "notify/mail.h"
 #include "notify/slack.h"
@@ -173,6 +174,7 @@ bool portal_open(struct ctx *c, bool create)
         return false;
     if (!create && access(portal.database_path, F_OK) != 0)
         return fail(c, E_NOT_FOUND, "Cannot find %s (%m). `gatehouse init` makes it.", portal.database_path);
+    db_share_changes(c, CONCAT(c, portal.data_folder, "/changes"));
     return upgrade(c, portal.database_path, db_migrations, create) && open_mirror(c) && portal_connect(c);
 }
 

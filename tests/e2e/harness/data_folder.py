@@ -2,10 +2,25 @@
 
 import contextlib
 import sqlite3
+import struct
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def writing(path):
+    """A transaction, after which a running portal knows that any table may have changed (db/changes.c)."""
+    with contextlib.closing(sqlite3.connect(path, timeout=30)) as database:
+        with database:
+            yield database
+        if database.total_changes and (changes := Path(path).with_name("changes")).exists():
+            with changes.open("r+b") as file:
+                stamp = struct.pack("Q", struct.unpack("Q", file.read(8))[0] + 1000)
+                file.seek(0)
+                file.write(stamp * (changes.stat().st_size // 8))
 
 
 def sql(path, query, *values):
-    with contextlib.closing(sqlite3.connect(path, timeout=10)) as database, database:
+    with writing(path) as database:
         return database.execute(query, values).fetchall()
 
 

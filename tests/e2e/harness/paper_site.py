@@ -1,11 +1,11 @@
 """A lone portal whose people and groups exist only in its database, for rules that need no cluster."""
 
 import contextlib
-import sqlite3
 import time
 from types import SimpleNamespace
 
 from harness.clients import Api, Visitor
+from harness.data_folder import writing
 from harness.lone_portal import LonePortal
 from harness.sandbox import PASSWORD, unique
 from harness.waiting import wait_for
@@ -23,7 +23,7 @@ class PaperSite:
         self.admin = self.named("admin")
 
     def sql(self, query, *values):
-        with contextlib.closing(sqlite3.connect(self.portal.data / "gatehouse.db", timeout=10)) as database, database:
+        with writing(self.portal.data / "gatehouse.db") as database:
             return database.execute(query, values).fetchall()
 
     def named(self, name):

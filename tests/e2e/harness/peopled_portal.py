@@ -4,12 +4,12 @@ import base64
 import contextlib
 import hashlib
 import re
-import sqlite3
 import struct
 import subprocess
 import time
 
 from harness.clients import Api, Visitor, error_of
+from harness.data_folder import writing
 from harness.lone_portal import LonePortal
 from harness.sandbox import PASSWORD, unique
 
@@ -87,7 +87,7 @@ class PeopledPortal(LonePortal):
             file.write(struct.pack("q", seconds))
 
     def sql(self, query, *values):
-        with contextlib.closing(sqlite3.connect(self.data / "gatehouse.db", timeout=30)) as database, database:
+        with writing(self.data / "gatehouse.db") as database:
             return database.execute(query, values).fetchall()
 
     def add_member(self, has_password=True, is_admin=False, is_on_cluster=True):
