@@ -97,13 +97,12 @@ char *clock_duration(struct ctx *c, int64_t seconds)
     static const struct {
         int64_t seconds;
         const char *name;
-    } units[] = {{DAY, "d"}, {HOUR, "h"}, {MINUTE, "min"}, {1, "s"}};
+    } units[] = {{DAY, " d"}, {HOUR, " h"}, {MINUTE, " min"}, {1, " s"}};
     size_t unit = 0;
 
     while (unit < COUNT(units) - 1 && seconds < units[unit].seconds)
         unit++;
-    const char *large = text_of_int(c, seconds / units[unit].seconds);
     int64_t small = unit < COUNT(units) - 1 ? seconds % units[unit].seconds / units[unit + 1].seconds : 0;
-    return small ? CONCAT(c, large, " ", units[unit].name, " ", text_of_int(c, small), " ", units[unit + 1].name)
-                 : CONCAT(c, large, " ", units[unit].name);
+    return CONCAT(c, text_of_int(c, seconds / units[unit].seconds), units[unit].name, small ? " " : NULL,
+                  small ? text_of_int(c, small) : NULL, small ? units[unit + 1].name : NULL);
 }

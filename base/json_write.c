@@ -44,6 +44,8 @@ static void write_members(struct buffer *out, json_t *object, bool is_first)
     }
 }
 
+static void write_rows(struct buffer *out, const struct table *items);
+
 static void write_cell(struct buffer *out, struct cell cell)
 {
     if (cell.type == CELL_TEXT) {
@@ -54,6 +56,8 @@ static void write_cell(struct buffer *out, struct cell cell)
         write_real(out, cell.real);
     } else if (cell.type == CELL_FLAG) {
         add_literal(out, cell.integer ? "true" : "false");
+    } else if (cell.type == CELL_TABLE) {
+        write_rows(out, cell.table);
     } else if (cell.type != CELL_JSON) {
         add_literal(out, "null");
     } else if (json_is_object(cell.json)) {
@@ -78,7 +82,7 @@ void json_write(struct buffer *out, json_t *value)
         write_cell(out, cell_of_json(value));
 }
 
-void json_write_list(struct buffer *out, const struct table *items, json_t *rest)
+static void write_rows(struct buffer *out, const struct table *items)
 {
     struct bytes *keys = NEW(out->c, struct bytes, items->column_count + 1);
 
@@ -89,7 +93,7 @@ void json_write_list(struct buffer *out, const struct table *items, json_t *rest
         add_literal(&key, ":");
         keys[i] = text_equal(items->names[i], "cursor") ? bytes_of("") : buffer_bytes(&key);
     }
-    add_literal(out, "{\"items\":[");
+    add_literal(out, "[");
     for (size_t row = 0; row < items->row_count; row++) {
         size_t skipped = 1; /* the first member's comma */
         add_literal(out, row ? ",{" : "{");
@@ -103,6 +107,12 @@ void json_write_list(struct buffer *out, const struct table *items, json_t *rest
         add_literal(out, "}");
     }
     add_literal(out, "]");
+}
+
+void json_write_list(struct buffer *out, const struct table *items, json_t *rest)
+{
+    add_literal(out, "{\"items\":");
+    write_rows(out, items);
     write_members(out, rest, false);
     add_literal(out, "}");
 }

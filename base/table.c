@@ -2,7 +2,22 @@
 
 #include <stdlib.h>
 
-enum { FIRST_ROWS = 64 };
+enum { FIRST_ROWS = 8 };
+
+/* jansson has one null of its own, and neither counts nor frees a value whose count is -1. */
+struct held_table {
+    json_t json;
+    struct table table;
+};
+
+json_t *j_table(struct ctx *c, struct table table)
+{
+    struct held_table *held = NEW(c, struct held_table, 1);
+
+    held->json = (json_t){JSON_NULL, (size_t)-1};
+    held->table = table;
+    return &held->json;
+}
 
 struct cell cell_of_json(json_t *value)
 {
@@ -10,7 +25,8 @@ struct cell cell_of_json(json_t *value)
         return (struct cell){CELL_ABSENT};
     switch (json_typeof(value)) {
     case JSON_NULL:
-        return (struct cell){CELL_NULL};
+        return value == json_null() ? (struct cell){CELL_NULL}
+                                    : (struct cell){CELL_TABLE, .table = &((struct held_table *)value)->table};
     case JSON_TRUE:
     case JSON_FALSE:
         return cell_flag(json_is_true(value));

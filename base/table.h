@@ -37,6 +37,9 @@ static inline struct cell cell_text(const char *text)
     return (struct cell){text ? CELL_TEXT : CELL_NULL, .text = text};
 }
 
+/* Lets a reply's JSON hold a table, which templates and json_write read as a list of objects. To jansson it is null.
+ * It lives as long as `c`. */
+json_t *j_table(struct ctx *c, struct table table);
 /* Absent for NULL. */
 struct cell cell_of_json(json_t *value);
 /* A new reference; NULL for an absent cell or a table. */

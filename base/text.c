@@ -167,17 +167,23 @@ char *text_of_real(struct ctx *c, double value)
     return text;
 }
 
+/* Parts are mostly a few bytes, for which strlen and memcpy are slower than one pass over them. */
 char *text_concatenate(struct ctx *c, const char *const *parts)
 {
+    char start[128];
     size_t size = 0;
 
-    for (const char *const *part = parts; *part; part++)
-        size += strlen(*part);
-    char *whole = arena_take(&c->arena, size + 1), *end = whole;
-    for (; *parts; parts++)
-        for (const char *at = *parts; *at; at++) /* parts are mostly a few bytes, for which stpcpy is slower */
-            *end++ = *at;
-    *end = '\0';
+    for (const char *const *part = parts; *part; part++) {
+        const char *at = *part;
+        while (*at && size < sizeof start)
+            start[size++] = *at++;
+        size += *at ? strlen(at) : 0;
+    }
+    if (size <= sizeof start)
+        return text_from(c, start, size);
+    char *whole = arena_take(&c->arena, size + 1);
+    for (char *end = whole; *parts; parts++)
+        end = stpcpy(end, *parts);
     return whole;
 }
 
@@ -256,7 +262,9 @@ bool text_starts(const char *text, const char *prefix)
 
 bool text_ends(const char *text, const char *suffix)
 {
-    return text && strlen(text) >= strlen(suffix) && text_equal(text + strlen(text) - strlen(suffix), suffix);
+    size_t size = strlen(or_empty(text)), suffix_size = strlen(suffix);
+
+    return text && size >= suffix_size && memcmp(text + size - suffix_size, suffix, suffix_size) == 0;
 }
 
 bool text_only(const char *text, const char *alphabet, size_t max)
@@ -266,7 +274,7 @@ bool text_only(const char *text, const char *alphabet, size_t max)
 
 bool text_has_word(const char *words, const char *word)
 {
-    for (const char *at = or_empty(words); word && *at; at += strspn(at, " ")) {
+    for (const char *at = or_empty(words); word && *at; at += *at == ' ') {
         size_t size = strcspn(at, " ");
 
         if (size && size == strlen(word) && memcmp(at, word, size) == 0)

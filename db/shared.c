@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SETS = 128, WAYS = 4 };
+enum { SETS = 512, WAYS = 4 };
 
 struct entry {
     atomic_int holders;

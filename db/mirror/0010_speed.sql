@@ -16,7 +16,11 @@ CREATE INDEX job_by_account ON job (
     paused_at, partition, nodes
 ) WHERE NOT is_array OR array_row = id;
 
-CREATE INDEX job_live_by_state ON job (state, is_array, position, array_row) WHERE NOT is_over;
+CREATE INDEX job_by_state ON job (state, position) WHERE NOT is_array;
+CREATE INDEX job_arrays ON job (position) WHERE array_row = id;
+CREATE INDEX job_live_tasks ON job (state, array_row) WHERE NOT is_over AND is_array;
+-- All but the jobs that wait for their first run, which may be the newest ten thousand.
+CREATE INDEX job_begun ON job (position) WHERE state <> 'PENDING' OR restarts OR is_array OR part >= 0;
 CREATE INDEX job_live_by_user ON job (username, state, is_array, position) WHERE NOT is_over;
 CREATE INDEX job_live_by_account ON job (account, state, is_array, position, username, gpus, task_count, is_lost) WHERE NOT is_over;
 -- The runs that another row may stand for in a list.

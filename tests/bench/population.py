@@ -146,7 +146,7 @@ def add_history(folder, first, end, cluster="sandbox"):
             SELECT :cluster, id, at, id, id, 'sample-run-' || n, printf('sample%04d', owner),
                 printf('samples%03d', owner % :groups), 'compute',
                 CASE WHEN luck < 75 THEN 'COMPLETED' WHEN luck < 87 THEN 'FAILED' WHEN luck < 97 THEN 'CANCELLED'
-                ELSE 'TIMEOUT' END, 'None', 1, luck BETWEEN 75 AND 86, 0, 'gpu' || (1 + n % 4), 1, 8, 1 + n % 8,
+                ELSE 'TIMEOUT' END, 'None', 1, luck BETWEEN 75 AND 86, 0, 'gpu' || (1 + n / 7 % 4), 1, 8, 1 + n % 8,
                 32 << 30, 21600, at, at + 30, at + 30 + seconds, '/tmp', '/tmp/slurm-' || id || '.out',
                 '/tmp/slurm-' || id || '.out', 'normal', 0, 1, 1, seconds * 80 * luck, luck << 28 FROM past
             """,

@@ -16,7 +16,9 @@ static json_t *draw(struct chart chart, const char *rows_text)
 
 static const char *of(const json_t *chart, const char *list, size_t index, const char *key)
 {
-    return j_text(json_array_get(j_get(chart, list), index), key);
+    struct cell items = cell_of_json(j_get(chart, list));
+
+    return j_text(json_array_get(items.type == CELL_TABLE ? table_to_json(c, items.table) : items.json, index), key);
 }
 
 static void test_numbers_keep_about_three_digits(void **state)

@@ -43,7 +43,7 @@ struct chart {
     double least_top;                  /* the value axis reaches at least this */
 };
 
-/* What the template charts/chart needs. NULL if no row has a value. */
+/* What the template charts/chart needs. NULL if no row has a value. It points to the chart's texts. */
 json_t *chart_draw(struct ctx *c, const struct chart *chart);
 
 /* A number as charts write it: "1,204", "12.5", "0.03". */

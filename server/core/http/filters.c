@@ -50,14 +50,18 @@ static struct cell count(struct ctx *c, struct cell value, const char *noun)
 {
     const char *digits = cell_written(c, value);
     size_t left = strlen(digits);
-    char *text = NEW(c, char, left + left / 3 + 1), *end = text;
+    char *text = NEW(c, char, left + left / 3 + strlen(noun) + sizeof " s"), *end = text;
 
     for (; left--; digits++) {
         *end++ = *digits;
         if (*digits != '-' && left && left % 3 == 0)
             *end++ = ',';
     }
-    return cell_text(*noun ? CONCAT(c, text, " ", noun, cell_as_int(value) == 1 ? "" : "s") : text);
+    if (*noun) {
+        *end = ' ';
+        *stpcpy(end + 1, noun) = cell_as_int(value) == 1 ? '\0' : 's';
+    }
+    return cell_text(text);
 }
 
 /* {{hours|decimals}} reads "1,204.50". */
@@ -88,22 +92,24 @@ static struct cell duration(struct ctx *c, struct cell value, const char *argume
 /* In UTC. The page's script turns it into the reader's zone. */
 static struct cell time_of(struct ctx *c, struct cell value, const char *argument)
 {
-    static const char *const months[] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
-                                         "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
+    static const char months[] = "JanFebMarAprMayJunJulAugSepOctNovDec", pattern[] = "DD Mmm YYYY, HH:MM UTC";
     const char *given = cell_written(c, value);
-    int64_t time, month;
+    int64_t time;
 
-    if (strlen(given) != strlen("YYYY-MM-DDTHH:MM:SSZ") || !text_ends(given, "Z")) {
+    if (strlen(given) != strlen("YYYY-MM-DDTHH:MM:SSZ") || given[19] != 'Z') {
         if (!clock_parse(given, &time))
             return cell_text(NULL);
         given = clock_rfc3339(c, time);
     }
-    char *text = text_copy(c, given);
-    text[4] = text[7] = text[10] = text[16] = '\0';
-    if (!text_to_int(text + 5, &month) || month < 1 || month > 12)
+    int month = 10 * (given[5] - '0') + given[6] - '0';
+    if (month < 1 || month > 12)
         return cell_text(NULL);
-    return cell_text(
-        CONCAT(c, text + 8 + (text[8] == '0'), " ", months[month - 1], " ", text, ", ", text + 11, " UTC"));
+    char *text = text_from(c, pattern, sizeof pattern - 1);
+    memcpy(text, given + 8, 2);
+    memcpy(text + 3, months + 3 * (size_t)(month - 1), 3);
+    memcpy(text + 7, given, 4);
+    memcpy(text + 13, given + 11, 5);
+    return cell_text(text + (*text == '0'));
 }
 
 /* An end that was given as a date is the last second of that day in UTC. It reads as that date, wherever the reader

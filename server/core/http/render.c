@@ -3,13 +3,20 @@
 
 #include "server/core/http/template_tree.h"
 
-enum { COLUMN_UNKNOWN, COLUMN_NONE, COLUMN_FIRST };
+enum { KNOWN_NAMES = 256 };
+
+/* What a name means in each row of a table, so that it is looked up once and not in every row. */
+struct known_name {
+    const struct node *node;
+    const struct walk *walk;
+    int column;        /* -1: the table has none of that name */
+    struct cell outer; /* what it is then */
+};
 
 /* A table that is being gone through. */
 struct walk {
     const struct table *table;
     const struct cell *row;
-    uint16_t *columns; /* by the number of a name, so that each is searched for once and not in every row */
 };
 
 struct frame {
@@ -21,43 +28,58 @@ struct frame {
 
 struct renderer {
     struct buffer *out;
-    size_t name_count;
+    struct known_name *known; /* by the number of a name */
 };
 
-static uint16_t find_column(const struct table *table, const struct node *node)
+static int find_column(const struct table *table, const struct node *node)
 {
     for (size_t i = 0; i < table->column_count; i++)
-        if (strncmp(table->names[i], node->text.data, node->first_size) == 0 && !table->names[i][node->first_size])
-            return (uint16_t)(COLUMN_FIRST + i);
-    return COLUMN_NONE;
+        if (*table->names[i] == *node->text.data && strncmp(table->names[i], node->text.data, node->first_size) == 0
+            && !table->names[i][node->first_size])
+            return (int)i;
+    return -1;
 }
 
-static struct cell look_in(const struct frame *frame, const struct node *node)
+/* The part of a name after its first dot. */
+static struct cell follow_rest(const struct node *node, struct cell value)
 {
-    const struct walk *walk = frame->walk;
-
-    if (!walk)
-        return frame->value.type == CELL_JSON
-                 ? cell_of_json(json_object_getn(frame->value.json, node->text.data, node->first_size))
-                 : (struct cell){CELL_ABSENT};
-
-    uint16_t *column = &walk->columns[node->number];
-    if (*column == COLUMN_UNKNOWN)
-        *column = find_column(walk->table, node);
-    return *column == COLUMN_NONE ? (struct cell){CELL_ABSENT} : walk->row[*column - COLUMN_FIRST];
+    return node->first_size == node->text.size
+             ? value
+             : cell_of_json(j_get(cell_as_json(value), node->text.data + node->first_size + 1));
 }
 
-static struct cell evaluate(struct ctx *c, const struct node *node, const struct frame *frame)
+static struct cell look_up(const struct renderer *renderer, const struct node *node, const struct frame *frame)
 {
-    size_t first_size = node->first_size;
-    struct cell value = first_size ? (struct cell){CELL_ABSENT} : frame->value;
+    for (; frame; frame = frame->outer) {
+        const struct walk *walk = frame->walk;
+        if (!walk) {
+            json_t *member = frame->value.type == CELL_JSON
+                               ? json_object_getn(frame->value.json, node->text.data, node->first_size)
+                               : NULL;
+            if (member)
+                return follow_rest(node, cell_of_json(member));
+            continue;
+        }
+        struct known_name *known = &renderer->known[node->number % KNOWN_NAMES];
+        if (known->node != node || known->walk != walk) {
+            int column = find_column(walk->table, node);
+            *known = (struct known_name){node, walk, column,
+                                         column < 0 ? look_up(renderer, node, frame->outer) : (struct cell){0}};
+        }
+        if (known->column < 0)
+            return known->outer;
+        if (walk->row[known->column].type != CELL_ABSENT)
+            return follow_rest(node, walk->row[known->column]);
+    }
+    return (struct cell){CELL_ABSENT};
+}
 
-    for (; first_size && frame && value.type == CELL_ABSENT; frame = frame->outer)
-        value = look_in(frame, node);
-    if (first_size && first_size < node->text.size)
-        value = cell_of_json(j_get(cell_as_json(value), node->text.data + first_size + 1));
+static struct cell evaluate(const struct renderer *renderer, const struct node *node, const struct frame *frame)
+{
+    struct cell value = node->first_size ? look_up(renderer, node, frame) : frame->value;
+
     for (const struct applied_filter *applied = node->filters; applied; applied = applied->next)
-        value = applied->filter->apply(c, value, applied->argument);
+        value = applied->filter->apply(renderer->out->c, value, applied->argument);
     return value;
 }
 
@@ -82,16 +104,17 @@ static bool is_true(struct cell value)
 
 static void add_escaped(struct buffer *out, const char *text)
 {
-    static const char special[] = "&<>\"'";
-    static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"};
+    static const char *const entities[256] = {
+        ['\0'] = "", ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\''] = "&#39;"};
 
-    while (*text) {
-        size_t plain = strcspn(text, special);
-
-        buffer_add_bytes(out, text, plain);
-        text += plain;
-        if (*text)
-            buffer_add(out, entities[strchr(special, *text++) - special]);
+    for (;; text++) {
+        const char *start = text;
+        while (!entities[(unsigned char)*text])
+            text++;
+        buffer_add_bytes(out, start, (size_t)(text - start));
+        if (!*text)
+            return;
+        buffer_add(out, entities[(unsigned char)*text]);
     }
 }
 
@@ -103,11 +126,12 @@ static void render_section(const struct renderer *renderer, const struct node *n
     struct frame inner = {value, NULL, outer, outer->depth + 1};
 
     if (value.type == CELL_TABLE) {
-        struct walk walk = {value.table, .columns = NEW(renderer->out->c, uint16_t, renderer->name_count)};
+        struct walk *walk = NEW(renderer->out->c, struct walk, 1); /* its address tells it from all others */
+        walk->table = value.table;
 
-        inner.walk = &walk;
+        inner.walk = walk;
         for (size_t i = 0; i < value.table->row_count; i++) {
-            walk.row = value.table->rows[i];
+            walk->row = value.table->rows[i];
             render_nodes(renderer, nodes, &inner);
         }
     } else if (value.type == CELL_JSON && json_is_array(value.json)) {
@@ -131,7 +155,7 @@ static void render_nodes(const struct renderer *renderer, const struct node *nod
             render_nodes(renderer, node->partial->nodes,
                          &(struct frame){frame->value, frame->walk, frame->outer, frame->depth + 1});
         } else {
-            struct cell value = evaluate(out->c, node, frame);
+            struct cell value = evaluate(renderer, node, frame);
 
             if (node->type == VALUE)
                 add_escaped(out, cell_written(out->c, value));
@@ -150,12 +174,12 @@ void templates_render(const struct templates *set, const char *name, struct temp
 
     if (!template)
         return;
-    struct renderer renderer = {out, set->name_count};
+    struct renderer renderer = {out, NEW(out->c, struct known_name, KNOWN_NAMES)};
     if (!input.items) {
         render_nodes(&renderer, template->nodes, &value);
         return;
     }
-    /* JSON cannot hold a table, so it gets its name from a table of one cell. */
+    /* The value may be shared, so the list gets its name from a table of one cell. */
     struct cell *row = &(struct cell){CELL_TABLE, .table = input.items};
     struct table named = {1, 1, (const char *[]){"items"}, &row};
     render_section(&renderer, template->nodes, (struct cell){CELL_TABLE, .table = &named}, &value);

@@ -12,7 +12,9 @@ enum { POSITION_SHIFT = 27 };
 
 struct listing {
     struct job_query query;
-    json_t *names, *live_states;
+    json_t *names;
+    json_t *states; /* NULL unless they are read one by one */
+    bool is_live;
     struct jobs jobs;
 };
 
@@ -59,10 +61,10 @@ static bool add_scope(struct ctx *c, struct listing *listing, struct job_scope s
     json_t *state;
     size_t i;
 
-    json_array_foreach (listing->live_states, i, state)
-        if (!jobs_live(c, query, scope, json_string_value(state), &more) || !take(c, listing, &more))
+    json_array_foreach (listing->states, i, state)
+        if (!jobs_in_state(c, query, scope, json_string_value(state), &more) || !take(c, listing, &more))
             return false;
-    return listing->live_states
+    return listing->states
         || ((job_search_is_indexed(query->search) ? jobs_by_name(c, query, scope, listing->names, &more)
                                                   : jobs_in_order(c, query, scope, &more))
             && take(c, listing, &more));
@@ -94,7 +96,9 @@ static bool add_rest(struct ctx *c, struct listing *listing)
     size_t i;
 
     query->is_narrow = true;
-    json_array_foreach (listing->live_states, i, state)
+    if (listing->states && !listing->is_live && !(jobs_arrays(c, query, &more) && take(c, listing, &more)))
+        return false;
+    json_array_foreach (listing->is_live ? listing->states : NULL, i, state)
         if (!jobs_live_arrays(c, query, json_string_value(state), &more) || !take(c, listing, &more))
             return false;
     return !text_to_int(query->search, &id) || (jobs_with_id(c, query, id, &more) && take(c, listing, &more));
@@ -115,8 +119,7 @@ static bool begin_listing(struct ctx *c, const struct job_filter *filter, struct
     struct job_query *q = &listing->query;
     struct job array;
 
-    *listing = (struct listing){.names = j_array(c),
-                                .live_states = job_states_are_live(c, states) ? j_split(c, states, ',') : NULL};
+    *listing = (struct listing){.names = j_array(c), .is_live = job_states_are_live(c, states)};
     *q = (struct job_query){
         .before = MIN(text_is_empty(filter->sort) ? filter->before : INT64_MAX,
                       filter->to ? position_at(filter->to) : INT64_MAX),
@@ -130,6 +133,8 @@ static bool begin_listing(struct ctx *c, const struct job_filter *filter, struct
         .states = *states ? CONCAT(c, ",", states, ",") : "",
     };
     q->is_narrow = *q->search || *q->node || *q->partition || (*q->user && *q->group) || !text_is_empty(filter->array);
+    if (listing->is_live || (*states && c->actor.is_admin && !*q->user && !*q->group && !*q->search))
+        listing->states = j_split(c, states, ',');
     if (*q->search) {
         if (!events_name_jobs(c, q->search, listing->names))
             return false;

@@ -14,37 +14,47 @@ bool jobs_in_order(struct ctx *c, const struct job_query *q, struct job_scope sc
                           IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names,
                              q->node, q->array_row, q->states, scope.name),
                           job_fields, jobs);
+    if (*q->node)
+        return db_structs(
+            c,
+            "SELECT listed_job.* FROM mirror.job found INDEXED BY job_begun CROSS JOIN listed_job ON row_id = found.id"
+            " WHERE (found.state <> 'PENDING' OR found.restarts OR found.is_array OR found.part >= 0) AND found.position < :before"
+            " AND found.position >= :after ORDER BY found.position DESC LIMIT 51",
+            IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+               q->array_row, q->states),
+            job_fields, jobs);
     return db_structs(c, "SELECT * FROM listed_job ORDER BY position DESC LIMIT 51",
                       IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names,
                          q->node, q->array_row, q->states),
                       job_fields, jobs);
 }
 
-bool jobs_live(struct ctx *c, const struct job_query *q, struct job_scope scope, const char *state, struct jobs *jobs)
+bool jobs_in_state(struct ctx *c, const struct job_query *q, struct job_scope scope, const char *state,
+                   struct jobs *jobs)
 {
     if (scope.kind == OF_USER)
         return db_structs(
             c,
-            "SELECT listed_job.* FROM mirror.job live INDEXED BY job_live_by_user CROSS JOIN listed_job ON row_id = live.id"
-            " WHERE NOT live.is_over AND live.username = :name AND live.state = :state AND live.is_array = 0 AND live.position < :before"
-            " AND live.position >= :after ORDER BY live.position DESC LIMIT 51",
+            "SELECT listed_job.* FROM mirror.job found INDEXED BY job_live_by_user CROSS JOIN listed_job ON row_id = found.id"
+            " WHERE NOT found.is_over AND found.username = :name AND found.state = :state AND found.is_array = 0 AND found.position < :before"
+            " AND found.position >= :after ORDER BY found.position DESC LIMIT 51",
             IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
                q->array_row, q->states, state, scope.name),
             job_fields, jobs);
     if (scope.kind == OF_ACCOUNT)
         return db_structs(
             c,
-            "SELECT listed_job.* FROM mirror.job live INDEXED BY job_live_by_account CROSS JOIN listed_job ON row_id = live.id"
-            " WHERE NOT live.is_over AND live.account = :name AND live.state = :state AND live.is_array = 0 AND live.position < :before"
-            " AND live.position >= :after ORDER BY live.position DESC LIMIT 51",
+            "SELECT listed_job.* FROM mirror.job found INDEXED BY job_live_by_account CROSS JOIN listed_job ON row_id = found.id"
+            " WHERE NOT found.is_over AND found.account = :name AND found.state = :state AND found.is_array = 0 AND found.position < :before"
+            " AND found.position >= :after ORDER BY found.position DESC LIMIT 51",
             IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
                q->array_row, q->states, state, scope.name),
             job_fields, jobs);
     return db_structs(
         c,
-        "SELECT listed_job.* FROM mirror.job live INDEXED BY job_live_by_state CROSS JOIN listed_job ON row_id = live.id"
-        " WHERE NOT live.is_over AND live.state = :state AND live.is_array = 0 AND live.position < :before"
-        " AND live.position >= :after ORDER BY live.position DESC LIMIT 51",
+        "SELECT listed_job.* FROM mirror.job found INDEXED BY job_by_state CROSS JOIN listed_job ON row_id = found.id"
+        " WHERE NOT found.is_array AND found.state = :state AND found.position < :before"
+        " AND found.position >= :after ORDER BY found.position DESC LIMIT 51",
         IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
            q->array_row, q->states, state),
         job_fields, jobs);
@@ -54,10 +64,22 @@ bool jobs_live_arrays(struct ctx *c, const struct job_query *q, const char *stat
 {
     return db_structs(
         c,
-        "SELECT * FROM listed_job WHERE row_id IN (SELECT array_row FROM mirror.job INDEXED BY job_live_by_state"
-        " WHERE NOT is_over AND state = :state AND is_array = 1) ORDER BY +position DESC LIMIT 51",
+        "SELECT * FROM listed_job WHERE row_id IN (SELECT array_row FROM mirror.job INDEXED BY job_live_tasks"
+        " WHERE NOT is_over AND is_array AND state = :state) ORDER BY +position DESC LIMIT 51",
         IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
            q->array_row, q->states, state),
+        job_fields, jobs);
+}
+
+bool jobs_arrays(struct ctx *c, const struct job_query *q, struct jobs *jobs)
+{
+    return db_structs(
+        c,
+        "SELECT listed_job.* FROM mirror.job found INDEXED BY job_arrays CROSS JOIN listed_job ON row_id = found.id"
+        " WHERE found.array_row = found.id AND found.position < :before"
+        " AND found.position >= :after ORDER BY found.position DESC LIMIT 51",
+        IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+           q->array_row, q->states),
         job_fields, jobs);
 }
 

@@ -20,10 +20,11 @@ struct job_scope {
 
 /* A rare match may make it read all between `after` and `before`. */
 MUST_USE bool jobs_in_order(struct ctx *c, const struct job_query *q, struct job_scope scope, struct jobs *jobs);
-/* Those in a state that is not final: first without the arrays, then only those. */
-MUST_USE bool jobs_live(struct ctx *c, const struct job_query *q, struct job_scope scope, const char *state,
-                        struct jobs *jobs);
+/* Without the arrays. For a user or an account, the state must be one that is not final. */
+MUST_USE bool jobs_in_state(struct ctx *c, const struct job_query *q, struct job_scope scope, const char *state,
+                            struct jobs *jobs);
 MUST_USE bool jobs_live_arrays(struct ctx *c, const struct job_query *q, const char *state, struct jobs *jobs);
+MUST_USE bool jobs_arrays(struct ctx *c, const struct job_query *q, struct jobs *jobs);
 MUST_USE bool jobs_with_id(struct ctx *c, const struct job_query *q, int64_t base_id, struct jobs *jobs);
 MUST_USE bool jobs_of_array(struct ctx *c, const struct job_query *q, struct jobs *jobs);
 /* Reads all that match. */

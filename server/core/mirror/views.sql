@@ -43,7 +43,7 @@ WHERE (NOT is_array OR array_row = row_id) AND part <= 0 AND iif(
         SELECT 1 FROM mirror.job task
         WHERE task.array_row = matching_job.row_id AND NOT task.is_replaced AND instr(argument('states'), ',' || task.state || ',')
     ),
-    NOT is_replaced AND (argument('states') = '' OR instr(argument('states'), ',' || state || ','))
+    (argument('states') = '' OR (instr(argument('states'), state) AND instr(argument('states'), ',' || state || ','))) AND NOT is_replaced
 );
 
 CREATE TEMP VIEW listed_task AS

@@ -1,4 +1,5 @@
 /* The first page: what needs the person, what they have running, and for an admin the state of the cluster. */
+#include "db/changes.h"
 #include "db/db.h"
 #include "server/core/accounts/people.h"
 #include "server/core/mirror/mirror.h"
@@ -82,7 +83,7 @@ static bool add_work(struct ctx *c, json_t *home)
     json_array_foreach (cards, i, card)
         if (!text_equal(j_text(card, "state"), "ended"))
             j_push(apps, card);
-    j_set(home, "jobs", OBJECT(c, {"items", J(table_to_json(c, &rows))}));
+    j_set(home, "jobs", OBJECT(c, {"items", J(j_table(c, rows))}));
     j_set(home, "apps", apps);
     j_set(home, "groups", groups);
     return true;
@@ -101,10 +102,11 @@ static bool add_gpus(struct ctx *c, json_t *home)
     return true;
 }
 
-static bool add_for_admin(struct ctx *c, json_t *home)
+static bool read_for_admins(struct ctx *c, const void *unused, void **value)
 {
     json_t *admin, *requests, *nodes, *waste;
 
+    c->actor.is_admin = true;
     if (!db_row(
             c,
             "SELECT (SELECT count(*) FROM request WHERE state IN ('pending', 'failed')) AS waiting,"
@@ -120,19 +122,21 @@ static bool add_for_admin(struct ctx *c, json_t *home)
         || !usage_worst_waste(c, SHOWN_WASTE, &waste))
         return false;
     json_object_update(admin, OBJECT(c, {"requests", J(requests)}, {"nodes", J(nodes)}, {"items", J(waste)}));
-    j_set(home, "admin", admin);
+    *value = admin;
     return true;
 }
 
 static bool show_home(struct ctx *c, struct request *r)
 {
     static const char *const needs[] = {"full", "ends", "invitations", "failed", "answers", "maintenance"};
-    json_t *home = j_object(c);
+    json_t *home = j_object(c), *admin = NULL;
     struct person me;
 
     if (!people_get(c, c->actor.id, &me) || !mirror_show_contact(c, r) || !add_needs(c, home) || !add_gpus(c, home)
-        || (me.home && !(add_storage(c, home) && add_work(c, home))) || (c->actor.is_admin && !add_for_admin(c, home)))
+        || (me.home && !(add_storage(c, home) && add_work(c, home)))
+        || (c->actor.is_admin && !db_share(c, (struct shared){"home of admins", read_for_admins}, &admin)))
         return false;
+    j_set(home, "admin", admin);
     bool is_new = me.home && !j_bool(home, "has_run"), lacks_key = me.home && !is_new && !j_bool(home, "has_key");
     bool has_needs = lacks_key;
     for (size_t i = 0; i < COUNT(needs); i++)

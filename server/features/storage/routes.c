@@ -27,7 +27,7 @@ static bool add_chart(struct ctx *c, struct request *r, int64_t space_id, json_t
 {
     if (!view_history(c, space_id, history))
         return false;
-    j_set(r->view, "chart", view_chart(c, *history));
+    j_set(r->view, "chart", r->is_api ? NULL : view_chart(c, *history));
     return true;
 }
 

@@ -13,18 +13,20 @@ bool view_space(struct ctx *c, int64_t id, json_t **space)
 
 bool storage_my_spaces(struct ctx *c, struct table *spaces)
 {
-    return db_table(c,
-                    "SELECT * FROM shown_space WHERE id IN (SELECT id FROM space_status WHERE is_mine)"
-                    " ORDER BY kind DESC, name",
-                    IN(), spaces);
+    return db_table(
+        c,
+        "SELECT * FROM shown_space WHERE id IN (SELECT id FROM space_status WHERE id IN near_space AND is_mine)"
+        " ORDER BY kind DESC, name",
+        IN(), spaces);
 }
 
 bool view_led_spaces(struct ctx *c, json_t **spaces)
 {
-    return db_rows(c,
-                   "SELECT * FROM shown_space WHERE id IN (SELECT id FROM space_status WHERE is_led_by_me"
-                   " AND NOT is_mine) ORDER BY used_bytes DESC",
-                   IN(), spaces);
+    return db_rows(
+        c,
+        "SELECT * FROM shown_space WHERE id IN (SELECT id FROM space_status WHERE id IN near_led_space AND is_led_by_me"
+        " AND NOT is_mine) ORDER BY used_bytes DESC",
+        IN(), spaces);
 }
 
 bool view_all_spaces(struct ctx *c, const char *only, const char *search, int64_t before, struct table *spaces)

@@ -11,6 +11,15 @@ SELECT *, base_bytes + (SELECT coalesce(sum(extra_bytes), 0) FROM storage_grant 
     iif(kind = 'home', owner_id IN (SELECT person_id FROM member WHERE team_id IN led_team), team_id IN led_team) AS is_led_by_me
 FROM space;
 
+-- Those of which is_mine, or is_led_by_me, can be true. They are found by index, where the rule would read every space.
+CREATE TEMP VIEW near_space AS
+SELECT id FROM space WHERE owner_id = actor_id()
+UNION ALL SELECT space_id FROM space_member WHERE person_id = actor_id()
+UNION ALL SELECT id FROM my_team CROSS JOIN space USING (team_id);
+CREATE TEMP VIEW near_led_space AS
+SELECT space.id FROM led_team CROSS JOIN member USING (team_id) CROSS JOIN space ON owner_id = person_id
+UNION ALL SELECT id FROM led_team CROSS JOIN space USING (team_id);
+
 -- What a space takes from its volume.
 CREATE TEMP VIEW place AS SELECT kind AS place, is_enforced, limits_files, file_system FROM volume;
 
@@ -40,8 +49,8 @@ FROM (
         iif(limits_files, nullif(limit_files, 0), NULL) AS limit_files, ends_at, space.read_at, is_enforced, is_drifted,
         sharing, skipped_files, found_limit_bytes, space.state = 'making' OR is_syncing AS is_applying, owner_id = actor_id() AS is_owner,
         (
-            SELECT max(id) FROM request WHERE request.state = 'pending' AND request.kind = 'storage'
-            AND details ->> 'space_id' = space.id AND (actor_is_admin() OR person_id = actor_id())
+            SELECT max(id) FROM request INDEXED BY request_for_space WHERE request.state = 'pending' AND request.kind = 'storage'
+            AND details ->> 'space_id' = +space.id AND (actor_is_admin() OR person_id = actor_id())
         ) AS pending_request_id,
         (
             SELECT (space.used_bytes - space_day.used_bytes) / (now() / 86400 - day) FROM space_day

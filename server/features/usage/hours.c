@@ -24,11 +24,10 @@ static bool check_cuts(struct ctx *c, const struct selection *selection)
         && check_cut(c, "to", selection->to, last_day_begins > selection->from ? last_day_begins : selection->from);
 }
 
-static bool share(struct ctx *c, const struct selection *selection, const char *what, struct shared shared,
-                  json_t **value)
+static bool share(struct ctx *c, const struct selection *selection, const char *what, struct shared shared, void *value)
 {
     if (!selection->is_shared)
-        return shared.make(c, shared.argument, (void **)value);
+        return shared.make(c, shared.argument, value);
     shared.key = CONCAT(c, "hours ", what, " ", text_of_int(c, selection->to), selection->is_cluster ? " all " : " ",
                         selection->scopes);
     return db_share(c, shared, value);
@@ -57,27 +56,32 @@ struct steps {
     const char *names;
 };
 
-static bool read_steps(struct ctx *c, const void *argument, void **rows)
+static bool read_steps(struct ctx *c, const void *argument, void **value)
 {
+    static const struct db_field fields[] = {FIELD(struct step_use, step),
+                                             FIELD(struct step_use, part),
+                                             FIELD(struct step_use, gpu_seconds),
+                                             FIELD(struct step_use, cpu_seconds),
+                                             {0}};
     const struct steps *steps = argument;
     const struct selection *selection = steps->selection;
+    struct step_uses *uses = *value = NEW(c, struct step_uses, 1);
 
-    return db_column(
+    return db_structs(
         c,
-        "SELECT json_array((day - :from / 86400) / :step_days, coalesce(named.key, -1),"
-        " round(total(gpu_seconds) / 3600, 6), round(total(cpu_seconds) / 3600, 6)) AS cell_json"
-        " FROM used LEFT JOIN (SELECT key, value FROM json_each(:names) LIMIT 100) AS named ON named.value = used.part"
-        " GROUP BY (day - :from / 86400) / :step_days, coalesce(named.key, -1)",
+        "SELECT (day - :from / 86400) / :step_days AS step, coalesce(named.key, -1) AS part,"
+        " round(total(gpu_seconds)) AS gpu_seconds, total(cpu_seconds) AS cpu_seconds"
+        " FROM used LEFT JOIN (SELECT key, value FROM json_each(:names) LIMIT 100) AS named ON named.value = used.part GROUP BY 1, 2",
         IN(selection->scopes, selection->is_cluster, selection->from, selection->to, steps->step_days, steps->names),
-        (json_t **)rows);
+        fields, uses);
 }
 
 bool hours_by_step(struct ctx *c, const struct selection *selection, int64_t step_days, const json_t *names,
-                   json_t **rows)
+                   const struct step_uses **uses)
 {
     struct steps steps = {selection, step_days, j_dump(c, names)};
 
-    return share(c, selection, steps.names, (struct shared){NULL, read_steps, &steps}, rows);
+    return share(c, selection, steps.names, (struct shared){NULL, read_steps, &steps}, (void *)uses);
 }
 
 bool hours_in_detail(struct ctx *c, const struct selection *selection, json_t **rows)

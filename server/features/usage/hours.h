@@ -9,11 +9,17 @@
  * do not change them. */
 MUST_USE bool hours_summary(struct ctx *c, const struct selection *selection, json_t **summary);
 
-/* For charts. Each row is an array: the step (the days since the first, divided by `step_days`), the part (an index
- * into `names`, or -1 for the others), and its hours. */
-enum { CELL_STEP, CELL_PART, CELL_GPU_HOURS, CELL_CPU_HOURS };
+/* For charts. */
+struct step_use {
+    int64_t step; /* the days since the first, divided by `step_days` */
+    int64_t part; /* an index into `names`, or -1 for the others */
+    int64_t gpu_seconds, cpu_seconds;
+};
+struct step_uses {
+    ITEMS(struct step_use);
+};
 MUST_USE bool hours_by_step(struct ctx *c, const struct selection *selection, int64_t step_days, const json_t *names,
-                            json_t **rows);
+                            const struct step_uses **uses);
 
 /* One group's rows, with these columns. */
 #define HOURS_COLUMNS "date,group,member,partition,gpu_type,gpu_hours,cpu_hours,jobs_started,mean_wait_seconds"

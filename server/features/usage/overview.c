@@ -15,7 +15,7 @@ static json_t *readable(struct ctx *c, const json_t *row, const json_t *whole)
 
     return OBJECT(c, {"name", J(j_get(row, "name"))}, {"gpu_hours", J(chart_number(c, gpu_hours))},
                   {"cpu_hours", J(chart_number(c, json_number_value(j_get(row, "cpu_hours"))))},
-                  {"percent", J(all > 0 ? text_format(c, "%.0f%%", gpu_hours * 100 / all) : "–")},
+                  {"percent", J(all > 0 ? CONCAT(c, text_of_fixed(c, gpu_hours * 100 / all, 0), "%") : "–")},
                   {"jobs_started", J(j_get(row, "jobs_started"))},
                   {"mean_wait_seconds", J(j_get(row, "mean_wait_seconds"))});
 }
@@ -50,22 +50,20 @@ static const struct chart_series *name_series(struct ctx *c, const json_t *parts
     return series;
 }
 
-static json_t *stacked(struct ctx *c, const struct selection *selection, int64_t step_days, const json_t *cells,
-                       struct chart chart, size_t place)
+static json_t *stacked(struct ctx *c, const struct selection *selection, int64_t step_days,
+                       const struct step_uses *uses, struct chart chart, bool is_of_gpus)
 {
-    json_t *rows = j_array(c), *cell;
-    size_t i;
+    json_t *rows = j_array(c), *zero = j_own(c, json_integer(0));
 
     for (int64_t at = selection->from / DAY * DAY; at < selection->to; at += step_days * DAY) {
         json_t *row = OBJECT(c, {"at", J(at)});
-
         for (const struct chart_series *series = chart.series; series->key; series++)
-            j_set(row, series->key, 0);
+            j_set(row, series->key, zero);
         j_push(rows, row);
     }
-    json_array_foreach (cells, i, cell)
-        j_set(json_array_get(rows, (size_t)json_integer_value(json_array_get(cell, CELL_STEP))),
-              part_key(c, json_integer_value(json_array_get(cell, CELL_PART))), json_array_get(cell, place));
+    EACH (use, *uses)
+        j_set(json_array_get(rows, (size_t)use->step), part_key(c, use->part),
+              (double)(is_of_gpus ? use->gpu_seconds : use->cpu_seconds) / HOUR);
     chart.rows = rows;
     return chart_draw(c, &chart);
 }
@@ -77,7 +75,8 @@ static bool show_days(struct ctx *c, struct request *r, const struct selection *
     const char *step = step_days == 1 ? "day"
                      : step_days == 7 ? "week"
                                       : text_format(c, "%" PRId64 " weeks", step_days / 7);
-    json_t *names = j_array(c), *cells;
+    json_t *names = j_array(c);
+    const struct step_uses *cells;
     struct chart chart = {.kind = CHART_BARS,
                           .x_key = "at",
                           .x_title = step_days == 1 ? "Day" : "First day",
@@ -89,10 +88,10 @@ static bool show_days(struct ctx *c, struct request *r, const struct selection *
     j_set(r->view, "step", step);
     chart.unit = "GPU-hours";
     chart.title = text_format(c, "GPU-hours per %s", step);
-    j_set(r->view, "gpu_chart", stacked(c, selection, step_days, cells, chart, CELL_GPU_HOURS));
+    j_set(r->view, "gpu_chart", stacked(c, selection, step_days, cells, chart, true));
     chart.unit = "CPU-hours";
     chart.title = text_format(c, "CPU-hours per %s", step);
-    j_set(r->view, "cpu_chart", stacked(c, selection, step_days, cells, chart, CELL_CPU_HOURS));
+    j_set(r->view, "cpu_chart", stacked(c, selection, step_days, cells, chart, false));
     return true;
 }
 

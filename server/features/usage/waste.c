@@ -3,6 +3,7 @@
 #include "server/features/usage/usage.h"
 
 #include "base/clock.h"
+#include "db/changes.h"
 #include "db/db.h"
 #include "server/core/mirror/history.h"
 #include "server/features/usage/handlers.h"
@@ -44,13 +45,19 @@ bool show_waste(struct ctx *c, struct request *r)
     return reply_rows(r, jobs, value);
 }
 
-bool usage_worst_waste(struct ctx *c, int64_t count, json_t **jobs)
+static bool read_days_worst(struct ctx *c, const void *count, void **jobs)
 {
     struct selection selection = select_scope(c, WHOLE_CLUSTER, clock_now() - DAY, clock_now());
     struct table rows;
 
-    if (!worst_jobs(c, &selection, count, &rows))
+    if (!worst_jobs(c, &selection, *(const int64_t *)count, &rows))
         return false;
-    *jobs = table_to_json(c, &rows);
+    *jobs = j_table(c, rows);
     return true;
+}
+
+bool usage_worst_waste(struct ctx *c, int64_t count, json_t **jobs)
+{
+    return db_share(c, (struct shared){CONCAT(c, "worst waste ", text_of_int(c, count)), read_days_worst, &count},
+                    jobs);
 }
