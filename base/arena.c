@@ -51,7 +51,7 @@ void *arena_take(struct arena *arena, size_t size)
     if (size > BLOCK_BYTES / 4)
         block = add_block(block ? &block->next : &arena->blocks, size); /* behind the one being filled */
     else if (!block || block->size - block->used < size)
-        block = add_block(&arena->blocks, BLOCK_BYTES);
+        block = add_block(&arena->blocks, block ? BLOCK_BYTES : BLOCK_BYTES / 4); /* many arenas stay small */
     block->used += size;
     return block->bytes + block->used - size;
 }

@@ -41,3 +41,5 @@ struct shared {
     const void *argument;
 };
 MUST_USE bool db_share(struct ctx *c, struct shared shared, void *value_address);
+/* Frees those that no longer hold. */
+void db_drop_stale(void);

@@ -19,6 +19,8 @@ struct db {
     bool is_read_only, has_met_damage;
     void (*after_commit)(void);
     const struct embedded_file *view_files; /* see db_declare_views */
+    const char *later_path, *later_name;    /* see db_attach_later */
+    bool lacks_file;                        /* the last failure called for that one */
     const char *missing_view;               /* the definition of one that the last failure called for */
     struct {
         const struct db_in *values;

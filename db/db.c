@@ -29,6 +29,7 @@ bool db_fail(struct ctx *c, const char *sql)
     }
     if ((code & 0xFF) == SQLITE_FULL || (code & 0xFF) == SQLITE_BUSY || (code & 0xFF) == SQLITE_IOERR)
         return fail(c, E_UNAVAILABLE, "The portal's database cannot be used just now (%s).", message);
+    c->db->lacks_file = c->db->later_path && strstr(message, c->db->later_name);
     c->db->missing_view = db_view_called_for(c, message);
     return fail(c, E_INTERNAL, "SQLite: %s, in: %.200s", message, sql);
 }
@@ -70,6 +71,17 @@ static bool try_statement(struct ctx *c, const char *literal_sql, const struct d
     return ok;
 }
 
+static bool attach_now(struct ctx *c)
+{
+    const char *path = c->db->later_path;
+
+    c->db->later_path = NULL;
+    if (!path || db_attach_read_only(c, path, c->db->later_name))
+        return true;
+    c->db->later_path = path;
+    return false;
+}
+
 bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result)
 {
     struct error earlier = c->error; /* a statement may be what records an error */
@@ -77,9 +89,10 @@ bool db_execute(struct ctx *c, const char *literal_sql, const struct db_in *in, 
     do {
         c->error = earlier;
         c->db->missing_view = NULL;
+        c->db->lacks_file = false;
         if (try_statement(c, literal_sql, in, result))
             return true;
-    } while (db_make_missing_view(c));
+    } while (c->db->lacks_file ? recover(c).code && attach_now(c) : db_make_missing_view(c));
     return false;
 }
 
@@ -106,6 +119,8 @@ bool db_script_column(struct ctx *c, const char *sql, json_t *texts)
 {
     static const struct db_in none;
 
+    if (!attach_now(c))
+        return false;
     db_set_values(c, &none);
     c->db->compiled = (struct tables_used){0};
     bool ok = sqlite3_exec(c->db->handle, sql, add_first_column, texts, NULL) == SQLITE_OK || db_fail(c, sql);
@@ -192,6 +207,12 @@ bool db_attach_read_only(struct ctx *c, const char *path, const char *name)
                   IN(NAMED(url_encode, text_format(c, "file:%s?mode=ro", url_encode(c, path))), name))
         && db_script(c, text_format(c, "PRAGMA %s.cache_size = " CACHE_SIZE, name))
         && sqlite3_db_release_memory(c->db->handle) == SQLITE_OK;
+}
+
+void db_attach_later(struct ctx *c, const char *path, const char *name)
+{
+    c->db->later_path = path;
+    c->db->later_name = name;
 }
 
 void db_set_read_only(struct ctx *c, bool read_only)

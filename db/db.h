@@ -141,6 +141,8 @@ void tx_after_commit(struct ctx *c, void (*action)(void));
 MUST_USE bool db_open(struct ctx *c, const char *path, bool create);
 /* Makes another file's tables readable as `name.table`. */
 MUST_USE bool db_attach_read_only(struct ctx *c, const char *path, const char *name);
+/* The same once a statement names it, or a script runs. Most threads never do, and its schema takes 250 KB. */
+void db_attach_later(struct ctx *c, const char *path, const char *name);
 /* Lets statements use the views in db_views and in each views.sql among `files`. One is made when it is first needed,
  * or again after a rollback has undone that. */
 void db_declare_views(struct ctx *c, const struct embedded_file *files);

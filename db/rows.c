@@ -191,7 +191,7 @@ static bool fill_structs(struct ctx *c, sqlite3_stmt *statement, struct db_struc
         return false;
     for (; status == SQLITE_ROW; status = sqlite3_step(statement), count++) {
         if (count == room) {
-            room *= 8;
+            room *= room < 64 ? 8 : 2;
             items = memcpy(NEW(c, char, room *list.size), items, count * list.size);
         }
         read_struct(c, statement, matched, items + count * list.size);

@@ -41,28 +41,30 @@ static struct entry *find(uint64_t hash, const char *key)
     return found;
 }
 
-/* Each call also clears a set of what no longer holds, so that memory comes back. A full set keeps what it has. */
-static void keep(struct entry *entry)
+/* It takes the place of one that no longer holds, if there is one. `entry` may be NULL. */
+static void renew_set(struct entry **set, struct entry *entry)
 {
-    static size_t turn;
-    struct entry *dropped[2 * WAYS];
-    size_t count = 0;
+    struct entry *dropped[WAYS] = {0};
 
     pthread_mutex_lock(&lock);
-    struct entry **sets[] = {entries[entry->hash % SETS], entries[turn++ % SETS]}, **free_way = NULL;
-    for (size_t i = 0; i < COUNT(dropped); i++) {
-        struct entry **way = &sets[i / WAYS][i % WAYS];
-        if (*way && ((*way)->hash == entry->hash || !db_reading_holds(&(*way)->reading))) {
-            dropped[count++] = *way;
-            *way = NULL;
-        }
-        free_way = i < WAYS && !*way ? way : free_way;
+    for (size_t i = 0; i < WAYS; i++) {
+        if (set[i] && !(entry && set[i]->hash == entry->hash) && db_reading_holds(&set[i]->reading))
+            continue;
+        dropped[i] = set[i];
+        set[i] = entry;
+        if (entry)
+            entry->holders++;
+        entry = NULL;
     }
-    if (free_way)
-        (*free_way = entry)->holders++;
     pthread_mutex_unlock(&lock);
-    while (count)
-        let_go(dropped[--count]);
+    for (size_t i = 0; i < WAYS; i++)
+        let_go(dropped[i]);
+}
+
+void db_drop_stale(void)
+{
+    for (size_t i = 0; i < SETS; i++)
+        renew_set(entries[i], NULL);
 }
 
 /* In a snapshot, what it reads is as old as that. */
@@ -97,7 +99,7 @@ bool db_share(struct ctx *c, struct shared shared, void *value_address)
     if (is_new && !make_entry(c, shared, entry))
         return false;
     if (is_new && !is_private)
-        keep(entry);
+        renew_set(entries[hash % SETS], entry);
     table_set_add(&c->db->reading.tables, &entry->reading.tables);
     memcpy(value_address, (const void *)&entry->value, sizeof entry->value);
     return true;

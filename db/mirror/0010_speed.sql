@@ -26,12 +26,16 @@ CREATE INDEX job_live_by_account ON job (account, state, is_array, position, use
 -- The runs that another row may stand for in a list.
 CREATE INDEX job_companion ON job (base_id, submitted_at) WHERE is_replaced OR is_array OR part >= 0;
 
+-- The accounts in which each user has had jobs.
+CREATE TABLE job_owner (username TEXT, account TEXT, PRIMARY KEY (username, account)) STRICT, WITHOUT ROWID;
+
 -- Finds jobs by a part of their names, in the order of lists: a row's id is its job's position.
 -- Each run of three letters gives three words, for everyone, the user and the account, so that nobody's search reads
 -- the matches of others. A name that is not ASCII, or is very long, has the one run "any". See the mirror's job_search.c.
 CREATE VIRTUAL TABLE job_name USING fts5 (words, content = '', detail = none, columnsize = 0, tokenize = ascii);
 CREATE VIEW job_naming (command, position, name, username, account) AS SELECT NULL, NULL, NULL, NULL, NULL WHERE false;
 CREATE TRIGGER job_named INSTEAD OF INSERT ON job_naming BEGIN
+    INSERT INTO job_owner VALUES (new.username, new.account) ON CONFLICT DO NOTHING;
     INSERT INTO job_name (job_name, rowid, words)
     SELECT new.command, new.position, group_concat('x' || run || ' u' || hex(new.username) || 'x' || run || ' a' || hex(new.account) || 'x' || run, ' ')
     FROM (

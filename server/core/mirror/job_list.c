@@ -70,7 +70,7 @@ static bool add_scope(struct ctx *c, struct listing *listing, struct job_scope s
             && take(c, listing, &more));
 }
 
-/* The actor's groups come first, since they have most of the actor's jobs too. */
+/* The actor's groups have all of their own jobs too, unless they have had some elsewhere. */
 static bool add_scopes(struct ctx *c, struct listing *listing, struct job_scope scope)
 {
     json_t *accounts, *account;
@@ -78,12 +78,17 @@ static bool add_scopes(struct ctx *c, struct listing *listing, struct job_scope 
 
     if (scope.kind != OF_EVERYONE || c->actor.is_admin)
         return add_scope(c, listing, scope);
-    if (!db_column(c, "SELECT name FROM my_account", IN(), &accounts))
+    if (!db_column(c,
+                   "SELECT name FROM my_account UNION ALL SELECT NULL WHERE EXISTS (SELECT 1 FROM mirror.job_owner"
+                   " WHERE username = ? AND +account NOT IN my_account)",
+                   IN(or_empty(c->actor.name)), &accounts))
         return false;
     json_array_foreach (accounts, i, account)
-        if (!add_scope(c, listing, (struct job_scope){OF_ACCOUNT, json_string_value(account)}))
+        if (!add_scope(c, listing,
+                       json_is_string(account) ? (struct job_scope){OF_ACCOUNT, json_string_value(account)}
+                                               : (struct job_scope){OF_USER, c->actor.name}))
             return false;
-    return add_scope(c, listing, (struct job_scope){OF_USER, c->actor.name});
+    return true;
 }
 
 /* What is not found through a scope's own index. These need the filters of user and group. */

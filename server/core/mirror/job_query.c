@@ -5,15 +5,19 @@
 bool jobs_in_order(struct ctx *c, const struct job_query *q, struct job_scope scope, struct jobs *jobs)
 {
     if (scope.kind == OF_USER)
-        return db_structs(c, "SELECT * FROM listed_job WHERE user = :name ORDER BY position DESC LIMIT 51",
-                          IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names,
-                             q->node, q->array_row, q->states, scope.name),
-                          job_fields, jobs);
+        return db_structs(
+            c,
+            "SELECT * FROM listed_job WHERE user = :name AND position < :before AND position >= :after ORDER BY position DESC LIMIT 51",
+            IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+               q->array_row, q->states, scope.name),
+            job_fields, jobs);
     if (scope.kind == OF_ACCOUNT)
-        return db_structs(c, "SELECT * FROM listed_job WHERE account = :name ORDER BY position DESC LIMIT 51",
-                          IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names,
-                             q->node, q->array_row, q->states, scope.name),
-                          job_fields, jobs);
+        return db_structs(
+            c,
+            "SELECT * FROM listed_job WHERE account = :name AND position < :before AND position >= :after ORDER BY position DESC LIMIT 51",
+            IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+               q->array_row, q->states, scope.name),
+            job_fields, jobs);
     if (*q->node)
         return db_structs(
             c,
@@ -23,10 +27,11 @@ bool jobs_in_order(struct ctx *c, const struct job_query *q, struct job_scope sc
             IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
                q->array_row, q->states),
             job_fields, jobs);
-    return db_structs(c, "SELECT * FROM listed_job ORDER BY position DESC LIMIT 51",
-                      IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names,
-                         q->node, q->array_row, q->states),
-                      job_fields, jobs);
+    return db_structs(
+        c, "SELECT * FROM listed_job WHERE position < :before AND position >= :after ORDER BY position DESC LIMIT 51",
+        IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+           q->array_row, q->states),
+        job_fields, jobs);
 }
 
 bool jobs_in_state(struct ctx *c, const struct job_query *q, struct job_scope scope, const char *state,
@@ -65,7 +70,7 @@ bool jobs_live_arrays(struct ctx *c, const struct job_query *q, const char *stat
     return db_structs(
         c,
         "SELECT * FROM listed_job WHERE row_id IN (SELECT array_row FROM mirror.job INDEXED BY job_live_tasks"
-        " WHERE NOT is_over AND is_array AND state = :state) ORDER BY +position DESC LIMIT 51",
+        " WHERE NOT is_over AND is_array AND state = :state) AND +position < :before AND +position >= :after ORDER BY +position DESC LIMIT 51",
         IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
            q->array_row, q->states, state),
         job_fields, jobs);
@@ -85,18 +90,22 @@ bool jobs_arrays(struct ctx *c, const struct job_query *q, struct jobs *jobs)
 
 bool jobs_with_id(struct ctx *c, const struct job_query *q, int64_t base_id, struct jobs *jobs)
 {
-    return db_structs(c, "SELECT * FROM listed_job WHERE base_id = :base_id ORDER BY +position DESC LIMIT 51",
-                      IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names,
-                         q->node, q->array_row, q->states, base_id),
-                      job_fields, jobs);
+    return db_structs(
+        c,
+        "SELECT * FROM listed_job WHERE base_id = :base_id AND +position < :before AND +position >= :after ORDER BY +position DESC LIMIT 51",
+        IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+           q->array_row, q->states, base_id),
+        job_fields, jobs);
 }
 
 bool jobs_of_array(struct ctx *c, const struct job_query *q, struct jobs *jobs)
 {
-    return db_structs(c, "SELECT * FROM listed_task ORDER BY +position DESC LIMIT 51",
-                      IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names,
-                         q->node, q->array_row, q->states),
-                      job_fields, jobs);
+    return db_structs(
+        c,
+        "SELECT * FROM listed_task WHERE +position < :before AND +position >= :after ORDER BY +position DESC LIMIT 51",
+        IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+           q->array_row, q->states),
+        job_fields, jobs);
 }
 
 bool jobs_sorted(struct ctx *c, const struct job_query *q, struct job_scope scope, const char *sort, int64_t offset,
@@ -112,7 +121,7 @@ bool jobs_sorted(struct ctx *c, const struct job_query *q, struct job_scope scop
         " UNION ALL SELECT * FROM listed_job WHERE :whose = 'everyone' AND :admin"
         " UNION ALL SELECT * FROM listed_job WHERE :whose = 'everyone' AND NOT :admin AND account IN my_account"
         " UNION ALL SELECT * FROM listed_job WHERE :whose = 'everyone' AND NOT :admin AND user IN my_cluster_name AND +account NOT IN my_account)"
-        " ORDER BY CASE :sort WHEN 'submitted' THEN position WHEN 'name' THEN lower(name)"
+        " WHERE position < :before AND position >= :after ORDER BY CASE :sort WHEN 'submitted' THEN position WHEN 'name' THEN lower(name)"
         " WHEN 'partition' THEN partition WHEN 'gpus' THEN gpus WHEN 'run_time' THEN run_seconds END,"
         " CASE :sort WHEN '-name' THEN lower(name) WHEN '-partition' THEN partition WHEN '-gpus' THEN gpus"
         " WHEN '-run_time' THEN run_seconds END DESC, position DESC LIMIT 51 OFFSET :offset",

@@ -41,12 +41,26 @@ bool jobs_by_name(struct ctx *c, const struct job_query *q, struct job_scope sco
     for (size_t i = 0; i < json_array_size(names); i++)
         if (job_search_is_indexed(json_string_value(json_array_get(names, i))))
             add_runs(&words, prefix, json_string_value(json_array_get(names, i)));
+    if (scope.kind == OF_USER)
+        return db_structs(
+            c,
+            "SELECT listed_job.* FROM mirror.job_name CROSS JOIN listed_job ON position = +job_name.rowid AND user = :name"
+            " WHERE job_name MATCH :words AND job_name.rowid < :before AND job_name.rowid >= :after ORDER BY job_name.rowid DESC LIMIT 51",
+            IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+               q->array_row, q->states, NAMED(words, words.data), scope.name),
+            job_fields, jobs);
+    if (scope.kind == OF_ACCOUNT)
+        return db_structs(
+            c,
+            "SELECT listed_job.* FROM mirror.job_name CROSS JOIN listed_job ON position = +job_name.rowid AND account = :name"
+            " WHERE job_name MATCH :words AND job_name.rowid < :before AND job_name.rowid >= :after ORDER BY job_name.rowid DESC LIMIT 51",
+            IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
+               q->array_row, q->states, NAMED(words, words.data), scope.name),
+            job_fields, jobs);
     return db_structs(
         c,
-        "SELECT listed_job.* FROM mirror.job_name CROSS JOIN mirror.job found INDEXED BY job_listed"
-        " ON found.position = job_name.rowid AND (NOT found.is_array OR found.array_row = found.id)"
-        " CROSS JOIN listed_job ON row_id = found.id WHERE job_name MATCH :words AND job_name.rowid < :before"
-        " AND job_name.rowid >= :after ORDER BY job_name.rowid DESC LIMIT 51",
+        "SELECT listed_job.* FROM mirror.job_name CROSS JOIN listed_job ON position = +job_name.rowid"
+        " WHERE job_name MATCH :words AND job_name.rowid < :before AND job_name.rowid >= :after ORDER BY job_name.rowid DESC LIMIT 51",
         IN(q->before, q->after, q->is_narrow, q->user, q->group, q->partition, q->search, q->names, q->node,
            q->array_row, q->states, NAMED(words, words.data)),
         job_fields, jobs);

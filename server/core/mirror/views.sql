@@ -13,14 +13,14 @@ SELECT id AS row_id, position, label, name, username AS user, account, partition
     coalesce(max(iif(is_over, ended_at, coalesce(paused_at, now())) - started_at - suspended_seconds, 0), -1) AS run_seconds
 FROM visible_job;
 
--- The same, of the runs that pass a list's filters other than that of state. Those that are seldom set are tested as one.
+-- The same, of the runs that pass a list's filters other than those of state and position. Those that are seldom set are tested as one.
 CREATE TEMP VIEW matching_job AS
 SELECT id AS row_id, position, label, name, username AS user, account, partition, state, reason, base_id, part, is_array, array_row,
     is_replaced, is_over, coalesce(exit_code, -1) AS exit_code, coalesce(signal, -1) AS signal, node_count, cpus, gpus,
     shards, limit_seconds, submitted_at,
     coalesce(max(iif(is_over, ended_at, coalesce(paused_at, now())) - started_at - suspended_seconds, 0), -1) AS run_seconds
 FROM visible_job job
-WHERE position < argument('before') AND position >= argument('after') AND (NOT argument('is_narrow') OR (
+WHERE NOT argument('is_narrow') OR (
     argument('user') IN ('', username) AND argument('group') IN ('', account)
     AND (argument('partition') = '' OR instr(',' || partition || ',', ',' || argument('partition') || ','))
     AND (
@@ -32,7 +32,7 @@ WHERE position < argument('before') AND position >= argument('after') AND (NOT a
         WHERE (run.is_replaced OR run.is_array OR run.part >= 0) AND run.base_id = job.base_id AND run.username = job.username
             AND run.submitted_at BETWEEN job.submitted_at - 2592000 AND job.submitted_at + 2592000 AND has_host(run.nodes, argument('node'))
     )))
-));
+);
 
 -- The items of a list. argument('states') is '', or has a comma at each end. An array is in the state of any of its tasks.
 CREATE TEMP VIEW listed_job AS

@@ -175,7 +175,8 @@ bool portal_open(struct ctx *c, bool create)
     if (!create && access(portal.database_path, F_OK) != 0)
         return fail(c, E_NOT_FOUND, "Cannot find %s (%m). `gatehouse init` makes it.", portal.database_path);
     db_share_changes(c, CONCAT(c, portal.data_folder, "/changes"));
-    return upgrade(c, portal.database_path, db_migrations, create) && open_mirror(c) && portal_connect(c);
+    return upgrade(c, portal.database_path, db_migrations, create) && open_mirror(c) && portal_connect(c)
+        && db_script(c, ""); /* which attaches the mirror */
 }
 
 bool portal_connect(struct ctx *c)
@@ -183,7 +184,8 @@ bool portal_connect(struct ctx *c)
     if (!db_open(c, portal.database_path, false))
         return false;
     db_declare_views(c, server_sql);
-    return db_attach_read_only(c, portal.mirror_path, "mirror");
+    db_attach_later(c, portal.mirror_path, "mirror");
+    return true;
 }
 
 bool portal_run_script(struct ctx *c, const char *path)

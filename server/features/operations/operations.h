@@ -20,3 +20,5 @@ bool metrics_start(struct ctx *c);
 extern struct worker pruner;
 
 extern const struct retention audit_retention;
+
+extern struct worker memory_trimmer;

@@ -71,6 +71,6 @@ static const struct command commands[] = {
 const struct feature operations_feature = {.settings = settings,
                                            .routes = routes,
                                            .commands = commands,
-                                           .workers = WORKERS(&pruner),
+                                           .workers = WORKERS(&memory_trimmer, &pruner),
                                            .retention = &audit_retention,
                                            .start = start};

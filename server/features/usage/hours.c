@@ -33,12 +33,34 @@ static bool share(struct ctx *c, const struct selection *selection, const char *
     return db_share(c, shared, value);
 }
 
-static bool read_summary(struct ctx *c, const void *argument, void **summary)
+/* Kept as objects, each group's days would take ten times the room. */
+static json_t *compact(struct ctx *c, struct ctx *scratch, const json_t *objects)
+{
+    struct table loose = table_of_objects(scratch, objects),
+                 kept = {loose.column_count, .names = NEW(c, const char *, loose.column_count + 1)};
+
+    for (size_t i = 0; i < loose.column_count; i++)
+        kept.names[i] = text_copy(c, loose.names[i]);
+    for (size_t row = 0; row < loose.row_count; row++) {
+        struct cell *cells = table_add_row(c, &kept), *from = loose.rows[row];
+        for (size_t i = 0; i < loose.column_count; i++)
+            cells[i] = from[i].type == CELL_TEXT ? cell_text(text_copy(c, from[i].text)) : from[i];
+    }
+    return j_table(c, kept);
+}
+
+static bool read_summary(struct ctx *c, const void *argument, void **value)
 {
     const struct selection *selection = argument;
+    struct ctx scratch = ctx_child(c);
+    json_t *summary;
+    bool ok = db_row(&scratch, "SELECT * FROM usage_summary",
+                     IN(selection->scopes, selection->is_cluster, selection->from, selection->to), &summary);
 
-    return db_row(c, "SELECT * FROM usage_summary",
-                  IN(selection->scopes, selection->is_cluster, selection->from, selection->to), (json_t **)summary);
+    if (ok && selection->is_shared)
+        j_set(summary, "days", compact(c, &scratch, j_get(summary, "days")));
+    *value = ok ? j_own(c, json_incref(summary)) : NULL;
+    return ctx_return(c, &scratch, ok);
 }
 
 bool hours_summary(struct ctx *c, const struct selection *selection, json_t **summary)

@@ -5,8 +5,8 @@
 #include "server/features/usage/selection.h"
 
 /* gpu_hours, cpu_hours, jobs_started and mean_wait_seconds; the same in days[], parts[] (members, or groups for the
- * whole cluster) and partitions[]; gpu_types[]; and waits[]. A day without use is left out. Those lists may be shared:
- * do not change them. */
+ * whole cluster) and partitions[]; gpu_types[]; and waits[]. A day without use is left out. If the selection is shared,
+ * so are those lists, and days[] is a j_table. */
 MUST_USE bool hours_summary(struct ctx *c, const struct selection *selection, json_t **summary);
 
 /* For charts. */
