@@ -121,7 +121,7 @@ def test_a_result_file_is_read_as_people_write_it_or_says_what_is_wrong(sandbox,
         reply.raise_for_status()
     body = """case $N in 8) mkfifo "$SWEEP_RESULT";; 9) ln -s /etc/passwd "$SWEEP_RESULT";; *) cp $N "$SWEEP_RESULT";; esac"""
     sweep = start(person, body, "N=0..9")
-    expected = [outcome for _, outcome in files] + ["a FIFO", "outside the homes"]
+    expected = [outcome for _, outcome in files] + ["not a regular file", "outside the folders"]
     for task, outcome in zip(ended(person, sweep)["items"], expected, strict=True):
         if isinstance(outcome, dict):
             assert (task["results"], task["problems"]) == (outcome, [])

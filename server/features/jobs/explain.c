@@ -59,7 +59,7 @@ static const char *explain_failure(struct ctx *c, const struct job *job)
         hint = ": a command could not be run";
     else if (code > SHELL_SIGNAL && code <= SHELL_SIGNAL + SIGTERM)
         hint = text_format(c, ": a command was ended by %s", describe_signal(c, code - SHELL_SIGNAL));
-    return text_format(c, "Failed with exit code %" PRId64 "%s.", code, hint);
+    return CONCAT(c, "Failed with exit code ", text_of_int(c, code), hint, ".");
 }
 
 static const char *name_nodes(struct ctx *c, const struct job *job)

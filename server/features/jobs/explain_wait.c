@@ -2,6 +2,7 @@
 #include "server/features/jobs/explain.h"
 
 #include "base/clock.h"
+#include "db/changes.h"
 #include "db/db.h"
 #include "server/core/mirror/nodes.h"
 
@@ -85,9 +86,9 @@ static bool explain_priority(struct ctx *c, const struct job *job, const char **
 {
     int64_t ahead = MAX(job->details->jobs_ahead, 0);
 
-    *sentence = text_format(c, "Waiting behind %s with higher priority%s. A shorter --time may let it fit in sooner.",
-                            ahead ? text_count(c, ahead, "job") : "jobs",
-                            ahead ? text_format(c, " in %s", job->partition) : "");
+    *sentence =
+        CONCAT(c, "Waiting behind ", ahead ? text_count(c, ahead, "job") : "jobs", " with higher priority",
+               ahead ? " in " : "", ahead ? job->partition : "", ". A shorter --time may let it fit in sooner.");
     return true;
 }
 
@@ -221,6 +222,26 @@ static bool explain_maintenance(struct ctx *c, const struct job *job, const char
     return true;
 }
 
+/* Most of the time no node is out and no maintenance is planned, and a list need not ask for each of its jobs. */
+static bool read_any_hindrance(struct ctx *c, const void *unused, void **is_any)
+{
+    return db_one(
+        c,
+        "SELECT EXISTS (SELECT 1 FROM mirror.shortage) OR EXISTS (SELECT 1 FROM mirror.reservation WHERE is_maintenance)",
+        IN(), OUT((bool *)(*is_any = NEW(c, bool, 1))));
+}
+
+static bool explain_hindrance(struct ctx *c, const struct job *job, const char **sentence)
+{
+    const bool *is_any;
+
+    if (!db_share(c, (struct shared){"any hindrance", read_any_hindrance}, &is_any)
+        || (*is_any && !explain_maintenance(c, job, sentence)))
+        return false;
+    return !*is_any || *sentence || !text_has_word("Resources Priority", job->reason)
+        || explain_lack_of_nodes(c, job, sentence);
+}
+
 static bool explain_reason(struct ctx *c, const struct job *job, const char **sentence)
 {
     static const struct {
@@ -255,9 +276,7 @@ bool explain_wait(struct ctx *c, const struct job *job, const char **sentence)
     int64_t expected_at = job->details->expected_at;
 
     *sentence = NULL;
-    if (!explain_maintenance(c, job, sentence)
-        || (!*sentence && text_has_word("Resources Priority", job->reason) && !explain_lack_of_nodes(c, job, sentence))
-        || (!*sentence && !explain_reason(c, job, sentence)))
+    if (!explain_hindrance(c, job, sentence) || (!*sentence && !explain_reason(c, job, sentence)))
         return false;
     if (expected_at && !text_equal(job->reason, "BeginTime"))
         *sentence = text_format(c, "%s Slurm expects it to start in about %s.", *sentence, time_until(c, expected_at));

@@ -130,24 +130,33 @@ static bool show_tasks(struct ctx *c, struct request *r, const struct job *job, 
     return true;
 }
 
+static bool describe_job(struct ctx *c, struct request *r, struct job *job, json_t **value)
+{
+    json_t *runs;
+
+    if (!job_find(c, path_text(r, "id"), job) || !job_to_json(c, job, value) || !mirror_show_contact(c, r)
+        || !job_earlier_runs(c, job, &runs) || !dependency_show(c, job, *value))
+        return false;
+    j_set(*value, "earlier_runs", runs);
+    if (job->details->is_mine)
+        show_to_owner(r, job, *value);
+    return (!(job->details->is_mine || c->actor.is_admin) || show_holds(c, r, job))
+        && (!job->is_whole_array || show_tasks(c, r, job, *value)) && events_job_panel(c, r, job, *value);
+}
+
+/* Only its logs need the agent, so the rest is read from one snapshot. */
 static bool show_job(struct ctx *c, struct request *r)
 {
-    json_t *value, *runs;
     struct job job;
+    json_t *value;
+    bool is_described = db_begin_snapshot(c) && describe_job(c, r, &job, &value);
 
-    if (!job_find(c, path_text(r, "id"), &job) || !job_to_json(c, &job, &value) || !mirror_show_contact(c, r)
-        || !job_earlier_runs(c, &job, &runs) || !dependency_show(c, &job, value))
+    db_end_snapshot(c);
+    if (!is_described)
         return false;
-    j_set(value, "earlier_runs", runs);
     if (text_equal(job.state, "PENDING"))
         mirror_watch_job(job.base_id);
-    if (job.details->is_mine)
-        show_to_owner(r, &job, value);
-    if (((job.details->is_mine || c->actor.is_admin) && !show_holds(c, r, &job)) || !show_shared(c, r, &job, value))
-        return false;
-    if (job.is_whole_array && !show_tasks(c, r, &job, value))
-        return false;
-    return events_job_panel(c, r, &job, value) && reply_value(r, value);
+    return show_shared(c, r, &job, value) && reply_value(r, value);
 }
 
 /* For the heading of a page about it. */
@@ -264,7 +273,7 @@ static bool cancel_jobs(struct ctx *c, struct request *r)
 }
 
 static const struct route routes[] = {
-    {GET, "/jobs", SIGNED_IN, list_jobs, "jobs/index", .menu = "Jobs"},
+    {GET, "/jobs", SIGNED_IN, list_jobs, "jobs/index", .searches_by = "q sort", .menu = "Jobs"},
     {POST, "/jobs/cancel", SIGNED_IN, cancel_jobs, .form = "/jobs", .scope = &jobs_scope, .pool = WAITS},
     {GET, "/jobs/:id", SIGNED_IN, show_job, "jobs/show", .pool = WAITS},
     {GET, "/jobs/:id/log", SIGNED_IN, show_log, "jobs/log", .pool = WAITS},
