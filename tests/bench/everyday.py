@@ -7,7 +7,7 @@ import load
 WEEK_AGO, DAY_AGO = (f"{datetime.now(UTC) - timedelta(days=days):%F}" for days in (7, 1))
 FILTERS = [
     *["state=PENDING", "state=RUNNING", "state=FAILED", "q=run-12", "user={user}", "group={group}"],
-    *["partition=compute", "node=gpu2", f"from={WEEK_AGO}&to={DAY_AGO}", "sort=-gpus"],
+    *["partition=compute", "node=gpu2", f"from={WEEK_AGO}&to={DAY_AGO}"],
 ]
 READS = [
     *["/home", "/jobs", "/jobs?all=1", *(f"/jobs?all=1&{each}" for each in FILTERS), "/jobs/{job}"],

@@ -30,12 +30,15 @@ class LiveQueue:
             "python3", "-c", Path(__file__).with_name("fill_queue.py").read_text(), str(count)
         ).split()
 
-    def fill(self):
+    def occupy(self):
         """One job takes every GPU, so that the rest wait for real."""
         alice = self.sandbox.people["alice"]
         self.running = alice.api.submit("while sleep 1; do date; done", "-N 4 --gpus-per-node=8 -t 2:00:00")
         alice.api.await_state(f"/jobs/{self.running}", "RUNNING")
-        alice.run("sbatch", "--parsable", "--array=0-999", "--gpus=1", "--wrap=true")
+
+    def fill(self):
+        self.occupy()
+        self.sandbox.people["alice"].run("sbatch", "--parsable", "--array=0-999", "--gpus=1", "--wrap=true")
         self.submit(LIVE_JOBS + 100)
         wait_for(lambda: all(self.state_of(job) == "PENDING" for job in self.jobs[::-500]), 300)
 

@@ -31,6 +31,7 @@ PAGES = {
             f"/jobs?group={GROUP}",
             *(f"/jobs?q={words}" for words in SEARCHES),
             "/jobs?state=NODE_FAIL",
+            "/jobs?sort=-gpus",
             "/users",
             "/users?show=idle",
         ],
@@ -84,6 +85,7 @@ def growth(small, large, cookies):
         "slowest_page_ratio_at_10x": round(ratios[fastest_growing], 2),
         "page_with_that_ratio": fastest_growing,
         "slowest_search_ratio_at_10x": round(max(ratio for page, ratio in ratios.items() if "q=" in page), 2),
+        "search_ratios_at_10x": {page: round(ratio, 2) for page, ratio in ratios.items() if "q=" in page},
         "slowest_page_ms": round(taken[slowest][1], 1),
         "slowest_page": slowest,
     }
