@@ -69,11 +69,21 @@ void arena_defer(struct arena *arena, void (*release)(void *), void *object)
     arena->cleanups = cleanup;
 }
 
+void arena_defer_last(struct arena *arena, void (*release)(void *), void *object)
+{
+    struct arena_cleanup *cleanup = arena_alloc(arena, sizeof *cleanup);
+
+    *cleanup = (struct arena_cleanup){arena->last_cleanups, release, object};
+    arena->last_cleanups = cleanup;
+}
+
 void arena_release(struct arena *arena)
 {
     for (struct arena_cleanup *cleanup = arena->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->object);
-    arena->cleanups = NULL;
+    for (struct arena_cleanup *cleanup = arena->last_cleanups; cleanup; cleanup = cleanup->next)
+        cleanup->release(cleanup->object);
+    arena->cleanups = arena->last_cleanups = NULL;
     while (arena->blocks) {
         struct arena_block *block = arena->blocks;
 

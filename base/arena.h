@@ -6,7 +6,7 @@
 /* A zeroed struct is an empty arena. */
 struct arena {
     struct arena_block *blocks;
-    struct arena_cleanup *cleanups;
+    struct arena_cleanup *cleanups, *last_cleanups;
 };
 
 /* Returns zeroed memory. Aborts when the machine has none: every caller bounds what it asks for. */
@@ -16,6 +16,8 @@ void *arena_take(struct arena *arena, size_t size);
 
 /* Has arena_release call `release(object)`, latest first. */
 void arena_defer(struct arena *arena, void (*release)(void *), void *object);
+/* The same, but after all of those: for what any of them may point into. */
+void arena_defer_last(struct arena *arena, void (*release)(void *), void *object);
 
 /* Runs the cleanups and frees everything, which leaves the arena empty and usable. */
 void arena_release(struct arena *arena);

@@ -95,7 +95,7 @@ bool db_share(struct ctx *c, struct shared shared, void *value_address)
         *entry = (struct entry){1, {.db = c->db}, hash};
         entry->key = text_copy(&entry->memory, shared.key);
     }
-    arena_defer(&c->arena, let_go, entry);
+    arena_defer_last(&c->arena, let_go, entry); /* older JSON may come to hold a j_table of it */
     if (is_new && !make_entry(c, shared, entry))
         return false;
     if (is_new && !is_private)

@@ -66,9 +66,10 @@ struct cluster_partitions cluster_partitions_of(struct ctx *c, const json_t *ite
     return partitions;
 }
 
+/* A list in JSON; null for an admin, who also sees a node whose partitions have not been read. */
 bool cluster_sight(struct ctx *c, const char *named, const char **sight)
 {
-    return db_one(c, "SELECT json_group_array(name) FROM seen_partition", IN(named), OUT(sight));
+    return db_one(c, "SELECT iif(:admin, 'null', json_group_array(name)) FROM seen_partition", IN(named), OUT(sight));
 }
 
 static bool read_nodes(struct ctx *c, const void *sight, void **value)
@@ -78,9 +79,9 @@ static bool read_nodes(struct ctx *c, const void *sight, void **value)
 
     if (!db_column(
             c,
-            "WITH seen AS (SELECT value FROM json_each(?)) SELECT json_set(node_json, '$.partitions', json((SELECT json_group_array(value)"
-            " FROM json_each(node_json, '$.partitions') WHERE value IN seen))) AS node_json FROM mirror.node"
-            " WHERE NOT json_array_length(node_json, '$.partitions')"
+            "WITH seen AS (SELECT value FROM json_each(:sight)) SELECT json_set(node_json, '$.partitions', json((SELECT json_group_array(value)"
+            " FROM json_each(node_json, '$.partitions') WHERE :sight = 'null' OR value IN seen))) AS node_json FROM mirror.node"
+            " WHERE :sight = 'null' OR NOT json_array_length(node_json, '$.partitions')"
             " OR EXISTS (SELECT 1 FROM json_each(node_json, '$.partitions') WHERE value IN seen) ORDER BY rowid",
             IN((const char *)sight), &items))
         return false;
@@ -115,7 +116,7 @@ bool cluster_partitions_in_sight(struct ctx *c, const char *sight, struct cluste
 
     if (!db_column(
             c,
-            "SELECT partition_json FROM mirror.partition WHERE name IN (SELECT value FROM json_each(?)) ORDER BY rowid",
+            "SELECT partition_json FROM mirror.partition WHERE :sight = 'null' OR name IN (SELECT value FROM json_each(:sight)) ORDER BY rowid",
             IN(sight), &items))
         return false;
     *partitions = cluster_partitions_of(c, items);

@@ -118,7 +118,7 @@ static bool reread_one(struct ctx *c, struct cluster *cluster, struct census *ce
 }
 
 /* Of more changes than a round can fetch, a cancelled job's needs no more than its state and the time. That is now, if
- * the last round was just before. The whole list soon brings Slurm's own. */
+ * the last round was just before. The whole list soon brings Slurm's own, or else accounting does, by the digest of 0. */
 static bool note_cancelled(struct ctx *c, struct cluster *cluster, const struct census *census, const json_t *changed)
 {
     json_t *ids = j_array(c), *id;
@@ -133,7 +133,7 @@ static bool note_cancelled(struct ctx *c, struct cluster *cluster, const struct 
     return db_run(
         c,
         "UPDATE job INDEXED BY job_live SET state = 'CANCELLED', is_over = 1, is_lost = 0, ended_at = unixepoch(), expected_at = NULL,"
-        " ends_by_at = NULL, digest = NULL, seen_round = :round WHERE NOT is_over AND base_id IN (SELECT value FROM json_each(:ids))"
+        " ends_by_at = NULL, digest = 0, seen_round = :round WHERE NOT is_over AND base_id IN (SELECT value FROM json_each(:ids))"
         " AND NOT is_array AND part < 0 AND NOT is_replaced AND paused_at IS NULL AND seen_round < :round",
         IN(census->round, j_dump(c, ids)));
 }

@@ -122,7 +122,7 @@ bool mirror_store(struct ctx *c, const struct slurm_job *job, int64_t round, boo
                " excluded.extra, extra), restarts = iif(:round, excluded.restarts, restarts),"
                " dependency = iif(:round, excluded.dependency, dependency), priority = iif(:round,"
                " excluded.priority, priority), seen_round = iif(:round, :round, seen_round)"
-               " WHERE iif(:round, seen_round <= :round AND (is_lost OR digest IS NOT excluded.digest), is_lost OR state = 'UNKNOWN' OR (state IN ('REQUEUED',"
+               " WHERE iif(:round, seen_round <= :round AND (is_lost OR digest IS NOT excluded.digest), is_lost OR digest = 0 OR state = 'UNKNOWN' OR (state IN ('REQUEUED',"
                " 'RESIZING') AND ended_at IS NULL))",
                IN(job->cluster, job->id, job->submitted_at, job->base_id, job->label, job->name, job->user,
                   job->account, job->partition, job->state, job->reason, job->is_over, job->exit_code, job->signal,

@@ -36,14 +36,17 @@ static void show_selection(struct request *r, const struct jobs *jobs)
             j_set(r->view, "can_select", YES);
 }
 
-/* A task or a part is listed as the job that it belongs to. */
-static void widen_search(struct ctx *c, struct job_filter *filter)
+/* A task or a part is listed as the job that it belongs to. True if the search is for a job's id. */
+static bool widen_search(struct ctx *c, struct job_filter *filter)
 {
     struct job job;
 
-    if (*filter->search && !*filter->array && job_find(c, filter->search, &job))
+    bool is_id = *filter->search && !*filter->array && job_find(c, filter->search, &job);
+
+    if (is_id)
         filter->search = text_of_int(c, job.base_id);
     recover(c);
+    return is_id;
 }
 
 /* No index has jobs by their nodes or their ends, or in another order. So that such a list is as quick after years as
@@ -82,8 +85,8 @@ bool list_jobs(struct ctx *c, struct request *r)
     j_set(r->view, "has_more_filters", has_more);
     j_set(r->view, "is_filtered", (bool)(is_search || *filter.state));
     j_set(r->view, "is_live", (bool)!is_search);
-    widen_search(c, &filter);
-    if ((is_search && !limit_to_recent(c, r, &filter)) || !jobs_list(c, &filter, &jobs)
+    bool is_id = widen_search(c, &filter);
+    if ((is_search && !is_id && !limit_to_recent(c, r, &filter)) || !jobs_list(c, &filter, &jobs)
         || !jobs_to_table(c, jobs, r->is_api, &rows))
         return false;
     show_selection(r, &jobs);

@@ -8,7 +8,7 @@
 
 #include <sys/param.h>
 
-enum { SHOWN = 10, SEARCH_DAYS = 30 };
+enum { SHOWN = 10 };
 
 /* Those that the sidebar lacks, and other words for those that it has. */
 static const struct {
@@ -60,7 +60,7 @@ static bool find_jobs(struct ctx *c, const char *text, struct table *rows)
     if (!job_find(c, text, jobs.items)
         && (!recover_from(c, E_NOT_FOUND)
             || !jobs_list(
-                c, &(struct job_filter){.search = text, .before = INT64_MAX, .from = clock_now() - SEARCH_DAYS * DAY},
+                c, &(struct job_filter){.search = text, .before = INT64_MAX},
                 &jobs)))
         return false;
     jobs.count = MIN(jobs.count, SHOWN);
