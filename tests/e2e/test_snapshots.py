@@ -75,6 +75,13 @@ def test_results_and_unfinished_jobs_are_shown_and_protected(person, submit):
     assert files_in(person, f"{waiting}/../current") == ["lib/model.py", "notes.txt"]
 
 
+def test_a_changed_file_is_kept_whatever_the_times_say(person, submit):
+    _, path = submit("echo later >notes.txt; sleep 0.1; touch .gate-snapshot.json", "--output=/dev/null")
+    assert "such as notes.txt" in remove(person, path, status=409)["error"]["message"]
+    assert remove(person, path, results="keep") == {"removed": 0, "kept": 1, "freed_bytes": 1000}
+    assert files_in(person, path) == [".gate-snapshot.json", "notes.txt"]
+
+
 def test_one_without_a_job_or_a_record_is_treated_with_care(sandbox, person):
     path = f"{person.run('pwd')}/gate/old-0123abcd/20200101-000000-00aa"
     person.run("sh", "-c", f"mkdir -p {path} && echo weights >{path}/model")

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -17,13 +18,14 @@
 #define PROJECT_PATTERN "*-" HEX4 HEX4
 #define SNAPSHOT_PATTERN "2[0-9][0-9][0-9][01][0-9][0-3][0-9]-[0-2][0-9][0-5][0-9][0-6][0-9]-" HEX4
 
-enum { MAX_MARKER_BYTES = 64 << 20, MOST_LISTED = 100, RESULTS_NAMED = 3 };
+enum { MAX_MARKER_BYTES = 64 << 20, MOST_LISTED = 100, RESULTS_NAMED = 3, READ_STEP_BYTES = 64 << 10 };
 
 struct snapshot {
     struct call *call;
     struct entry top;
     json_t *synced; /* NULL without a marker */
     struct timespec made;
+    bool checks_content;
     int64_t files, bytes, result_files, result_bytes;
     json_t *result_names;
 };
@@ -89,8 +91,26 @@ static const char *path_inside(const struct snapshot *snapshot, const struct ent
     return entry->path + strlen(snapshot->top.path) + 1;
 }
 
-/* By ctime, which no program can set back. Python's bytecode is made again when it is missing. */
-static bool is_result(const struct snapshot *snapshot, const struct entry *entry)
+/* False too if it cannot be read. */
+static bool has_digest(struct ctx *c, struct call *call, const struct entry *entry, const char *digest)
+{
+    unsigned char *data = NEW(c, unsigned char, READ_STEP_BYTES), hash[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256_state state;
+    ssize_t size = -1;
+    int fd;
+
+    crypto_hash_sha256_init(&state);
+    if (entry_open(c, entry, &fd))
+        while ((size = read(fd, data, READ_STEP_BYTES)) > 0 && detached_pulse(c, call))
+            crypto_hash_sha256_update(&state, data, (size_t)size);
+    recover(c);
+    crypto_hash_sha256_final(&state, hash);
+    return size == 0 && text_starts(digest, text_hex(c, (struct bytes){(char *)hash, sizeof hash}));
+}
+
+/* Times are enough for a list, but not for deleting: the marker may have been touched or copied, and a node's clock may
+ * be behind. Python's bytecode is made again when it is missing. */
+static bool is_result(struct ctx *c, const struct snapshot *snapshot, const struct entry *entry)
 {
     const struct timespec changed = entry->status.st_ctim, made = snapshot->made;
     const char *path = path_inside(snapshot, entry);
@@ -99,8 +119,9 @@ static bool is_result(const struct snapshot *snapshot, const struct entry *entry
         return true;
     if (text_equal(path, MARKER) || fnmatch("*/__pycache__/*.pyc", entry->path, 0) == 0)
         return false;
-    return !json_object_get(snapshot->synced, path) || changed.tv_sec > made.tv_sec
-        || (changed.tv_sec == made.tv_sec && changed.tv_nsec > made.tv_nsec);
+    const char *digest = json_string_value(json_object_get(snapshot->synced, path));
+    return !digest || changed.tv_sec > made.tv_sec || (changed.tv_sec == made.tv_sec && changed.tv_nsec > made.tv_nsec)
+        || (snapshot->checks_content && !has_digest(c, snapshot->call, entry, digest));
 }
 
 static bool count_entry(struct ctx *c, const struct entry *entry, void *state)
@@ -117,7 +138,7 @@ static bool count_entry(struct ctx *c, const struct entry *entry, void *state)
 
     snapshot->files++;
     snapshot->bytes += size;
-    if (is_result(snapshot, entry)) {
+    if (is_result(c, snapshot, entry)) {
         snapshot->result_bytes += size;
         if (snapshot->result_files++ < RESULTS_NAMED)
             j_push(snapshot->result_names, file_name_for_page(c, file_name_encode(c, path_inside(snapshot, entry))));
@@ -211,7 +232,7 @@ static bool delete_code(struct ctx *c, const struct entry *entry, void *state)
 
     if (!detached_pulse(c, snapshot->call) || (is_folder && !entry_each(c, entry, delete_code, snapshot)))
         return false;
-    if (!is_folder && (is_result(snapshot, entry) || text_equal(path_inside(snapshot, entry), MARKER)))
+    if (!is_folder && (is_result(c, snapshot, entry) || text_equal(path_inside(snapshot, entry), MARKER)))
         return true;
     return unlinkat(entry->folder, entry->name, is_folder ? AT_REMOVEDIR : 0) == 0 || errno == ENOENT
         || errno == ENOTEMPTY || errno == EEXIST || fail_on(c, "delete", entry->path);
@@ -239,7 +260,7 @@ static bool remove_snapshot(struct ctx *c, struct call *call)
 {
     const char *id = or_empty(j_text(call->arguments, "id")), *results = j_text(call->arguments, "results");
     bool deletes_results = text_equal(results, "delete"), is_gone = true;
-    struct snapshot snapshot = {call};
+    struct snapshot snapshot = {call, .checks_content = !deletes_results};
     struct entry root;
 
     if (!find_root(c, call, &root) || !find_snapshot(c, &root, file_name_decode(c, id), &snapshot)
