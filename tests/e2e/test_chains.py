@@ -62,6 +62,7 @@ def test_a_bad_edit_names_its_cause_and_changes_nothing(sandbox, bob):
         ("partition", "", "a partition's name"),
         ("dependency", "after ok", "afterok:1234"),
         ("dependency", "afterany:999999", "There is no job 999999"),
+        ("dependency", f"afterany:{first}_7", f"There is no job {first}_7"),
         ("dependency", f"afterok:{first}:{'9' * 30}", "afterok:1234"),
         ("dependency", f"afterok:{failed}", "can never be met"),
         ("dependency", f"afterok:{job}", "circle"),
@@ -90,11 +91,14 @@ def test_of_an_array_only_the_pending_tasks_change(bob):
         return sorted(bob.run("squeue", "-hr", "-j", array, "-o", "%K=%l").split())
 
     assert "ask for more time" in edit(bob, f"{array}_1", 409, time_limit="90")["error"]["message"]
+    after = sbatch(bob, "true", "-H")
+    assert "There is no job" in edit(bob, after, 422, dependency=f"afterany:{array}_4")["error"]["message"]
     edit(bob, array, time_limit="30")
     edit(bob, f"{array}_5", time_limit="20")
     assert limits() == ["1=1:00:00", "3=30:00", "5=20:00", "7=30:00", "9=30:00"]
     edit(bob, array, time_limit="10")
     assert limits() == ["1=1:00:00", "3=10:00", "5=10:00", "7=10:00", "9=10:00"]
+    assert edit(bob, after, dependency=f"afterany:{array}_5")["dependency"] == f"afterany:{array}_5"
 
 
 def test_a_capped_token_cannot_make_a_job_cost_more(sandbox, bob):

@@ -85,6 +85,19 @@ static bool check_is_known(struct ctx *c, const char *label)
     return look_for_id(c, id, &is_known) && (is_known || fail_field(c, "dependency", "There is no job %s.", label));
 }
 
+/* So it does with an index that the array does not have. */
+static bool check_has_task(struct ctx *c, const char *label)
+{
+    struct job found;
+
+    if (!strchr(label, '_'))
+        return true;
+    if (!job_find(c, text_from(c, label, strcspn(label, "_")), &found))
+        return recover_from(c, E_NOT_FOUND); /* the actor may not see it */
+    return job_find(c, label, &found)
+        || (recover_from(c, E_NOT_FOUND) && fail_field(c, "dependency", "There is no job %s.", label));
+}
+
 /* The same holds once slurmctld has forgotten a job, however that ended. */
 static bool check_can_be_met(struct ctx *c, const char *kind, const char *label)
 {
@@ -117,7 +130,9 @@ bool dependency_check(struct ctx *c, const char *typed)
         for (char **word = words; *word; word++) {
             const char *label = label_at(c, *word);
 
-            if (*label && !(check_is_known(c, label) && (strchr(typed, '?') || check_can_be_met(c, *words, label))))
+            if (*label
+                && !(check_is_known(c, label) && check_has_task(c, label)
+                     && (strchr(typed, '?') || check_can_be_met(c, *words, label))))
                 return false;
         }
     }
