@@ -1,6 +1,7 @@
 """Sweeps: a grid of values, run as an array, and its table."""
 
 import csv
+import html
 import io
 import json
 
@@ -100,6 +101,23 @@ def test_values_stay_text_in_the_script_the_page_and_the_spreadsheet(sandbox, pe
     assert not person.api.get(f"/jobs/{table['id']}")["warnings"] and "ran" not in person.run("ls").split()
     assert "&lt;b&gt;zoë" in (page := person.visitor().get(sweep).text) and "<b>zoë" not in page
     assert [row["values.V"] for row in exported(person, sweep)][2:] == ["'=1+1", values[3], "", "-0.5"]
+
+
+def test_a_program_that_was_left_in_the_folder_of_results_is_not_run(sandbox, person):
+    script = "#!/usr/bin/env python3\nprint('mine')\n"
+    stale, foreign = (start(person, script, "A=1", options=["--hold"]) for _ in "12")
+    folder = f"sweep-{array_of(stale)}"
+    person.run("sh", "-c", f"mkdir {folder} && cp /bin/true {folder}/program && ln -s /tmp sweep-{array_of(foreign)}")
+    for sweep in stale, foreign:
+        person.api.post(f"/jobs/{await_known(person, array_of(sweep))}/release")
+    assert ended(person, stale)["items"][0]["last_line"] == "mine"
+    assert "is not a folder of yours" in ended(person, foreign)["items"][0]["last_line"]
+
+
+def test_a_value_that_looks_like_a_range_stays_one_value_when_it_is_run_again(person):
+    array = ended(person, start(person, "true", {"A": ["1..5"]}))["id"]
+    assert 'A="1..5"' in html.unescape(person.visitor().get(f"/jobs/sweeps/new?from={array}").text)
+    assert person.api.post("/jobs/sweeps/preview", script=TRUE, grid='A="1..5",6..7')["task_count"] == 3
 
 
 def test_a_result_file_is_read_as_people_write_it_or_says_what_is_wrong(sandbox, person):

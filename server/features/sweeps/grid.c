@@ -7,7 +7,8 @@
     "_ ARGC CDPATH COLUMNS DIRSTACK EGID ENV EPOCHREALTIME EPOCHSECONDS ERRNO EUID FPATH FUNCNAME FUNCNEST GID "       \
     "GLOBIGNORE GROUPS HISTCMD HISTSIZE HOME IFS JOBMAX KEYTIMEOUT LINENO LINES LISTMAX MAILCHECK OLDPWD OPTARG "      \
     "OPTIND PATH PIPESTATUS PPID PROMPT4 PROMPT_COMMAND PS1 PS2 PS3 PS4 PWD RANDOM SAVEHIST SECONDS SHELLOPTS SHLVL "  \
-    "SRANDOM TMOUT TRY_BLOCK_ERROR TRY_BLOCK_INTERRUPT UID ZDOTDIR ZLE_RPROMPT_INDENT SWEEP_RESULT"
+    "SRANDOM TMOUT TRY_BLOCK_ERROR TRY_BLOCK_INTERRUPT UID ZDOTDIR ZLE_RPROMPT_INDENT SWEEP_RESULT "                   \
+    "sweep_folder sweep_program"
 
 enum { MOST_VARIABLES = 20, MOST_NAME_BYTES = 60, MOST_VALUE_BYTES = 1000, MOST_RANGE_DIGITS = 9 };
 
@@ -82,12 +83,12 @@ static bool read_range(struct ctx *c, const char *text, int64_t *first, int64_t 
         && text_to_int(text + digits + 2, last);
 }
 
-/* As in bash, 08..10 keeps its zeros. */
-static bool add_value_or_range(struct ctx *c, const char *name, const char *text, json_t *values)
+/* As in bash, 08..10 keeps its zeros. What the line has in quotes is no range. */
+static bool add_value_or_range(struct ctx *c, const char *name, const char *line, const char *text, json_t *values)
 {
     int64_t first, last;
 
-    if (!read_range(c, text, &first, &last)) {
+    if (!read_range(c, text, &first, &last) || strstr(line, CONCAT(c, "\"", text, "\""))) {
         j_push(values, text);
         return true;
     }
@@ -118,7 +119,7 @@ static bool add_line(struct ctx *c, json_t *grid, const char *line)
     json_array_foreach (cells, i, cell) {
         if (!json_string_length(cell) && !strstr(equals, "\"\""))
             return fail_field(c, "grid", "%s has a comma too many. For an empty value, write \"\".", name);
-        if (!add_value_or_range(c, name, json_string_value(cell), values))
+        if (!add_value_or_range(c, name, equals, json_string_value(cell), values))
             return false;
     }
     return add_variable(c, grid, name, values);
@@ -162,7 +163,7 @@ bool grid_from_json(struct ctx *c, json_t *given, json_t **grid)
 
 static void write_value(struct buffer *out, const char *value)
 {
-    const char *quote = !*value || strpbrk(value, " ,\"") ? "\"" : "";
+    const char *quote = !*value || strpbrk(value, " ,\"") || strstr(value, "..") ? "\"" : "";
 
     buffer_add(out, quote);
     for (; *value; value++)

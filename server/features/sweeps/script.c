@@ -8,12 +8,17 @@
 #define OPENING "# >>> the sweep's values, added by the portal >>>\n"
 #define CLOSING "# <<< end of the sweep's values <<<\n"
 
-/* The first task to get there leaves the program beside the results. No task replaces it, since others are reading. */
+/* The first task to get there leaves the program beside the results. No task replaces it, since others are reading.
+ * The folder's name can be foreseen, so someone else, or an earlier job of that id, may have left another there. */
 #define RUN_PROGRAM                                                                                                    \
-    "sweep_program=${SWEEP_RESULT%%/*}/program\n"                                                                      \
-    "printf %%s %s >\"$sweep_program.$SLURM_JOB_ID\" && chmod u+x \"$sweep_program.$SLURM_JOB_ID\" || exit\n"          \
-    "ln \"$sweep_program.$SLURM_JOB_ID\" \"$sweep_program\" 2>/dev/null\n"                                             \
-    "rm \"$sweep_program.$SLURM_JOB_ID\"\n"                                                                            \
+    "sweep_folder=${SWEEP_RESULT%%/*} sweep_program=${SWEEP_RESULT%%/*}/program.$SLURM_JOB_ID\n"                       \
+    "[ -O \"$sweep_folder\" ] || { echo \"$sweep_folder is not a folder of yours.\" >&2; exit 1; }\n"                  \
+    "printf %%s %s >\"$sweep_program\" && chmod u+x \"$sweep_program\" || exit\n"                                      \
+    "ln \"$sweep_program\" \"$sweep_folder/program\" 2>/dev/null\n"                                                    \
+    "if cmp -s \"$sweep_program\" \"$sweep_folder/program\" 2>/dev/null; then\n"                                       \
+    "    rm \"$sweep_program\"\n"                                                                                      \
+    "    sweep_program=$sweep_folder/program\n"                                                                        \
+    "fi\n"                                                                                                             \
     "exec \"$sweep_program\" \"$@\"\n"
 
 /* Both scripts keep every line's number, for Slurm's errors and for the program's. */

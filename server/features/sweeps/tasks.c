@@ -98,19 +98,22 @@ bool tasks_list(struct ctx *c, const struct sweep *sweep, struct sweep_tasks *ta
     return true;
 }
 
+/* Only the numbers outlive the step: a parsed file can take a hundred times its size. */
+static bool keep_numbers(struct ctx *c, struct bytes file, json_t *kept)
+{
+    struct ctx step = ctx_child(c);
+    json_t *numbers;
+
+    return ctx_return(c, &step, results_read(&step, file, &numbers) && json_object_update(kept, numbers) == 0);
+}
+
 /* A task that has not ended may be writing the file just now. */
 static void take_results(struct ctx *c, struct sweep_task *task, const struct tail *file)
 {
-    json_t *numbers;
-
     if (file->problem)
         j_push(task->problems, file->problem);
-    if (!file->data.data)
+    if (!file->data.data || keep_numbers(c, file->data, task->results))
         return;
-    if (results_read(c, file->data, &numbers)) {
-        task->results = numbers;
-        return;
-    }
     const char *cause = recover(c).message;
     if (task->is_over)
         j_push(task->problems, text_format(c, "%" PRId64 ".json was not read. %s", task->index, cause));
