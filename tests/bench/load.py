@@ -62,13 +62,14 @@ def wrk_running(url, requests, seconds, connections=CONNECTIONS, rest_ms=0, nice
         ) as wrk:
             yield run
             run |= json.loads(wrk.stdout.read().splitlines()[-1])
-    assert run["requests"] and not run["errors"], (requests[0][0], run)
+    assert run["requests"], requests[0][0]
     run |= {"rate": run["requests"] / run["seconds"], "bytes_each": run["bytes"] / run["requests"]}
 
 
 def wrk(*arguments):
     with wrk_running(*arguments) as run:
         pass
+    assert not run["errors"], (arguments[1][0][0], run)
     return run
 
 

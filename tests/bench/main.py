@@ -53,15 +53,22 @@ def time_growth(data, cookies):
         return page_speed.growth(*copies, cookies)
 
 
+def noted(figures):
+    """Shows them at once, since a run is long."""
+    say(figures)
+    return figures
+
+
 def time_loads(url, roles):
     people = roles["lead"] + roles["member"]
     with load.bare_server() as bare:
-        say("Loading the jobs page, its refreshes, and a crowd of tabs")
-        figures = (
-            page_speed.rates(url, bare, people) | open_tabs.unchanged(url, bare, people) | open_tabs.crowd(url, people)
+        return (
+            noted(page_speed.rates(url, bare, people))
+            | noted(open_tabs.unchanged(url, bare, people))
+            | noted(open_tabs.crowd(url, people))
+            | noted(everyday.figures(url, bare, roles))
+            | noted(page_speed.during_sign_ins(url, people[0]["cookie"]))
         )
-        say("Loading each everyday read")
-        return figures | everyday.figures(url, bare, roles) | page_speed.during_sign_ins(url, people[0]["cookie"])
 
 
 def main():
@@ -70,12 +77,12 @@ def main():
     sandbox = Sandbox()
     queue = LiveQueue(sandbox)
     say("Timing files and the terminal")
-    figures = files_speed.figures(sandbox)
+    figures = noted(files_speed.figures(sandbox))
     roles = fill(sandbox, queue)
     cookies = {role: viewers[0]["cookie"] for role, viewers in roles.items()}
     first_peak = peak_rss_mb(sandbox)
     with sandbox.without("portal"):
-        figures |= time_growth(sandbox.folder / "gatehouse", cookies)
+        figures |= noted(time_growth(sandbox.folder / "gatehouse", cookies))
     queue.await_catching_up()
     page_speed.times([sandbox.url], cookies)  # so that the peak of memory covers every page
     figures |= time_loads(sandbox.url, roles)

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 8, KNOWN_CREDENTIALS = 2048, SEARCH_NICENESS = 15 };
+enum { MAX_THREADS = 8, KNOWN_CREDENTIALS = 32768, SEARCH_NICENESS = 15 };
 
 struct thread {
     pthread_t id;

@@ -1,7 +1,9 @@
+#include "server/features/files/files.h"
+
 #include "server/core/portal/feature.h"
 #include "server/features/files/handlers.h"
 
-static const struct scope files_scope = {"files", "Read, change and delete your files"};
+const struct scope files_scope = {"files", "Read, change and delete your files"};
 
 #define FILES .scope = &files_scope, .pool = LONG
 

@@ -9,6 +9,7 @@
 #include "server/core/mirror/jobs.h"
 #include "server/core/mirror/mirror.h"
 #include "server/core/portal/feature.h"
+#include "server/features/files/files.h"
 
 #include <sys/param.h>
 
@@ -18,8 +19,6 @@
 
 enum { LISTED = 51, MAX_SELECTED = 100, HASH_LENGTH = 9 };
 
-/* They are files, so they take the scope that features/files brings. */
-static const struct scope files_scope = {"files"};
 
 /* At each sign of life from the agent. */
 static bool check_may_go_on(struct ctx *c, void *request, struct bytes nothing)
