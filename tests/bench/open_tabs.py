@@ -52,6 +52,6 @@ def crowd(url, viewers):
     return {
         "p99_ratio_in_a_crowd": round(after / before, 2),
         "failed_requests_of_the_crowd": failures,
-"p99_at_rest_and_in_a_crowd_ms": [round(before, 1), round(after, 1)],
+        "p99_at_rest_and_in_a_crowd_ms": [round(before, 1), round(after, 1)],
         "crowd_refreshes_and_searches_rps": [round(refreshed["rate"]), round(searched["rate"])],
     }

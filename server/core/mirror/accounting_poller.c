@@ -58,12 +58,13 @@ static bool import_next(struct ctx *c, struct cluster *cluster)
 
 static bool close_lost(struct ctx *c, int64_t job_id)
 {
-    return db_run(c,
-                  "UPDATE job SET is_over = 1, is_lost = 0, digest = NULL, state = coalesce((SELECT iif(later.is_resized,"
-                  " 'RESIZING', 'REQUEUED') FROM job later WHERE later.cluster = job.cluster"
-                  " AND later.job_id = job.job_id AND later.submitted_at > job.submitted_at"
-                  " ORDER BY later.submitted_at), 'UNKNOWN') WHERE is_lost AND job_id = ?",
-                  IN(job_id));
+    return db_run(
+        c,
+        "UPDATE job SET is_over = 1, is_lost = 0, digest = NULL, state = coalesce((SELECT iif(later.is_resized,"
+        " 'RESIZING', 'REQUEUED') FROM job later WHERE later.cluster = job.cluster"
+        " AND later.job_id = job.job_id AND later.submitted_at > job.submitted_at"
+        " ORDER BY later.submitted_at), 'UNKNOWN') WHERE is_lost AND job_id = ?",
+        IN(job_id));
 }
 
 /* One job's record can be too large to read. If accounting answers otherwise, the job is left to the windows, which

@@ -118,7 +118,8 @@ static bool reread_one(struct ctx *c, struct cluster *cluster, struct census *ce
 }
 
 /* Of more changes than a round can fetch, a cancelled job's needs no more than its state and the time. That is now, if
- * the last round was just before. The whole list soon brings Slurm's own, or else accounting does, by the digest of 0. */
+ * the last round was just before. The whole list soon brings Slurm's own, or else accounting does, by the digest of 0.
+ */
 static bool note_cancelled(struct ctx *c, struct cluster *cluster, const struct census *census, const json_t *changed)
 {
     json_t *ids = j_array(c), *id;

@@ -59,9 +59,7 @@ static bool find_jobs(struct ctx *c, const char *text, struct table *rows)
 
     if (!job_find(c, text, jobs.items)
         && (!recover_from(c, E_NOT_FOUND)
-            || !jobs_list(
-                c, &(struct job_filter){.search = text, .before = INT64_MAX},
-                &jobs)))
+            || !jobs_list(c, &(struct job_filter){.search = text, .before = INT64_MAX}, &jobs)))
         return false;
     jobs.count = MIN(jobs.count, SHOWN);
     return jobs_to_table(c, jobs, false, rows);

@@ -19,7 +19,6 @@
 
 enum { LISTED = 51, MAX_SELECTED = 100, HASH_LENGTH = 9 };
 
-
 /* At each sign of life from the agent. */
 static bool check_may_go_on(struct ctx *c, void *request, struct bytes nothing)
 {
