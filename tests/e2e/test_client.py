@@ -298,3 +298,18 @@ def test_an_assistant_submits_waits_and_reads_within_its_cap(sandbox, gate, pers
         job = pool.submit(asyncio.run, converse()).result(timeout=120)
         Api(sandbox.url, env["GATEHOUSE_TOKEN"]).post(f"/jobs/{job}/requeue", 403)
     wait_for(lambda: person.api.get("/tokens")["items"][0]["gpu_hours_spent"] < 0.1)
+
+
+@pytest.mark.parametrize("mode", ["append", "truncate"])
+def test_following_a_requeued_job_prints_each_line_once(sandbox, person, gate, mode):
+    job = sbatch(
+        person,
+        'echo "run ${SLURM_RESTART_COUNT:-0}"; [ "$SLURM_RESTART_COUNT" ] || sleep 600',
+        f"--requeue --open-mode={mode}",
+    )
+    with cancelling(sandbox, person), gate.start("logs", "--follow", job) as following:
+        assert following.stdout.readline() == "run 0\n"
+        sandbox.run("scontrol", "requeue", job)
+        wait_for(lambda: sandbox.run("squeue", "-hj", job, "-o", "%T") == "PENDING")
+        sandbox.run("scontrol", "update", f"job={job}", "StartTime=now")
+        assert re.findall(r"run \d", following.communicate(timeout=200)[0]) == ["run 1"]

@@ -163,7 +163,7 @@ def logs(job: str, follow: bool, stream: str, is_json: bool) -> None:
     if follow:
         follow_to_end(portal, job, is_new=False)
     parts: list[str] = []
-    jobs.read_log(portal, job, stream, 0, parts.append if is_json else write_out)
+    jobs.LogReader(portal, job, stream, parts.append if is_json else write_out).read()
     if is_json:
         print(json.dumps({"id": job, "text": "".join(parts)}))
 

@@ -103,33 +103,53 @@ def wait(portal: Portal, job: str, seconds: float = float("inf"), is_new: bool =
     return now
 
 
-def read_log(portal: Portal, job: str, stream: str, offset: int, write: Callable[[str], object]) -> int:
-    """Writes all that there is from the offset, and returns the next."""
-    while True:
-        chunk = portal.get(f"{job_path(job)}/log", stream=stream, offset=offset)
-        write(chunk["text"])
-        if chunk["next_offset"] <= offset or chunk["next_offset"] >= chunk["size_bytes"]:
-            return max(offset, int(chunk["next_offset"]))
-        offset = chunk["next_offset"]
+class LogReader:
+    """Writes one of a job's two logs as it grows."""
+
+    def __init__(self, portal: Portal, job: str, stream: str, write: Callable[[str], object]) -> None:
+        self.portal, self.job, self.stream, self.write = portal, job, stream, write
+        self.offset, self.last_offset, self.last_text = 0, 0, ""
+
+    def chunk(self, offset: int) -> Json:
+        return self.portal.get(f"{job_path(self.job)}/log", stream=self.stream, offset=offset)
+
+    def read(self) -> None:
+        """All that is new."""
+        while True:
+            chunk = self.chunk(self.offset)
+            self.write(chunk["text"])
+            if chunk["next_offset"] <= self.offset:
+                return
+            self.last_offset, self.last_text, self.offset = self.offset, chunk["text"], chunk["next_offset"]
+            if self.offset >= chunk["size_bytes"]:
+                return
+
+    def begin_run(self) -> None:
+        """A new run either adds to the log or writes it anew."""
+        if self.offset and not self.chunk(self.last_offset)["text"].startswith(self.last_text):
+            self.offset = 0
 
 
 def follow(
     portal: Portal, job: str, write: Callable[[str], object], write_error: Callable[[str], object], is_new: bool = False
 ) -> Json:
     """Writes the job's output as it comes, and returns the job once it has ended. An array has no output of its own."""
-    offsets, said, started, problem = {"output": 0, "error": 0}, None, None, ""
+    output, errors = LogReader(portal, job, "output", write), LogReader(portal, job, "error", write_error)
+    said, started, problem = None, None, ""
     while True:
         now = look_at(portal, job, is_new)
-        if now["started_at"] and now["started_at"] != started:  # a new run writes its log anew
-            offsets, started = dict.fromkeys(offsets, 0), now["started_at"]
         if (now["state"], now["reason"]) != said and (now["state"] == "PENDING" and now["reason"] != "None"):
             tell(now["explanation"])
         said = now["state"], now["reason"]
         if now["started_at"] and not now["tasks"]:
             try:
-                offsets["output"] = read_log(portal, job, "output", offsets["output"], write)
+                if now["started_at"] != started:
+                    output.begin_run()
+                    errors.begin_run()
+                    started = now["started_at"]
+                output.read()
                 if now.get("error_path") != now.get("output_path"):
-                    offsets["error"] = read_log(portal, job, "error", offsets["error"], write_error)
+                    errors.read()
             except GateError as error:  # the job's status is still worth waiting for
                 if str(error) != problem:
                     tell(problem := str(error))
