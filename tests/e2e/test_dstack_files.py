@@ -219,3 +219,28 @@ def test_a_dev_environment_without_an_ide_is_a_terminal_in_its_repo(gate, person
     with Terminal(person, path) as terminal:
         terminal.await_prompt()
         assert terminal.run("until [ -s made ]; do sleep 0.1; done; cat made") == "sample"
+
+
+def test_apply_sends_nothing_from_outside_the_project_unasked_and_never_a_repos_history(gate, person):
+    for name, text in {"keys/id": "secret", "project/.git/config": "secret", "project/.gitignore": "!.git*\n"}.items():
+        (gate.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (gate.folder / name).write_text(text)
+    (gate.folder / "project/data").symlink_to("../keys")
+    (gate.folder / "project/task.yml").write_text("type: task\nrepos: [.]\nfiles: [data]\ncommands: [find .]")
+    assert f"would send {gate.folder}/keys" in gate.run("apply", "-f", "project/task.yml", status=1)[1]
+    assert not person.run("find", "-name", "id") and not person.api.get("/jobs")["items"]
+    listed = gate.run("apply", "-y", "-f", "project/task.yml")[0].split()
+    assert "./data/id" in listed and "./.gitignore" in listed and "./.git" not in listed
+
+
+@pytest.mark.parametrize(
+    ("text", "argument", "words"),
+    [
+        ("type: task\ncommands: ['echo ${{ run.args }}']", "x\nEND_OF_TASK\r\ntouch proof", "carriage return"),
+        ("type: task\ncommands: ['" + "${{run.args}}" * 2000 + "']", "x" * 100_000, "more than 120 KiB"),
+        ("type: service\nport: 80\ncommands: ['srun serve ${{ run.args }}']", "x", "cannot use srun"),
+    ],
+    ids=["return", "size", "srun"],
+)
+def test_what_would_leave_its_shell_or_its_guard_or_fill_memory_is_refused(bob, text, argument, words):
+    assert words in bob.api.post("/jobs/preview", 422, dstack=text, arguments=[argument])["error"]["message"]

@@ -1,6 +1,7 @@
 """The command `gate apply`, which runs a dstack file."""
 
 import re
+import sys
 import threading
 import time
 from pathlib import Path, PurePosixPath
@@ -27,6 +28,31 @@ def local_source(entry: Json, file: Path, text: str) -> Path:
     if not source.is_dir() and not source.is_file():
         raise GateError(f"{file} names {name}, but there is no file or folder {source}.")
     return source
+
+
+def confirm_outside(preview: Json, file: Path, text: str) -> None:
+    """The file may be a stranger's, and name the user's keys, or a link to them."""
+    folder = file.parent.resolve()
+    home = Path.home().resolve()
+    root = next((each for each in [folder, *folder.parents] if (each / ".git").exists() and each != home), folder)
+    sources = [local_source(entry, file, text) for entry in preview["local_files"]]
+    outside = ", ".join(str(source) for source in sources if not source.is_relative_to(root))
+    question = f"{file.name} would send {outside}, from outside {root}."
+    if outside and not (sys.stdin.isatty() and click.confirm(f"{question} Send that?", err=True)):
+        raise GateError(f"{question} Nothing was sent. Give -y to allow it.")
+
+
+def open_values(preview: Json, file: Path, text: str, given: dict[str, str]) -> dict[str, str]:
+    """As with files, the portal must not be able to ask for a variable that the file does not name."""
+    if unknown := given.keys() - set(preview["open_values"]):
+        raise GateError(f"{file.name} does not leave {min(unknown)} open. List its name alone under env.")
+    names = [name for name in preview["open_values"] if name not in given]
+    if unwritten := set(names) - set(re.findall(r"\w+", text)):
+        raise GateError(f"The portal asks for {min(unwritten)}, which is not written in {file}. Nothing was sent.")
+    taken = dict(map(variable, names))
+    if taken:
+        tell(f"From your environment: {', '.join(taken)}")
+    return taken | given
 
 
 def local_paths(preview: Json, file: Path, text: str) -> dict[str, Path]:
@@ -78,9 +104,9 @@ def tell_when_ready(portal: Portal, app: Json) -> None:
 @click.option("-d", "--detach", is_flag=True, help="Print the job's id, and do not follow it.")
 @click.option("-e", "--env", "values", multiple=True, metavar="NAME[=VALUE]", help="A value that the file leaves open.")
 @click.option("--group", default="", help="The group to charge.")
-@click.option("-y", "--yes", is_flag=True, expose_value=False, hidden=True)  # dstack would ask first
+@click.option("-y", "--yes", is_flag=True, help="Send files from outside the project without asking.")
 @click.argument("arguments", nargs=-1, metavar="[-- ARGUMENT...]")
-def apply(file: Path, detach: bool, values: tuple[str, ...], group: str, arguments: tuple[str, ...]) -> None:
+def apply(file: Path, detach: bool, yes: bool, values: tuple[str, ...], group: str, arguments: tuple[str, ...]) -> None:
     """Run a dstack task, service or dev environment, and follow it.
 
     It sends the local files and repo that the file names. Values that are left open come from --env, or else from your
@@ -89,10 +115,10 @@ def apply(file: Path, detach: bool, values: tuple[str, ...], group: str, argumen
     portal, file = Portal.from_login(), file.absolute()
     text = jobs.read_text(file)
     body: Json = {"dstack": text, "arguments": arguments, "group": group}
-    preview, given = portal.post("/jobs/preview", **body), dict(map(variable, values))
-    if unknown := given.keys() - set(preview["open_values"]):
-        raise GateError(f"{file.name} does not leave {min(unknown)} open. List its name alone under env.")
-    body["env"] = dict(variable(name) for name in preview["open_values"] if name not in given) | given
+    preview = portal.post("/jobs/preview", **body)
+    body["env"] = open_values(preview, file, text, dict(map(variable, values)))
+    if not yes:
+        confirm_outside(preview, file, text)
     sent: Json = {}
     if preview["local_files"]:
         folder, count = send_files(portal, preview, file, text)

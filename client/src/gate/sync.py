@@ -44,11 +44,13 @@ class Snapshot:
 
 def is_ignored(path: Path, rules: Rules) -> bool:
     """As in git, the deepest .gitignore that says anything decides."""
+    if path.name in (".git", MARKER):
+        return True
     for folder, spec in reversed(rules):
         verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * path.is_dir()).include
         if verdict is not None:
             return verdict
-    return path.name in (".git", MARKER)
+    return False
 
 
 def rules_in(folder: Path, ignore_files: Sequence[str]) -> Rules:

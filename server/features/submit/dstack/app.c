@@ -39,6 +39,11 @@ static bool add_service(struct buffer *setup, const struct dstack_task *task, co
     json_t *marks = j_object(c);
     const char *text = CONCAT(c, dstack_environment(c, task, places, marks), dstack_commands(c, task, places, marks));
 
+    /* Slurm, and not the guard, would start that program. */
+    if (text_has_word(j_join(c, j_split(c, j_join(c, task->commands, " "), '\n'), " "), "srun"))
+        return fail(
+            c, E_INVALID,
+            "A service cannot use srun, since its port would be open to other users. Its commands already run on the node.");
     order->kind = "service";
     order->command = CONCAT(c, "exec ", dstack_shell(c, task), " -c 'eval \"$TASK_COMMANDS\"'");
     return dstack_add_text(setup, "TASK_COMMANDS", text, marks);

@@ -5,7 +5,6 @@
 #include "slurm/shell.h"
 
 /* The commands travel in a variable, which other users cannot read as they can a command line. Linux allows 128 KiB. */
-enum { MAX_COMMANDS_BYTES = 120 * 1024 };
 
 /* The first line of each file is for shellcheck. */
 void dstack_define(struct buffer *script, const char *name)
@@ -98,7 +97,13 @@ bool dstack_add_text(struct buffer *script, const char *variable, const char *te
     const char *end = "END_OF_TASK", *name;
     json_t *value;
 
-    for (int number = 2; strstr(CONCAT(c, "\n", text), CONCAT(c, "\n", end, "\n")); number++)
+    if (strlen(text) > MAX_COMMANDS_BYTES)
+        return fail(c, E_INVALID, "commands and env come to more than %d KiB. Put them in a file on the cluster.",
+                    MAX_COMMANDS_BYTES >> 10);
+    if (strchr(text, '\r')) /* a script's line ends are mended later, which could end the here-document early */
+        return fail(c, E_INVALID, "commands, env and arguments cannot hold a carriage return.");
+    const char *lines = CONCAT(c, "\n", text);
+    for (int number = 2; strstr(lines, CONCAT(c, "\n", end, "\n")); number++)
         end = text_format(c, "END_OF_TASK_%d", number);
     buffer_format(script, "\nIFS= read -r -d '' %s <<'%s' || true\n%s%s\n", variable, end, text, end);
     json_object_foreach (marks, name, value) {
@@ -107,9 +112,7 @@ bool dstack_add_text(struct buffer *script, const char *variable, const char *te
         dstack_define(script, "fill_in");
         buffer_format(script, "fill_in %s %s %s\n", variable, name, json_string_value(value));
     }
-    return strlen(text) <= MAX_COMMANDS_BYTES
-        || fail(c, E_INVALID, "commands and env come to more than %d KiB. Put them in a file on the cluster.",
-                MAX_COMMANDS_BYTES >> 10);
+    return true;
 }
 
 bool dstack_check_image(struct ctx *c, const struct dstack_task *task, const struct dstack_site *site)

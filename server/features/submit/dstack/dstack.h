@@ -50,6 +50,7 @@ struct dstack_task {
     json_t *addresses; /* the nodes that commands refer to: each has `group`, `node`, `mark` and `line` */
 
     const char *arguments; /* what ${{ run.args }} stands for */
+    size_t argument_bytes; /* put in so far */
     bool takes_arguments;
 
     /* Of a service or a dev environment. */

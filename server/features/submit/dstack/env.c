@@ -140,6 +140,10 @@ static bool add_reference(struct ctx *c, const struct tree *at, const char *refe
         return dstack_read_address(c, at, reference, task, command);
     if (!text_equal(reference, "run.args"))
         return tree_fail(c, at, "commands cannot refer to %.60s. Name a variable under env, and use that.", reference);
+    task->argument_bytes += strlen(task->arguments);
+    if (task->argument_bytes > MAX_COMMANDS_BYTES)
+        return tree_fail(c, at, "with their arguments, the commands come to more than %d KiB.",
+                         MAX_COMMANDS_BYTES >> 10);
     buffer_add(command, task->arguments);
     task->takes_arguments = true;
     return true;

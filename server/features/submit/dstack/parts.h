@@ -70,3 +70,5 @@ const char *dstack_shell(struct ctx *c, const struct dstack_task *task);
 const char *dstack_cite(struct ctx *c, const struct dstack_task *task, const char *key);
 #define dstack_warn(c, task, at, format, ...)                                                                          \
     j_push((task)->warnings, text_format(c, "Line %d: " format, (at)->line, ##__VA_ARGS__))
+
+enum { MAX_COMMANDS_BYTES = 120 * 1024 };
