@@ -50,7 +50,8 @@ def configuration() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    sys.exit(json.dump(configuration(), sys.stdout))
+    json.dump(configuration(), sys.stdout)
+    sys.exit()
 
 from ray.autoscaler.node_provider import NodeProvider  # type: ignore[import-not-found]  # noqa: E402
 
