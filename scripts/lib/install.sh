@@ -50,7 +50,7 @@ install_fuzz_tools() {
 # Puts pytest, Playwright and ruff on PATH, from a virtual environment in the cache.
 install_test_tools() {
     install_packages libcmocka-dev clang-format clang-tidy shellcheck eslint chromium fonts-dejavu-core python3-venv \
-        git putty-tools oathtool zbar-tools cmake ninja-build gcc libslurm-dev
+        git putty-tools oathtool zbar-tools cmake ninja-build gcc libslurm-dev strace
     local wanted venv=$cache/venv
     wanted=$(cat "$project"/tests/requirements*.txt)
     if [[ ! -f $venv/installed ]] || grep -qvxFf "$venv/installed" <<<"$wanted"; then

@@ -9,6 +9,7 @@ import select
 import shutil
 import socket
 import sqlite3
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -70,6 +71,34 @@ def test_a_backup_taken_amid_writes_restores_over_a_ruined_database(portal, tmp_
         assert restored == [("site.restored",)]
         assert not browser.is_signed_in()
     assert not list(tmp_path.rglob("*draft*"))
+
+
+@pytest.mark.parametrize("call", ["rename", "unlink"])
+def test_a_restore_that_is_killed_leaves_the_old_database_or_the_new_and_can_be_repeated(portal, tmp_path, call):
+    backup, crashed = tmp_path / "backup.db", tmp_path / "crashed"
+    with portal.serving():
+        portal.api.post("/help", text="before")
+        portal.run("backup", backup)
+        portal.api.post("/help", text="after")
+        shutil.copytree(portal.data, crashed)  # with the last change only in its log
+    for step in itertools.count(1):
+        shutil.rmtree(portal.data)
+        shutil.copytree(crashed, portal.data)
+        killing = [
+            "strace",
+            "-o/dev/null",
+            "-EASAN_OPTIONS=detect_leaks=0",
+            f"--inject=/^{call}:signal=KILL:when={step}",
+        ]
+        if not subprocess.run([*killing, *portal.program, "restore", backup], capture_output=True).returncode:
+            break
+        assert portal.database.exists()
+        [(saves, restores)] = sql(
+            portal.database, "SELECT sum(action = 'site.help_saved'), sum(action = 'site.restored') FROM audit"
+        )
+        assert (saves, restores) in [(2, 0), (1, 1)]
+        assert portal.run("restore", backup).returncode == 0 and not list(tmp_path.rglob("*draft*"))
+    assert step > 1
 
 
 def test_a_bad_backup_is_refused_and_changes_nothing(portal, tmp_path):

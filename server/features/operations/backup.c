@@ -3,6 +3,7 @@
 #include "server/features/operations/operations.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "db/audit.h"
 #include "db/db.h"
 #include "server/core/portal/events.h"
@@ -152,16 +153,28 @@ static bool note_lost_key(struct ctx *c, json_t *report)
     return true;
 }
 
-static bool prepare_draft(struct ctx *c, const char *draft, const char *source, json_t *report)
+/* One restore runs at a time, so its draft has one name, and replaces what a killed restore has left. */
+static bool make_restore_draft(struct ctx *c, char **path, int *fd)
 {
-    bool is_ours, has_old_database;
+    *path = CONCAT(c, portal.database_path, ".draft");
+    unlink(CONCAT(c, *path, "-journal"));
+    unlink(CONCAT(c, *path, "-wal"));
+    unlink(CONCAT(c, *path, "-shm"));
+    unlink(*path);
+    *fd = file_own(c, open(*path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    return *fd >= 0 || fail_errno(c, E_UNAVAILABLE, "Cannot write in %s", portal.data_folder);
+}
+
+static bool prepare_draft(struct ctx *c, const char *draft, const char *source, json_t *report, bool *has_old_database)
+{
+    bool is_ours;
 
     return db_open(c, draft, false) && check_is_whole(c)
         && db_one(c, "SELECT count(*) = 3 FROM sqlite_schema WHERE name IN ('person', 'ssh_key', 'audit')", IN(),
                   OUT(&is_ours))
         && (is_ours || fail(c, E_INVALID, "It is not a backup of Gatehouse."))
-        && db_migrate(c, source, db_migrations, false) && restore_gather_facts(c, &has_old_database) && tx_begin(c)
-        && tx_end(c, audit(c, "site.restored", source, NULL) && restore_reconcile(c, has_old_database, report))
+        && db_migrate(c, source, db_migrations, false) && restore_gather_facts(c, has_old_database) && tx_begin(c)
+        && tx_end(c, audit(c, "site.restored", source, NULL) && restore_reconcile(c, *has_old_database, report))
         && (seal_check(c) || note_lost_key(c, report)) && db_script(c, "PRAGMA main.wal_checkpoint(TRUNCATE)");
 }
 
@@ -170,7 +183,17 @@ static bool move_if_there(struct ctx *c, const char *from, const char *to)
     return rename(from, to) == 0 || errno == ENOENT || fail_errno(c, E_UNAVAILABLE, "Cannot move %s", from);
 }
 
-/* The old database is kept with its log, and is never written: it may be what is broken. */
+/* Makes a sound database whole without its log, so that a restore that is killed after moving the log loses nothing. */
+static void empty_log(struct ctx *c)
+{
+    struct ctx step = ctx_child(c);
+
+    if (!db_open(&step, portal.database_path, false) || !db_script(&step, "PRAGMA wal_checkpoint(TRUNCATE)"))
+        log_warning("%s", step.error.message);
+    ctx_close(&step);
+}
+
+/* The old database is kept with its log. It has its own name too, until the new one takes that in one step. */
 static bool swap_in(struct ctx *c, const char *draft)
 {
     const char *live = portal.database_path, *kept = NULL;
@@ -180,9 +203,8 @@ static bool swap_in(struct ctx *c, const char *draft)
     if (access(live, F_OK) == 0)
         printf("Keeping the present database as %s\n", kept);
     unlink(text_format(c, "%s-shm", live));
-    return move_if_there(c, live, kept)
-        && move_if_there(c, text_format(c, "%s-wal", live), text_format(c, "%s-wal", kept))
-        && rename_durably(c, draft, live);
+    return move_if_there(c, text_format(c, "%s-wal", live), text_format(c, "%s-wal", kept))
+        && (link(live, kept) == 0 || move_if_there(c, live, kept)) && rename_durably(c, draft, live);
 }
 
 bool command_restore(struct ctx *c, char **arguments)
@@ -197,15 +219,19 @@ bool command_restore(struct ctx *c, char **arguments)
     if (in < 0)
         return fail_errno(c, E_NOT_FOUND, "Cannot read %s", source);
     if (!portal_become_data_owner(c) || !(portal_lock_data(c) || reword(c, "%s Stop it first.", c->error.message))
-        || !make_draft(c, portal.database_path, &draft, &out))
+        || !make_restore_draft(c, &draft, &out))
         return false;
 
     struct ctx step = ctx_child(c);
     json_t *report = j_array(c);
-    if (!ctx_return(c, &step, copy_file(&step, in, out) && prepare_draft(&step, draft, source, report))) {
+    bool has_old_database = false;
+    if (!ctx_return(c, &step,
+                    copy_file(&step, in, out) && prepare_draft(&step, draft, source, report, &has_old_database))) {
         unlink(draft);
         return reword(c, "%s was not restored, and nothing has changed. %s", source, c->error.message);
     }
+    if (has_old_database) /* any other is never written: it may be what is broken */
+        empty_log(c);
     return swap_in(c, draft)
         && printf("%s%sRestored %s. Everyone must sign in again.\n", j_join(c, report, "\n"),
                   json_array_size(report) ? "\n" : "", source)
