@@ -3,6 +3,8 @@
 #include "base/process.h"
 #include "slurm/commands.h"
 
+#include <sys/param.h>
+
 enum { MOST_STEPS = 200, SEPARATOR = '\x1f' };
 
 static const char *const factor_names[] = {"Age", "Fair-share", "Job size", "Partition", "QOS", "Association", "Site"};
@@ -38,7 +40,7 @@ static json_t *read_factors(struct ctx *c, const char *printed)
             continue;
         for (size_t i = 0; i < COUNT(factor_names); i++)
             add_part(c, parts, factor_names[i], strtoll(cells[FIRST_FACTOR + i], NULL, 10));
-        add_part(c, parts, "Nice", -strtoll(cells[NICE], NULL, 10));
+        add_part(c, parts, "Nice", -MAX(strtoll(cells[NICE], NULL, 10), -INT64_MAX));
         for (char **tres = text_split(c, text_trim(c, cells[TRES]), ','); *tres; tres++)
             if (strchr(*tres, '='))
                 add_part(c, parts, text_from(c, *tres, strcspn(*tres, "=")), strtoll(strchr(*tres, '=') + 1, NULL, 10));

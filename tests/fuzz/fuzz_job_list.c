@@ -5,7 +5,12 @@
 
 static bool read_job(struct ctx *c, json_t *item, void *state)
 {
-    slurm_job_from_controller(c, item);
+    const struct slurm_job jobs[] = {slurm_job_from_controller(c, item), slurm_job_from_accounting(c, item)};
+
+    for (size_t i = 0; i < COUNT(jobs); i++) {
+        require(*jobs[i].output_path == '/' || *jobs[i].folder != '/');
+        require(slurm_count_tasks(jobs[i].tasks) >= slurm_has_task(jobs[i].tasks, 3));
+    }
     return true;
 }
 

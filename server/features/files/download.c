@@ -5,14 +5,8 @@
 #include "base/clock.h"
 #include "server/core/http/transfer.h"
 #include "server/features/files/channel.h"
+#include "server/features/files/headers.h"
 #include "server/features/files/paths.h"
-
-#include <sys/param.h>
-
-struct range {
-    int64_t offset, size;
-    bool is_part;
-};
 
 const char *image_type_of(struct ctx *c, const char *path)
 {
@@ -24,24 +18,6 @@ const char *image_type_of(struct ctx *c, const char *path)
         if (text_ends(text_lower(c, path), types[i][0]))
             return types[i][1];
     return NULL;
-}
-
-/* False if nothing of the file is in it. As RFC 9110 allows, several ranges, or one that makes no sense, give it all.
- */
-static bool read_range(struct ctx *c, const char *header, int64_t total, struct range *range)
-{
-    char **ends = text_split(c, text_starts(header, "bytes=") ? text_trim(c, header + strlen("bytes=")) : "", '-');
-    int64_t first = 0, last = INT64_MAX;
-
-    *range = (struct range){0, total};
-    if (!ends[1] || ends[2] || (!*ends[0] && !*ends[1]) || (*ends[0] && !text_to_int(ends[0], &first))
-        || (*ends[1] && !text_to_int(ends[1], &last)) || last < first)
-        return true;
-    if (*ends[0])
-        *range = (struct range){first, MIN(last, total - 1) - first + 1, true};
-    else
-        *range = (struct range){MAX(total - last, 0), MIN(last, total), true};
-    return range->size > 0;
 }
 
 static void mark_as_users_own(struct request *r, const char *filename)
@@ -71,7 +47,7 @@ static bool send_file(struct ctx *c, struct request *r, const char *path)
     const char *tag = CONCAT(c, "\"", j_text(facts, "version"), "\"");
     const char *modified = clock_format(c, j_int(facts, "modified"), HTTP_DATE);
     bool is_same = !condition || text_equal(condition, tag) || text_equal(condition, modified);
-    if (!read_range(c, is_same ? input_header(r, "range") : NULL, total, &range)) {
+    if (!range_read(c, is_same ? input_header(r, "range") : NULL, total, &range)) {
         reply_header(r, "content-range", text_format(c, "bytes */%" PRId64, total));
         return fail(c, E_INVALID, "The file has only %" PRId64 " bytes.", total) || reply_fail_as(r, 416);
     }

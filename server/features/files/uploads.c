@@ -3,17 +3,17 @@
 
 #include "agent/client.h"
 #include "base/clock.h"
-#include "base/crypto.h"
 #include "base/log.h"
 #include "db/db.h"
 #include "server/core/http/transfer.h"
 #include "server/features/files/channel.h"
+#include "server/features/files/headers.h"
 #include "server/features/files/paths.h"
 
 #define TUS_VERSION "1.0.0"
 #define KEPT_SECONDS DAY
 
-enum { MAX_UNFINISHED = 1000, MAX_METADATA_BYTES = 8000, SWEEP_MS = 5000 };
+enum { MAX_UNFINISHED = 1000, SWEEP_MS = 5000 };
 
 struct upload {
     const char *id, *path, *metadata;
@@ -45,28 +45,15 @@ static bool input_count(struct ctx *c, struct request *r, const char *header, in
         || fail(c, E_MALFORMED, "Send the header %s, with a number of bytes.", header);
 }
 
-/* "path BASE64,replace BASE64". Other keys are kept, and not read. */
 static bool read_metadata(struct ctx *c, struct upload *upload)
 {
-    if (strlen(upload->metadata) > MAX_METADATA_BYTES || !text_is_utf8(upload->metadata, strlen(upload->metadata)))
-        return fail(c, E_MALFORMED, "Upload-Metadata must be text of at most %d bytes.", MAX_METADATA_BYTES);
-    for (char **pair = text_split(c, upload->metadata, ','); *pair; pair++) {
-        char **words = text_split(c, text_trim(c, *pair), ' ');
-        struct bytes value;
+    struct upload_metadata metadata;
 
-        if (!words[1] || !text_has_word("path replace executable", words[0]))
-            continue;
-        if (!base64_decode(c, words[1], &value))
-            return fail(c, E_MALFORMED, "In Upload-Metadata, the value of %s must be in base64.", words[0]);
-        value.data = text_from(c, value.data, value.size);
-        if (text_equal(words[0], "replace"))
-            upload->replaces = text_has_word("true yes 1", text_lower(c, value.data));
-        else if (text_equal(words[0], "executable"))
-            upload->is_executable = text_has_word("true yes 1", text_lower(c, value.data));
-        else if (value.size && !path_resolve(c, value, "path", &upload->path))
-            return false;
-    }
-    return upload->path || fail_field(c, "path", "Upload-Metadata must have `path`: where the file is to go.");
+    if (!upload_metadata_read(c, upload->metadata, &metadata))
+        return false;
+    upload->replaces = metadata.replaces;
+    upload->is_executable = metadata.is_executable;
+    return path_resolve(c, metadata.path, "path", &upload->path);
 }
 
 static json_t *arguments_for(struct ctx *c, const struct upload *upload)

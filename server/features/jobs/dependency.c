@@ -34,6 +34,7 @@ static const char *label_at(struct ctx *c, const char *text)
 static bool describe_condition(struct ctx *c, const char *condition, json_t *list)
 {
     const char *colon = strchr(condition, ':'), *plus = strchr(condition, '+');
+    int64_t minutes = plus ? strtoll(plus + 1, NULL, 10) : 0;
     struct job other = {0};
 
     if (colon && !job_find(c, label_at(c, colon + 1), &other)) {
@@ -43,7 +44,7 @@ static bool describe_condition(struct ctx *c, const char *condition, json_t *lis
     }
     j_push(list, OBJECT(c, {"kind", J(text_from(c, condition, strcspn(condition, ":(")))}, {"id", J(other.label)},
                         {"name", J(other.name)}, {"state", J(other.state)},
-                        {"delay_seconds", J(plus ? strtoll(plus + 1, NULL, 10) * 60 : 0)},
+                        {"delay_seconds", J(minutes > 0 && minutes <= INT32_MAX ? minutes * 60 : 0)},
                         {"can_be_met", J((bool)!strstr(condition, "(failed)"))}));
     return true;
 }

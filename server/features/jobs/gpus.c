@@ -48,9 +48,9 @@ static void add_in_order(json_t *gpus, json_t *gpu)
 }
 
 /* A line without the mark is srun's or the login shell's, and matters only if the step failed. */
-static bool reply_gpus(struct ctx *c, struct request *r, const char *said, bool has_succeeded)
+json_t *gpus_read(struct ctx *c, const char *said, bool has_succeeded, json_t *problems)
 {
-    json_t *gpus = j_array(c), *problems = j_array(c), *gpu;
+    json_t *gpus = j_array(c), *gpu;
     char **lines = text_split(c, said, '\n');
 
     for (size_t i = 0; i < MAX_LINES && lines[i]; i++) {
@@ -62,6 +62,13 @@ static bool reply_gpus(struct ctx *c, struct request *r, const char *said, bool 
                                                 or_empty(strchr(line, ',') ? strchr(line, ',') + 1 : NULL))
                                   : text_format(c, "%.300s", lines[i]));
     }
+    return gpus;
+}
+
+static bool reply_gpus(struct ctx *c, struct request *r, const char *said, bool has_succeeded)
+{
+    json_t *problems = j_array(c), *gpus = gpus_read(c, said, has_succeeded, problems);
+
     return reply_rows(r, table_of_objects(c, gpus), OBJECT(c, {"next", json_null()}, {"problems", J(problems)}));
 }
 
