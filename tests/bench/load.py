@@ -60,7 +60,11 @@ def wrk_running(url, requests, seconds, connections=CONNECTIONS, rest_ms=0, nice
         with subprocess.Popen(
             [*command, "--", file.name], stdout=subprocess.PIPE, env=os.environ | {"REST_MS": str(rest_ms)}
         ) as wrk:
-            yield run
+            try:
+                yield run
+            except BaseException:
+                wrk.terminate()
+                raise
             run |= json.loads(wrk.stdout.read().splitlines()[-1])
     assert run["requests"], requests[0][0]
     run |= {"rate": run["requests"] / run["seconds"], "bytes_each": run["bytes"] / run["requests"]}

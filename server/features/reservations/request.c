@@ -245,13 +245,17 @@ static bool approved(struct ctx *c, struct request *r, struct request_row *reque
                   IN(name, request->team_id, period.until));
 }
 
+/* An earlier try may have made it without being told so, and it may have been given back since. */
 static bool reserve(struct ctx *c, const struct request_row *request)
 {
     const json_t *details = request->details;
     struct period period = period_of(details);
+    const char *name = j_text(details, "reservation");
 
+    if (period.until > clock_now() && !db_one(c, "SELECT 1 FROM own_reservation WHERE name = ?", IN(name), OUT()))
+        return recover_from(c, E_NOT_FOUND);
     if (!agent_call(c, "reservation.ensure",
-                    OBJECT(c, {"name", J(j_text(details, "reservation"))}, {"group", J(j_text(details, "group"))},
+                    OBJECT(c, {"name", J(name)}, {"group", J(j_text(details, "group"))},
                            {"nodes", J(j_text(details, "hostlist"))}, {"partition", J(j_text(details, "partition"))},
                            {"starts_at", J(period.from)}, {"ends_at", J(period.until)}),
                     NULL))
