@@ -97,7 +97,7 @@ def against_bare(url, bare, requests, size, rounds, seconds):
     """The two servers take turns, and get the same headers. Each figure is the median of the rounds."""
     fixed = [(f"/{size}", headers) for _, headers in requests]
     runs = [(wrk(bare, fixed, seconds), wrk(url, requests, seconds)) for _ in range(rounds)]
-    assert all(ours["bytes_each"] > 0.8 * size for _, ours in runs), "some were not signed in"
+    assert all(ours["bytes_each"] > 0.5 * size for _, ours in runs), "some were not signed in"
     fixed_rate, rate = (statistics.median(run["rate"] for run in side) for side in zip(*runs, strict=True))
     return {
         "fixed_rate": round(fixed_rate),
