@@ -28,12 +28,9 @@ static void open_both(void)
 
 static void close_both(void)
 {
-    char path[sizeof folder + 3];
-
-    memcpy(path, CONCAT(c, folder, "/db"), strlen(folder) + sizeof "/db");
     ctx_close(&writer);
     unit_close_context(NULL);
-    assert_int_equal(unlink(path) | rmdir(folder), 0);
+    assert_int_equal(unlink(CONCAT(c, folder, "/db")) | rmdir(folder), 0);
 }
 
 #define READING(sql) (db_begin_reading(c), assert_true(db_run(c, sql, IN())), db_reading(c))
