@@ -21,6 +21,7 @@ from harness.apps import SERVICE, await_ready, call, start, token_of
 from harness.files import TUS, begin, fetch, offset_of, open_patch, remove
 from harness.jobs import sbatch
 from harness.sandbox import PROJECT, Sandbox, unique
+from harness.storage import MB
 from harness.terminal import Terminal
 from harness.waiting import wait_for
 from harness.writer import Writer
@@ -61,10 +62,10 @@ class Researcher(Writer):
         remove(self.person, name)
 
     def drop_an_upload(self):
-        upload = begin(self.person, unique("dropped"), 1000)
-        with open_patch(self.person, upload, 0, 1000) as connection:
-            connection.sendall(b"a part")
-            wait_for(lambda: offset_of(self.person, upload) > 0)
+        upload = begin(self.person, unique("dropped"), 3 * MB)
+        with open_patch(self.person, upload, 0, 3 * MB) as connection:
+            connection.sendall(bytes(MB))
+            wait_for(lambda: offset_of(self.person, upload) == MB)
         self.send(self.person.api, "DELETE", upload, headers=TUS)
 
     def call_the_app(self):

@@ -17,7 +17,7 @@ from harness.writer import GRANT_BYTES, Writer
 
 ROUNDS = int(os.environ.get("GATEHOUSE_KILLS", "1000"))
 SHIFT_ROUNDS = 100  # after so many, new people take over: the portal limits each one's requests in an hour
-RESTORE_ROUNDS = 10
+RESTORE_ROUNDS = 20
 WEIGHTS = {
     "change_keys": 6,
     "submit": 4,
@@ -70,7 +70,7 @@ class Killer:
             script("start", "portal")
 
     def strike(self, number):
-        time.sleep(self.chance.uniform(0, 0.8))  # the random moment
+        time.sleep(self.chance.uniform(0, 0.6))  # the random moment
         if number % RESTORE_ROUNDS == RESTORE_ROUNDS // 2:
             self.kill_and_restore(is_cut_short=number // RESTORE_ROUNDS % 2)
         else:

@@ -252,7 +252,7 @@ static bool reserve(struct ctx *c, const struct request_row *request)
     struct period period = period_of(details);
     const char *name = j_text(details, "reservation");
 
-    if (period.until > clock_now() && !db_one(c, "SELECT 1 FROM own_reservation WHERE name = ?", IN(name), OUT()))
+    if (!db_one(c, "SELECT 1 FROM own_reservation WHERE name = ?", IN(name), OUT()))
         return recover_from(c, E_NOT_FOUND);
     if (!agent_call(c, "reservation.ensure",
                     OBJECT(c, {"name", J(name)}, {"group", J(j_text(details, "group"))},
