@@ -158,7 +158,7 @@ char *text_of_real(struct ctx *c, double value)
         return text_format(c, "%.15g", value);
     if (fabs(value) < 1e9 && round(value * 100) / 100 == value)
         decimals = 2;
-    while (fabsl(value) * powers_of_ten[decimals] >= powers_of_ten[SHOWN_DIGITS])
+    while (decimals > 1 && fabsl(value) * powers_of_ten[decimals] >= powers_of_ten[SHOWN_DIGITS])
         decimals--;
     char *text = text_of_fixed(c, value, decimals), *end = text + strlen(text);
     while (end[-1] == '0')
