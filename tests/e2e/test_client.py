@@ -311,5 +311,5 @@ def test_following_a_requeued_job_prints_each_line_once(sandbox, person, gate, m
         assert following.stdout.readline() == "run 0\n"
         sandbox.run("scontrol", "requeue", job)
         wait_for(lambda: sandbox.run("squeue", "-hj", job, "-o", "%T") == "PENDING")
-        sandbox.run("scontrol", "update", f"job={job}", "StartTime=now")
+        sandbox.run("scontrol", "update", f"job={job}", "StartTime=now+2")  # slurmd refuses a start in the same second
         assert re.findall(r"run \d", following.communicate(timeout=200)[0]) == ["run 1"]

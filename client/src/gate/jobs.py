@@ -108,15 +108,21 @@ class LogReader:
 
     def __init__(self, portal: Portal, job: str, stream: str, write: Callable[[str], object]) -> None:
         self.portal, self.job, self.stream, self.write = portal, job, stream, write
+        self.rewind()
+
+    def rewind(self) -> None:
         self.offset, self.last_offset, self.last_text = 0, 0, ""
 
     def chunk(self, offset: int) -> Json:
         return self.portal.get(f"{job_path(self.job)}/log", stream=self.stream, offset=offset)
 
-    def read(self) -> None:
-        """All that is new."""
+    def read(self, was_requeued: bool = False) -> None:
+        """All that is new. A later run adds to the log, or empties it some time after Slurm says that it started."""
         while True:
             chunk = self.chunk(self.offset)
+            if was_requeued and self.offset and not self.chunk(self.last_offset)["text"].startswith(self.last_text):
+                self.rewind()
+                continue
             self.write(chunk["text"])
             if chunk["next_offset"] <= self.offset:
                 return
@@ -124,32 +130,24 @@ class LogReader:
             if self.offset >= chunk["size_bytes"]:
                 return
 
-    def begin_run(self) -> None:
-        """A new run either adds to the log or writes it anew."""
-        if self.offset and not self.chunk(self.last_offset)["text"].startswith(self.last_text):
-            self.offset = 0
-
 
 def follow(
     portal: Portal, job: str, write: Callable[[str], object], write_error: Callable[[str], object], is_new: bool = False
 ) -> Json:
     """Writes the job's output as it comes, and returns the job once it has ended. An array has no output of its own."""
     output, errors = LogReader(portal, job, "output", write), LogReader(portal, job, "error", write_error)
-    said, started, problem = None, None, ""
+    said, first_start, problem = None, None, ""
     while True:
         now = look_at(portal, job, is_new)
         if (now["state"], now["reason"]) != said and (now["state"] == "PENDING" and now["reason"] != "None"):
             tell(now["explanation"])
         said = now["state"], now["reason"]
         if now["started_at"] and not now["tasks"]:
+            first_start = first_start or now["started_at"]
             try:
-                if now["started_at"] != started:
-                    output.begin_run()
-                    errors.begin_run()
-                    started = now["started_at"]
-                output.read()
+                output.read(now["started_at"] != first_start)
                 if now.get("error_path") != now.get("output_path"):
-                    errors.read()
+                    errors.read(now["started_at"] != first_start)
             except GateError as error:  # the job's status is still worth waiting for
                 if str(error) != problem:
                     tell(problem := str(error))
