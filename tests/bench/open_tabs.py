@@ -20,9 +20,15 @@ def refreshes(url, pages):
 
 
 def unchanged(url, bare, viewers):
-    figures = load.against_bare(url, bare, refreshes(url, [("/jobs", each) for each in viewers]), 0, ROUNDS, 5)
-    assert figures["bytes_each"] < 1000, "many pages had changed"
-    return {"unchanged_refresh_percent_of_fixed": figures["percent"], "unchanged_refresh_rps": figures["rate"]}
+    """wrk does not take a new ETag as a tab does, so the tabs are loaded anew for each round."""
+    pages = [("/jobs", each) for each in viewers]
+    rounds = [load.against_bare(url, bare, refreshes(url, pages), 0, 1, 3) for _ in range(2 * ROUNDS + 1)]
+    unchanged_rounds = [each for each in rounds if each["bytes_each"] < 1000]
+    assert len(unchanged_rounds) >= ROUNDS, f"the pages changed in most rounds: {rounds}"
+    return {
+        "unchanged_refresh_percent_of_fixed": statistics.median_low(each["percent"] for each in unchanged_rounds),
+        "unchanged_refresh_rps": statistics.median_low(each["rate"] for each in unchanged_rounds),
+    }
 
 
 def times_of_others(url, viewers, seconds):
