@@ -1,11 +1,13 @@
 /* The part of changes.h that keeps values for many viewers. */
 #include "db/connection.h"
 
+#include "base/clock.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SETS = 512, WAYS = 4 };
+enum { SETS = 512, WAYS = 4, PATIENCE_MS = 100 };
 
 struct entry {
     atomic_int holders;
@@ -14,10 +16,13 @@ struct entry {
     const char *key;
     void *value;
     struct db_reading reading;
+    struct entry *next_unfinished;
+    bool is_finished;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct entry *entries[SETS][WAYS];
+static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
+static struct entry *entries[SETS][WAYS], *unfinished;
 
 static void let_go(void *held)
 {
@@ -29,16 +34,63 @@ static void let_go(void *held)
     }
 }
 
+static bool has_key(const struct entry *entry, uint64_t hash, const char *key)
+{
+    return entry && entry->hash == hash && text_equal(entry->key, key);
+}
+
+/* Call with the lock. */
+static struct entry *hold(uint64_t hash, const char *key)
+{
+    for (struct entry **way = entries[hash % SETS]; way < entries[hash % SETS] + WAYS; way++)
+        if (has_key(*way, hash, key) && db_reading_holds(&(*way)->reading)) {
+            (*way)->holders++;
+            return *way;
+        }
+    return NULL;
+}
+
+/* Waits for a thread that is making it, but not for long: that one may have a low priority. */
 static struct entry *find(uint64_t hash, const char *key)
 {
-    struct entry *found = NULL;
+    pthread_mutex_lock(&lock);
+    struct entry *found = hold(hash, key), *awaited = found ? NULL : unfinished;
+
+    while (awaited && !has_key(awaited, hash, key))
+        awaited = awaited->next_unfinished;
+    if (awaited) {
+        int64_t until_ms = clock_monotonic_ms() + PATIENCE_MS;
+        struct timespec until = {until_ms / 1000, until_ms % 1000 * 1000000};
+
+        awaited->holders++;
+        while (!awaited->is_finished && pthread_cond_clockwait(&finished, &lock, CLOCK_MONOTONIC, &until) == 0)
+            continue;
+        found = hold(hash, key);
+    }
+    pthread_mutex_unlock(&lock);
+    let_go(awaited);
+    return found;
+}
+
+static void announce(struct entry *entry)
+{
+    pthread_mutex_lock(&lock);
+    entry->next_unfinished = unfinished;
+    unfinished = entry;
+    pthread_mutex_unlock(&lock);
+}
+
+static void finish(struct entry *entry)
+{
+    struct entry **link = &unfinished;
 
     pthread_mutex_lock(&lock);
-    for (struct entry **way = entries[hash % SETS]; way < entries[hash % SETS] + WAYS && !found; way++)
-        if (*way && (*way)->hash == hash && text_equal((*way)->key, key) && db_reading_holds(&(*way)->reading))
-            (found = *way)->holders++;
+    while (*link != entry)
+        link = &(*link)->next_unfinished;
+    *link = entry->next_unfinished;
+    entry->is_finished = true;
+    pthread_cond_broadcast(&finished);
     pthread_mutex_unlock(&lock);
-    return found;
 }
 
 /* It takes the place of one that no longer holds, if there is one. `entry` may be NULL. */
@@ -82,6 +134,19 @@ static bool make_entry(struct ctx *c, struct shared shared, struct entry *entry)
     return ok || fail(c, entry->memory.error.code, "%s", entry->memory.error.message);
 }
 
+static bool make_for_all(struct ctx *c, struct shared shared, struct entry *entry)
+{
+    struct entry **set = entries[entry->hash % SETS];
+
+    announce(entry);
+    renew_set(set, NULL); /* so that the new value can have the old one's memory */
+    bool ok = make_entry(c, shared, entry);
+    if (ok)
+        renew_set(set, entry);
+    finish(entry);
+    return ok;
+}
+
 bool db_share(struct ctx *c, struct shared shared, void *value_address)
 {
     uint64_t hash = text_hash(shared.key);
@@ -96,10 +161,8 @@ bool db_share(struct ctx *c, struct shared shared, void *value_address)
         entry->key = text_copy(&entry->memory, shared.key);
     }
     arena_defer_last(&c->arena, let_go, entry); /* older JSON may come to hold a j_table of it */
-    if (is_new && !make_entry(c, shared, entry))
+    if (is_new && !(is_private ? make_entry : make_for_all)(c, shared, entry))
         return false;
-    if (is_new && !is_private)
-        renew_set(entries[hash % SETS], entry);
     table_set_add(&c->db->reading.tables, &entry->reading.tables);
     memcpy(value_address, (const void *)&entry->value, sizeof entry->value);
     return true;

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "db/changes.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -104,5 +106,45 @@ static void a_shared_value_is_made_once_for_each_committed_change(void **state)
     close_both();
 }
 
+static atomic_int slow_makings;
+static atomic_bool may_finish;
+
+/* Only the first is held up. */
+static bool make_slowly(struct ctx *own, const void *argument, void **value)
+{
+    bool is_first = ++slow_makings == 1;
+
+    while (is_first && !may_finish)
+        usleep(1000);
+    *value = is_first ? "first" : "later";
+    return true;
+}
+
+static void *share_slowly(void *viewer)
+{
+    void *value = NULL;
+
+    return db_share(viewer, (struct shared){folder, make_slowly}, &value) ? value : NULL;
+}
+
+static void a_viewer_waits_for_a_value_that_is_being_made_but_not_without_end(void **state)
+{
+    pthread_t other;
+    void *theirs;
+
+    open_both();
+    assert_int_equal(pthread_create(&other, NULL, share_slowly, &writer), 0);
+    while (!slow_makings)
+        usleep(1000);
+    int64_t started_ms = clock_monotonic_ms();
+    assert_string_equal(share_slowly(c), "later");
+    assert_true(clock_monotonic_ms() - started_ms >= 50);
+    may_finish = true;
+    assert_int_equal(pthread_join(other, &theirs), 0);
+    assert_string_equal(theirs, "first");
+    close_both();
+}
+
 RUN_TESTS(TEST(a_reading_ends_when_a_change_to_one_of_its_tables_is_committed),
-          TEST(a_shared_value_is_made_once_for_each_committed_change))
+          TEST(a_shared_value_is_made_once_for_each_committed_change),
+          TEST(a_viewer_waits_for_a_value_that_is_being_made_but_not_without_end))
