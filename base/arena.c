@@ -25,11 +25,13 @@ struct arena_cleanup {
 };
 
 /* By default glibc gives a request's memory back to the kernel after each one, and once it has seen a large block, such
- * as a password's hash needs, it keeps those. The other way round is both faster and smaller. */
+ * as a password's hash needs, it keeps those. The other way round is both faster and smaller. It would also
+ * make eight heaps for each core, and each would grow to what the largest request needs. */
 __attribute__((constructor)) static void tune_malloc(void)
 {
     mallopt(M_TRIM_THRESHOLD, 512 * 1024);
     mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+    mallopt(M_ARENA_MAX, 4);
 }
 
 static struct arena_block *add_block(struct arena_block **place, size_t size)

@@ -16,6 +16,7 @@ struct db {
     sqlite3 *handle;
     struct ctx memory;
     int depth; /* of open transactions */
+    int cache_kib;
     bool is_read_only, has_met_damage;
     void (*after_commit)(void);
     const struct embedded_file *view_files; /* see db_declare_views */

@@ -4,8 +4,8 @@
 
 enum { BUSY_TIMEOUT_MS = 10000 };
 
-/* In KiB, for each file. There are some 50 connections, and the kernel caches the files for all of them. */
-#define CACHE_SIZE "-400"
+/* For each file. There are some 75 connections, and the kernel caches the files for all of them. */
+enum { SMALL_CACHE_KIB = 64, LARGE_CACHE_KIB = 400 };
 
 __attribute__((constructor)) static void configure_sqlite(void)
 {
@@ -185,6 +185,17 @@ static void close_connection(void *connection)
     ctx_close(&db->memory);
 }
 
+static bool size_cache(struct ctx *c, const char *name)
+{
+    return db_script(c, text_format(c, "PRAGMA %s.cache_size = -%d", name, c->db->cache_kib));
+}
+
+bool db_enlarge_cache(struct ctx *c)
+{
+    c->db->cache_kib = LARGE_CACHE_KIB;
+    return size_cache(c, "main") && (!c->db->later_name || size_cache(c, c->db->later_name));
+}
+
 bool db_open(struct ctx *c, const char *path, bool create)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI | (create ? SQLITE_OPEN_CREATE : 0);
@@ -196,8 +207,10 @@ bool db_open(struct ctx *c, const char *path, bool create)
     sqlite3_busy_timeout(c->db->handle, BUSY_TIMEOUT_MS);
     db_add_functions(c->db);
     db_follow_changes(c->db);
-    return db_script(c, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-                        "PRAGMA secure_delete = FAST;  PRAGMA cache_size = " CACHE_SIZE)
+    c->db->cache_kib = SMALL_CACHE_KIB;
+    return (db_script(c, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+                         "PRAGMA secure_delete = FAST")
+            && size_cache(c, "main"))
         || reword(c, "%s: %s", path, c->error.message);
 }
 
@@ -205,8 +218,7 @@ bool db_attach_read_only(struct ctx *c, const char *path, const char *name)
 {
     return db_run(c, "ATTACH :url_encode AS :name",
                   IN(NAMED(url_encode, text_format(c, "file:%s?mode=ro", url_encode(c, path))), name))
-        && db_script(c, text_format(c, "PRAGMA %s.cache_size = " CACHE_SIZE, name))
-        && sqlite3_db_release_memory(c->db->handle) == SQLITE_OK;
+        && size_cache(c, name) && sqlite3_db_release_memory(c->db->handle) == SQLITE_OK;
 }
 
 void db_attach_later(struct ctx *c, const char *path, const char *name)

@@ -215,7 +215,7 @@ static int on_request(h2o_handler_t *handler, h2o_req_t *request)
     struct exchange *x = &pending->x;
 
     if (!request->res_is_delegated && refresh_answer(x)) {
-        traffic_count(QUICK, x->status, 0);
+        traffic_count(REFRESHES, x->status, 0);
         send_answer(pending);
         return 0;
     }

@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 8, KNOWN_CREDENTIALS = 32768, SEARCH_NICENESS = 15 };
+enum { MAX_THREADS = 8, KNOWN_CREDENTIALS = 32768, LOW_PRIORITY = 15 };
 
 struct thread {
     pthread_t id;
@@ -26,6 +26,7 @@ static struct queue {
 } queues[POOL_COUNT] = {
     [QUICK] = {4, 1024, 64, .filled = PTHREAD_COND_INITIALIZER},
     [SEARCHES] = {2, 256, 64, .filled = PTHREAD_COND_INITIALIZER},
+    [REFRESHES] = {2, 1024, 64, .filled = PTHREAD_COND_INITIALIZER},
     [WAITS] = {8, 256, 64, .filled = PTHREAD_COND_INITIALIZER},
     [HASHES] = {1, 64, 16, .filled = PTHREAD_COND_INITIALIZER},
     [OUTSIDE] = {4, 64, 16, .filled = PTHREAD_COND_INITIALIZER},
@@ -114,8 +115,8 @@ static void *work(void *argument)
 {
     struct thread *thread = argument;
 
-    if (thread->queue == &queues[SEARCHES])
-        (void)setpriority(PRIO_PROCESS, (id_t)gettid(), SEARCH_NICENESS);
+    if (thread->queue == &queues[SEARCHES] || thread->queue == &queues[REFRESHES])
+        (void)setpriority(PRIO_PROCESS, (id_t)gettid(), LOW_PRIORITY);
     for (struct exchange *x; (x = take(thread));) {
         (x->stream.next ? dispatch_next_part : dispatch)(thread->db, x);
         finish(x);
@@ -130,7 +131,7 @@ bool pools_start(struct ctx *c, bool (*connect)(struct ctx *c), void (*finished)
         for (; queue->started < queue->thread_count; queue->started++) {
             struct thread *thread = &queue->threads[queue->started];
 
-            if (!connect(c))
+            if (!connect(c) || (queue == &queues[QUICK] && !db_enlarge_cache(c)))
                 return false;
             thread->db = c->db;
             thread->queue = queue;

@@ -15,15 +15,18 @@ struct tab {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tab tabs[SETS][WAYS];
 
+bool is_refresh(struct exchange *x)
+{
+    return exchange_header(x, "x-refresh") && !x->is_api && !x->memory.error.code && text_equal(x->method, "GET");
+}
+
 /* 0 unless it is a refresh. Each tab has its own key for forms, which is in the page. */
 static uint64_t key_of(struct exchange *x)
 {
-    const char *form_key = exchange_header(x, "x-refresh");
-
-    if (!form_key || x->is_api || x->memory.error.code || !text_equal(x->method, "GET"))
+    if (!is_refresh(x))
         return 0;
-    return crypto_short_hash(bytes_of(CONCAT(&x->memory, or_empty(exchange_cookie(x, "session")), "\n", form_key, "\n",
-                                             x->path, "?", x->query)))
+    return crypto_short_hash(bytes_of(CONCAT(&x->memory, or_empty(exchange_cookie(x, "session")), "\n",
+                                             exchange_header(x, "x-refresh"), "\n", x->path, "?", x->query)))
          | 1;
 }
 

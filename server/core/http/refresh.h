@@ -5,6 +5,7 @@
 #include "db/changes.h"
 #include "server/core/http/exchange.h"
 
+bool is_refresh(struct exchange *x);
 /* Gives a refreshed page its tag, and says whether the browser has that already. */
 bool refresh_tag(struct exchange *x, struct bytes page);
 /* For a page that was made from this reading of the database, and from nothing else. */

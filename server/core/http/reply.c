@@ -239,19 +239,13 @@ static json_t *surroundings(struct request *r, bool has_forms)
     return all;
 }
 
-/* The body is written in the exchange's memory, which outlasts the request's. */
+/* The exchange gets a copy, so that a reply which waits for its client holds no more than its own size. */
 static struct buffer begin_body(struct request *r)
 {
-    struct buffer body = buffer_new(&r->x->memory);
+    struct buffer body = buffer_new(r->c);
 
     buffer_reserve(&body, USUAL_PAGE_BYTES);
     return body;
-}
-
-static void send_body(struct request *r, int status, const char *content_type, const struct buffer *body)
-{
-    exchange_reply(r->x, status, content_type, bytes_of(""));
-    r->x->reply_body = buffer_bytes(body);
 }
 
 static void send_page(struct request *r, int status, const char *template, json_t *outer)
@@ -262,7 +256,7 @@ static void send_page(struct request *r, int status, const char *template, json_
     if (status == 200 && refresh_tag(r->x, buffer_bytes(&page)))
         exchange_reply(r->x, 304, NULL, bytes_of(""));
     else
-        send_body(r, status, "text/html; charset=utf-8", &page);
+        exchange_reply(r->x, status, "text/html; charset=utf-8", buffer_bytes(&page));
 }
 
 /* A list's rows come first, as `items`. */
@@ -275,7 +269,7 @@ static void send_json(struct request *r, int status, const struct table *items, 
     else
         json_write(&body, value);
     buffer_add_char(&body, '\n');
-    send_body(r, status, "application/json", &body);
+    exchange_reply(r->x, status, "application/json", buffer_bytes(&body));
 }
 
 static json_t *with_warnings(struct request *r, json_t *value)

@@ -24,12 +24,13 @@ extern const struct scope read_scope, admin_scope;
 
 /* The threads that run a handler. */
 enum pool {
-    QUICK,    /* touches only the database */
-    WAITS,    /* calls Slurm or the agent */
-    HASHES,   /* hashes a password */
-    OUTSIDE,  /* calls the sign-in provider or GitHub */
-    LONG,     /* may wait without end, on a file system or a client: see transfer.h */
-    SEARCHES, /* yields the processor to the others; see `searches_by` */
+    QUICK,     /* touches only the database */
+    WAITS,     /* calls Slurm or the agent */
+    HASHES,    /* hashes a password */
+    OUTSIDE,   /* calls the sign-in provider or GitHub */
+    LONG,      /* may wait without end, on a file system or a client: see transfer.h */
+    SEARCHES,  /* yields the processor to the others; see `searches_by` */
+    REFRESHES, /* yields it too; has the refreshes of QUICK pages, which nobody is waiting for */
     POOL_COUNT,
 };
 

@@ -1,5 +1,7 @@
 #include "server/core/http/router.h"
 
+#include "server/core/http/refresh.h"
+
 #include "server/core/http/template.h"
 
 #define API_PREFIX "/api/v1"
@@ -138,4 +140,6 @@ void router_match(struct exchange *x)
             x->route = *route;
     }
     x->pool = !x->route ? QUICK : x->route->searches_by && is_search(x) ? SEARCHES : x->route->pool;
+    if (x->pool == QUICK && is_refresh(x))
+        x->pool = REFRESHES;
 }

@@ -37,7 +37,8 @@ bool mirror_start(struct ctx *c, struct cluster *cluster)
 bool mirror_connect(struct ctx *c, struct db **mirror)
 {
     struct db *portal_db = c->db;
-    bool ok = db_open(c, portal.mirror_path, false) && db_script(c, "PRAGMA synchronous = NORMAL");
+    bool ok =
+        db_open(c, portal.mirror_path, false) && db_enlarge_cache(c) && db_script(c, "PRAGMA synchronous = NORMAL");
 
     *mirror = c->db;
     c->db = portal_db;

@@ -12,4 +12,4 @@ static bool give_back(struct ctx *c, void *state)
     return true;
 }
 
-struct worker memory_trimmer = WORKER(.round = give_back, .period_ms = 1000 * READING_SECONDS);
+struct worker memory_trimmer = WORKER(.round = give_back, .period_ms = 2000);

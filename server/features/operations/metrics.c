@@ -38,8 +38,9 @@ static void gauge_by_state(struct buffer *out, const char *name, const char *mea
 
 static void write_traffic(struct buffer *out)
 {
-    static const char *const pools[POOL_COUNT] = {[QUICK] = "quick",   [SEARCHES] = "searches", [WAITS] = "waits",
-                                                  [HASHES] = "hashes", [OUTSIDE] = "outside",   [LONG] = "long"};
+    static const char *const pools[POOL_COUNT] = {
+        [QUICK] = "quick",     [SEARCHES] = "searches", [WAITS] = "waits",        [HASHES] = "hashes",
+        [OUTSIDE] = "outside", [LONG] = "long",         [REFRESHES] = "refreshes"};
     static const char name[] = "gatehouse_http_request_duration_seconds";
 
     begin(out, "gatehouse_http_requests_total", "counter", "Requests answered, by class of status.");
