@@ -34,7 +34,7 @@ static bool set_password(struct ctx *c, char **arguments)
 }
 
 /* It mostly runs other programs, so it is a script. */
-bool command_setup(struct ctx *c, char **arguments)
+static bool command_setup(struct ctx *c, char **arguments)
 {
     char self[PATH_MAX] = "";
 

@@ -7,7 +7,6 @@ MUST_USE bool command_init(struct ctx *c, char **arguments);
 MUST_USE bool command_serve(struct ctx *c, char **arguments);
 MUST_USE bool command_doctor(struct ctx *c, char **arguments);
 
-MUST_USE bool command_setup(struct ctx *c, char **arguments);
 MUST_USE bool command_try(struct ctx *c, char **arguments);
 
 /* Serves until a signal comes. With `only`, no task runs, and no worker but that feature's. */

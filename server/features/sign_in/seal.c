@@ -12,7 +12,8 @@
 #define PREFIX "sealed:"
 #define KEY_FILE "secrets.key"
 
-const char *seal_key_path(struct ctx *c)
+/* It is made when first needed. */
+static const char *seal_key_path(struct ctx *c)
 {
     return CONCAT(c, portal.data_folder, "/" KEY_FILE);
 }

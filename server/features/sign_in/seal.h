@@ -3,9 +3,6 @@
 
 #include "base/ctx.h"
 
-/* secrets.key, in the data folder. It is made when first needed. */
-const char *seal_key_path(struct ctx *c);
-
 MUST_USE bool seal_secret(struct ctx *c, const char *secret, const char **sealed);
 /* E_CONFLICT if the key is lost, or is another. */
 MUST_USE bool seal_open(struct ctx *c, const char *sealed, const char **secret);

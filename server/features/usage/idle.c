@@ -57,7 +57,7 @@ static bool tell_about(struct ctx *c, const json_t *holder)
     return true;
 }
 
-bool idle_tell(struct ctx *c)
+static bool idle_tell(struct ctx *c)
 {
     json_t *holders, *holder;
     size_t i;

@@ -8,5 +8,4 @@ extern struct usage_config {
     bool mails_idle;
 } usage_config;
 
-MUST_USE bool idle_tell(struct ctx *c);
 extern struct worker idle_teller;

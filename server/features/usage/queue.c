@@ -64,17 +64,22 @@ static bool add_live_jobs(struct ctx *c, struct request *r, const char *group, s
 
 static bool describe_group(struct ctx *c, const char *group, json_t **value)
 {
+    static const char *const summed[] = {"gpus_in_use", "running_jobs", "waiting_jobs", "waiting_gpus"};
     json_t *members;
 
     if (!db_row(c,
                 "SELECT nullif(:group, '') AS 'group', (SELECT min(amount) FROM mirror.slurm_limit"
-                " WHERE holder = :group AND reason = 'AssocGrpGRES' AND username = '') AS gpu_limit,"
-                " coalesce(sum(gpus_in_use), 0) AS gpus_in_use, coalesce(sum(running_jobs), 0) AS running_jobs,"
-                " coalesce(sum(waiting_jobs), 0) AS waiting_jobs, coalesce(sum(waiting_gpus), 0) AS waiting_gpus"
-                " FROM member_queue",
+                " WHERE holder = :group AND reason = 'AssocGrpGRES' AND username = '') AS gpu_limit",
                 IN(group), value)
         || !db_rows(c, "SELECT * FROM member_queue ORDER BY gpus_in_use DESC, name", IN(group), &members))
         return false;
+    for (size_t i = 0; i < COUNT(summed); i++) {
+        int64_t sum = 0;
+
+        for (size_t j = 0; j < json_array_size(members); j++)
+            sum += j_int(json_array_get(members, j), summed[i]);
+        j_set(*value, summed[i], sum);
+    }
     j_set(*value, "members", members);
     return add_gpus_below(c, group, *value);
 }
