@@ -353,6 +353,21 @@ char *text_hex(struct ctx *c, struct bytes data)
     return hex.data;
 }
 
+const char *text_grouped(struct ctx *c, const char *digits)
+{
+    size_t left = strlen(digits);
+
+    if (left <= 3)
+        return digits;
+    char *text = NEW(c, char, left + left / 3 + 1), *end = text;
+    for (; left--; digits++) {
+        *end++ = *digits;
+        if (*digits != '-' && left && left % 3 == 0)
+            *end++ = ',';
+    }
+    return text;
+}
+
 char *text_count(struct ctx *c, int64_t count, const char *noun)
 {
     return CONCAT(c, text_of_int(c, count), " ", noun, count == 1 ? "" : "s");

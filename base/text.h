@@ -60,6 +60,8 @@ char *text_of_real(struct ctx *c, double value);                /* as "%.15g" */
 char *text_concatenate(struct ctx *c, const char *const *parts);
 /* Two small hexadecimal digits for each byte. */
 char *text_hex(struct ctx *c, struct bytes data);
+/* "1024" reads "1,024". */
+const char *text_grouped(struct ctx *c, const char *digits);
 /* "1 GPU", "8 GPUs". */
 char *text_count(struct ctx *c, int64_t count, const char *noun);
 char *text_trim(struct ctx *c, const char *text);

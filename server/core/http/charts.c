@@ -25,17 +25,11 @@ const char *chart_number(struct ctx *c, double value)
     int decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 0.1 ? 2 : size >= 0.01 ? 3 : 4;
     const char *digits = text_of_fixed(c, size, decimals);
     size_t whole = strcspn(digits, "."), end = strlen(digits);
-    struct buffer text = buffer_new(c);
 
     while (end > whole && strchr("0.", digits[end - 1]))
         end--;
-    buffer_add(&text, value < 0 ? "-" : "");
-    for (size_t i = 0; i < end; i++) {
-        if (i && i < whole && (whole - i) % 3 == 0)
-            buffer_add_char(&text, ',');
-        buffer_add_char(&text, digits[i]);
-    }
-    return text.data;
+    return CONCAT(c, value < 0 ? "-" : "", text_grouped(c, text_from(c, digits, whole)),
+                  text_from(c, digits + whole, end - whole));
 }
 
 static void read_rows(struct plot *p)

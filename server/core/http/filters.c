@@ -48,20 +48,9 @@ static struct cell words(struct ctx *c, struct cell value, const char *argument)
 /* {{gpus|count:GPU}} reads "1 GPU" or "1,024 GPUs". */
 static struct cell count(struct ctx *c, struct cell value, const char *noun)
 {
-    const char *digits = cell_written(c, value);
-    size_t left = strlen(digits);
-    char *text = NEW(c, char, left + left / 3 + strlen(noun) + sizeof " s"), *end = text;
+    const char *digits = text_grouped(c, cell_written(c, value));
 
-    for (; left--; digits++) {
-        *end++ = *digits;
-        if (*digits != '-' && left && left % 3 == 0)
-            *end++ = ',';
-    }
-    if (*noun) {
-        *end = ' ';
-        *stpcpy(end + 1, noun) = cell_as_int(value) == 1 ? '\0' : 's';
-    }
-    return cell_text(text);
+    return cell_text(*noun ? CONCAT(c, digits, " ", noun, cell_as_int(value) == 1 ? "" : "s") : digits);
 }
 
 /* {{hours|decimals}} reads "1,204.50". */

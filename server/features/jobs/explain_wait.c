@@ -86,9 +86,9 @@ static bool explain_priority(struct ctx *c, const struct job *job, const char **
 {
     int64_t ahead = MAX(job->details->jobs_ahead, 0);
 
-    *sentence =
-        CONCAT(c, "Waiting behind ", ahead ? text_count(c, ahead, "job") : "jobs", " with higher priority",
-               ahead ? " in " : "", ahead ? job->partition : "", ". A shorter --time may let it fit in sooner.");
+    *sentence = CONCAT(c, "Waiting behind ", ahead ? text_grouped(c, text_of_int(c, ahead)) : "", ahead ? " " : "",
+                       ahead == 1 ? "job" : "jobs", " with higher priority", ahead ? " in " : "",
+                       ahead ? job->partition : "", ". A shorter --time may let it fit in sooner.");
     return true;
 }
 

@@ -58,11 +58,7 @@ const char *word_name(struct ctx *c, const char *name)
 
 const char *word_count(struct ctx *c, int64_t count)
 {
-    struct buffer text = buffer_new(c);
-
-    for (const char *digit = text_of_int(c, count); *digit; digit++)
-        buffer_format(&text, "%c%s", *digit, digit[1] && strlen(digit + 1) % 3 == 0 ? "," : "");
-    return text.data;
+    return text_grouped(c, text_of_int(c, count));
 }
 
 const char *word_gpu_hours(struct ctx *c, int64_t gpu_seconds)
