@@ -185,4 +185,4 @@ def test_reads_that_keep_failing_come_less_and_less_often(tmp_path):
         site.start()
         wait_for(lambda: len(site.agent.read_times) == 3, 40)
         first, second, third = site.agent.read_times
-        assert second - first >= 5 and third - second >= 10
+        assert second - first > 4.99 and third - second > 9.99  # the portal counts whole milliseconds
