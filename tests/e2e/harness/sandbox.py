@@ -15,10 +15,15 @@ from harness.waiting import wait_for
 
 PROJECT = Path(__file__).parents[3]
 PASSWORD = "a sample pass phrase"
+_names_given = set()
 
 
 def unique(prefix):
-    return f"{prefix}{secrets.token_hex(3)}"
+    """Among thousands of short random names, two would be the same."""
+    while (name := f"{prefix}{secrets.token_hex(3)}") in _names_given:
+        pass
+    _names_given.add(name)
+    return name
 
 
 def script(*arguments, check=True, stdin=""):
