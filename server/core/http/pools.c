@@ -26,7 +26,7 @@ static struct queue {
 } queues[POOL_COUNT] = {
     [QUICK] = {4, 1024, 64, .filled = PTHREAD_COND_INITIALIZER},
     [SEARCHES] = {2, 256, 64, .filled = PTHREAD_COND_INITIALIZER},
-    [REFRESHES] = {2, 1024, 64, .filled = PTHREAD_COND_INITIALIZER},
+    [REFRESHES] = {2, 4096, 64, .filled = PTHREAD_COND_INITIALIZER}, /* one change can bring every open tab */
     [WAITS] = {8, 256, 64, .filled = PTHREAD_COND_INITIALIZER},
     [HASHES] = {1, 64, 16, .filled = PTHREAD_COND_INITIALIZER},
     [OUTSIDE] = {4, 64, 16, .filled = PTHREAD_COND_INITIALIZER},
