@@ -1,7 +1,6 @@
 #include "server/core/http/router.h"
 
 #include "server/core/http/refresh.h"
-
 #include "server/core/http/template.h"
 
 #define API_PREFIX "/api/v1"
