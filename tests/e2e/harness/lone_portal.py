@@ -1,16 +1,30 @@
 """A portal of its own, with no cluster, for tests of the command line and the config."""
 
 import contextlib
+import fcntl
+import functools
 import socket
 import subprocess
 
 from harness.sandbox import PASSWORD, PROJECT
 from harness.waiting import wait_for
 
+_ports = iter(range(26000, 32768))  # above the sandboxes', and below those that the kernel hands out
+
+
+@functools.cache
+def _claims():
+    return (PROJECT / "build/ports.lock").open("w")
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """One that no other test gets, even in another process."""
+    for port in _ports:
+        with contextlib.suppress(OSError):
+            fcntl.lockf(_claims(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            socket.create_server(("127.0.0.1", port)).close()
+            return port
+    raise AssertionError("no port is left")
 
 
 class LonePortal:
