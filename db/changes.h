@@ -1,6 +1,7 @@
 /* Which tables have changed, so that what was read from the others need not be read again.
  *
- * Time passes too, and other programs may write. So a reading also ends after READING_SECONDS. */
+ * Time passes too, and other programs may write. So a reading also ends after READING_SECONDS. One that uses a
+ * shared value does not take on its age, or every open page would end in the same second. */
 #pragma once
 
 #include "base/ctx.h"

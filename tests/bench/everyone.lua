@@ -23,7 +23,7 @@ end
 
 function done(summary, latency)
   local errors = summary.errors
-  io.write(string.format('{"requests": %d, "seconds": %f, "bytes": %d, "p99_ms": %f, "errors": %d}\n',
+  io.write(string.format('{"requests": %d, "seconds": %f, "bytes": %d, "p99_ms": %f, "errors": %d, "refusals": %d}\n',
     summary.requests, summary.duration / 1e6, summary.bytes, latency:percentile(99) / 1000,
-    errors.connect + errors.read + errors.write + errors.status + errors.timeout))
+    errors.connect + errors.read + errors.write + errors.status + errors.timeout, errors.status))
 end

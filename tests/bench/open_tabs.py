@@ -45,7 +45,7 @@ def crowd(url, viewers):
     tabs = refreshes(url, [(TAB_PAGES[n * len(TAB_PAGES) // TABS], viewers[n % len(viewers)]) for n in range(TABS)])
     tabs = [tabs[n * 751 % TABS] for n in range(TABS)]
     searches = [(f"/jobs?all=1&q=run-{n}", each["cookie"]) for n, each in enumerate(viewers)]
-    at_rest, crowded, failures = [], [], 0
+    at_rest, crowded, failures, refusals = [], [], 0, 0
     for _ in range(ROUNDS):
         at_rest += times_of_others(url, viewers, SECONDS)
         with (
@@ -54,10 +54,12 @@ def crowd(url, viewers):
         ):
             crowded += times_of_others(url, viewers, SECONDS)
         failures += refreshed["errors"] + searched["errors"]
+        refusals += refreshed["refusals"] + searched["refusals"]
     before, after = (statistics.quantiles(times, n=100)[-1] for times in (at_rest, crowded))
     return {
         "p99_ratio_in_a_crowd": round(after / before, 2),
         "failed_requests_of_the_crowd": failures,
+        "of_those_answered_with_an_error": refusals,
         "p99_at_rest_and_in_a_crowd_ms": [round(before, 1), round(after, 1)],
         "crowd_refreshes_and_searches_rps": [round(refreshed["rate"]), round(searched["rate"])],
     }

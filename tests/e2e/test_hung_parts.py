@@ -40,6 +40,19 @@ def test_logs_on_a_hung_file_system_leave_room_to_submit_and_cancel(sandbox, per
     sandbox.run("rm", "-r", folder)
 
 
+def test_open_pages_that_wait_for_the_agent_leave_room_for_other_requests(sandbox, admin, person):
+    watchers = [person, *(sandbox.add_person(person.group) for _ in range(4))]
+    pages = [(each.visitor(), sbatch(each, "true", "--hold")) for each in watchers]
+    with cancelling(sandbox, *watchers), concurrent.futures.ThreadPoolExecutor(300) as pool, sandbox.hung("agent"):
+        refreshes = [
+            pool.submit(visitor.get, f"/jobs/{job}", headers={"X-Refresh": "tab"})
+            for visitor, job in pages
+            for _ in range(60)
+        ]
+        assert any(each.result().status_code == 503 for each in concurrent.futures.as_completed(refreshes))
+        assert admin.api.get(f"/jobs/{pages[0][1]}")["state"] == "PENDING"
+
+
 def test_one_persons_searches_leave_threads_for_others_and_past_a_limit_get_429(tmp_path):
     portal = PeopledPortal(tmp_path)
     with portal.running(), concurrent.futures.ThreadPoolExecutor(100) as pool:

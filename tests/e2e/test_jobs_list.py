@@ -3,7 +3,9 @@
 import html
 import re
 import time
+from pathlib import Path
 
+import pytest
 from harness.clients import Api, Visitor
 from harness.data_folder import sql
 from harness.lone_portal import LonePortal
@@ -121,6 +123,31 @@ def test_a_search_finds_just_what_reading_every_name_would(tmp_path):
             ):
                 assert [int(job["id"]) for job in api.get("/jobs", q=word, **scope)["items"]] == kept, (word, scope)
     sql(mirror, "INSERT INTO job_name (job_name) VALUES ('integrity-check')")
+
+
+@pytest.mark.parametrize("apps", [3, 5000])
+def test_a_search_for_the_name_of_many_apps_finds_their_jobs_in_little_memory(tmp_path, apps):
+    portal = portal_with_account(tmp_path)
+    sql(
+        portal.data / "gatehouse.db",
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO app (person_id,"
+        " once_key, kind, name, label, folder, secret, link_key, is_shared, created_at, ended_at)"
+        " SELECT 1, i, 'jupyter', 'Notebook', printf('jupyter-%012x', i), '', '', '', 0, 1, 2 FROM n",
+        apps,
+    )
+    for number in range(1, 5):
+        add_job(portal, number, "COMPLETED", days_ago=number)
+    sql(portal.data / "mirror.db", "UPDATE job SET name = printf('jupyter-%012x', job_id) WHERE job_id IN (1, 3)")
+    with portal.serving() as process:
+        api = Api(portal.url, portal.run("token", "create", "admin").stdout.strip())
+
+        def peak_kb():
+            return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+
+        assert not api.get("/jobs", q="absent")["items"]
+        before = peak_kb()
+        assert [job["id"] for job in api.get("/jobs", q="notebook")["items"]] == ["1", "3"]
+        assert peak_kb() - before < 100_000
 
 
 def test_searches_and_live_lists_are_paged_without_gaps(tmp_path):

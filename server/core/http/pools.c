@@ -3,12 +3,13 @@
 #include "base/crypto.h"
 #include "server/core/http/dispatch.h"
 #include "server/core/http/long_pool.h"
+#include "server/core/http/refresh.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_THREADS = 8, KNOWN_CREDENTIALS = 32768, LOW_PRIORITY = 15 };
+enum { MAX_THREADS = 8, KNOWN_SETS = 8192, KNOWN_WAYS = 4, SENDER_BUCKETS = 1024, LOW_PRIORITY = 15 };
 
 struct thread {
     pthread_t id;
@@ -20,6 +21,7 @@ struct thread {
 static struct queue {
     int thread_count, max_waiting, max_waiting_each;
     int waiting, started;
+    int waiting_by_bucket[SENDER_BUCKETS]; /* senders share them, so each has at most that many */
     struct exchange *first, *last;
     pthread_cond_t filled;
     struct thread threads[MAX_THREADS];
@@ -40,7 +42,7 @@ static void (*on_finished)(struct exchange *x);
 static struct known_credential {
     uint64_t credential;
     int64_t person_id;
-} known[KNOWN_CREDENTIALS];
+} known[KNOWN_SETS][KNOWN_WAYS];
 
 static uint64_t digest_of(const char *text)
 {
@@ -53,9 +55,10 @@ static uint64_t sender_of(struct exchange *x)
     const char *secret = x->is_api ? exchange_header(x, "authorization") : exchange_cookie(x, "session");
 
     x->credential = secret ? digest_of(secret) : 0;
-    const struct known_credential *entry = &known[x->credential % KNOWN_CREDENTIALS];
-    if (secret && entry->credential == x->credential)
-        return (uint64_t)entry->person_id;
+    const struct known_credential *set = known[x->credential % KNOWN_SETS];
+    for (int way = 0; secret && way < KNOWN_WAYS; way++)
+        if (set[way].credential == x->credential)
+            return (uint64_t)set[way].person_id;
     return digest_of(CONCAT(&x->memory, exchange_client(x), secret ? " with a secret" : ""));
 }
 
@@ -76,6 +79,7 @@ static struct exchange *remove_first_ready(struct queue *queue)
             if (queue->last == x)
                 queue->last = before;
             queue->waiting--;
+            queue->waiting_by_bucket[x->sender % SENDER_BUCKETS]--;
             return x;
         }
     }
@@ -97,11 +101,19 @@ static struct exchange *take(struct thread *thread)
     return x;
 }
 
+/* It replaces its own entry, or else the oldest. */
 static void remember_sender(const struct exchange *x)
 {
+    struct known_credential *set = known[x->credential % KNOWN_SETS];
+    size_t way = 0;
+
+    if (!x->credential || !x->person_id || x->sender == (uint64_t)x->person_id)
+        return;
     pthread_mutex_lock(&lock);
-    if (x->credential && x->person_id)
-        known[x->credential % KNOWN_CREDENTIALS] = (struct known_credential){x->credential, x->person_id};
+    while (way < KNOWN_WAYS - 1 && set[way].credential != x->credential)
+        way++;
+    memmove(set + 1, set, way * sizeof *set);
+    *set = (struct known_credential){x->credential, x->person_id};
     pthread_mutex_unlock(&lock);
 }
 
@@ -147,15 +159,17 @@ bool pools_start(struct ctx *c, bool (*connect)(struct ctx *c), void (*finished)
 
 static bool check_room(const struct queue *queue, struct exchange *x)
 {
+    /* Open pages try again by themselves, so they leave room for what people do. */
+    int room = queue != &queues[REFRESHES] && is_refresh(x) ? queue->max_waiting / 2 : queue->max_waiting;
     int own = 0;
 
-    for (const struct exchange *other = queue->first; other; other = other->next)
-        own += other->sender == x->sender;
+    if (queue->waiting_by_bucket[x->sender % SENDER_BUCKETS] >= queue->max_waiting_each)
+        for (const struct exchange *other = queue->first; other; other = other->next)
+            own += other->sender == x->sender;
     if (own >= queue->max_waiting_each)
         return fail(&x->memory, E_THROTTLED, "You have %d requests waiting already. Send more when those are answered.",
                     own);
-    return queue->waiting < queue->max_waiting
-        || fail(&x->memory, E_UNAVAILABLE, "The portal is too busy. Try again in a moment.");
+    return queue->waiting < room || fail(&x->memory, E_UNAVAILABLE, "The portal is too busy. Try again in a moment.");
 }
 
 bool pools_submit(struct exchange *x)
@@ -174,6 +188,7 @@ bool pools_submit(struct exchange *x)
         queue->last = x;
         x->next = NULL;
         queue->waiting++;
+        queue->waiting_by_bucket[x->sender % SENDER_BUCKETS]++;
         pthread_cond_signal(&queue->filled);
     }
     pthread_mutex_unlock(&lock);

@@ -9,6 +9,8 @@
 #include <sys/param.h>
 
 enum { POSITION_SHIFT = 27 };
+/* Each name that stands for the search, such as an app's, costs the index some 50 KB while it looks. */
+enum { MOST_INDEXED_NAMES = 64 };
 
 struct listing {
     struct job_query query;
@@ -57,6 +59,7 @@ static bool take(struct ctx *c, struct listing *listing, const struct jobs *more
 static bool add_scope(struct ctx *c, struct listing *listing, struct job_scope scope)
 {
     const struct job_query *query = &listing->query;
+    bool is_indexed = job_search_is_indexed(query->search) && json_array_size(listing->names) <= MOST_INDEXED_NAMES;
     struct jobs more;
     json_t *state;
     size_t i;
@@ -65,8 +68,7 @@ static bool add_scope(struct ctx *c, struct listing *listing, struct job_scope s
         if (!jobs_in_state(c, query, scope, json_string_value(state), &more) || !take(c, listing, &more))
             return false;
     return listing->states
-        || ((job_search_is_indexed(query->search) ? jobs_by_name(c, query, scope, listing->names, &more)
-                                                  : jobs_in_order(c, query, scope, &more))
+        || ((is_indexed ? jobs_by_name(c, query, scope, listing->names, &more) : jobs_in_order(c, query, scope, &more))
             && take(c, listing, &more));
 }
 
