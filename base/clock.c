@@ -20,6 +20,13 @@ int64_t clock_monotonic_ms(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+bool clock_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ms)
+{
+    struct timespec deadline = {deadline_ms / 1000, deadline_ms % 1000 * 1000000};
+
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
 bool clock_follow_file(struct ctx *c, const char *path)
 {
     int fd = file_own(c, open(path, O_RDONLY | O_CLOEXEC));

@@ -3,6 +3,8 @@
 
 #include "base/ctx.h"
 
+#include <pthread.h>
+
 #define MINUTE INT64_C(60)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
@@ -10,6 +12,8 @@
 int64_t clock_now(void);
 /* For measuring and for time-outs. Never moved. */
 int64_t clock_monotonic_ms(void);
+/* pthread_cond_wait, which gives false once clock_monotonic_ms has reached the deadline. */
+bool clock_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ms);
 
 /* Lets tests move time: clock_now adds the seconds in this file (one native int64_t), as it changes. */
 MUST_USE bool clock_follow_file(struct ctx *c, const char *path);

@@ -368,7 +368,12 @@ const char *text_grouped(struct ctx *c, const char *digits)
     return text;
 }
 
+const char *text_number(struct ctx *c, int64_t number)
+{
+    return text_grouped(c, text_of_int(c, number));
+}
+
 char *text_count(struct ctx *c, int64_t count, const char *noun)
 {
-    return CONCAT(c, text_of_int(c, count), " ", noun, count == 1 ? "" : "s");
+    return CONCAT(c, text_number(c, count), " ", noun, count == 1 ? "" : "s");
 }

@@ -62,7 +62,8 @@ char *text_concatenate(struct ctx *c, const char *const *parts);
 char *text_hex(struct ctx *c, struct bytes data);
 /* "1024" reads "1,024". */
 const char *text_grouped(struct ctx *c, const char *digits);
-/* "1 GPU", "8 GPUs". */
+const char *text_number(struct ctx *c, int64_t number);
+/* "1 GPU", "1,024 GPUs". */
 char *text_count(struct ctx *c, int64_t count, const char *noun);
 char *text_trim(struct ctx *c, const char *text);
 char *text_lower(struct ctx *c, const char *text);

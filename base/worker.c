@@ -5,14 +5,6 @@
 
 #include <stdlib.h>
 
-/* False once the deadline has passed. */
-static bool wait_for_change(struct worker *worker, int64_t deadline_ms)
-{
-    struct timespec deadline = {deadline_ms / 1000, deadline_ms % 1000 * 1000000};
-
-    return pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC, &deadline) == 0;
-}
-
 static void do_round(struct worker *worker)
 {
     struct ctx c = {.db = worker->db};
@@ -37,7 +29,7 @@ static void *run(void *argument)
         pthread_cond_broadcast(&worker->changed);
 
         int64_t deadline_ms = clock_monotonic_ms() + worker->period_ms;
-        while (worker->is_running && !worker->is_woken && wait_for_change(worker, deadline_ms))
+        while (worker->is_running && !worker->is_woken && clock_wait(&worker->changed, &worker->lock, deadline_ms))
             continue;
     }
     pthread_mutex_unlock(&worker->lock);
@@ -67,7 +59,8 @@ void worker_await_round(struct worker *worker, int timeout_ms)
     uint64_t wanted = worker->rounds_begun + 1;
     worker->is_woken = true;
     pthread_cond_broadcast(&worker->changed);
-    while (timeout_ms && worker->is_running && worker->rounds_done < wanted && wait_for_change(worker, deadline_ms))
+    while (timeout_ms && worker->is_running && worker->rounds_done < wanted
+           && clock_wait(&worker->changed, &worker->lock, deadline_ms))
         continue;
     pthread_mutex_unlock(&worker->lock);
 }

@@ -60,10 +60,9 @@ static struct entry *find(uint64_t hash, const char *key)
         awaited = awaited->next_unfinished;
     if (awaited) {
         int64_t until_ms = clock_monotonic_ms() + PATIENCE_MS;
-        struct timespec until = {until_ms / 1000, until_ms % 1000 * 1000000};
 
         awaited->holders++;
-        while (!awaited->is_finished && pthread_cond_clockwait(&finished, &lock, CLOCK_MONOTONIC, &until) == 0)
+        while (!awaited->is_finished && clock_wait(&finished, &lock, until_ms))
             continue;
         found = hold(hash, key);
     }

@@ -75,10 +75,10 @@ static bool explain_resources(struct ctx *c, const struct job *job, const char *
         return false;
     EACH (type, types)
         free_gpus += type->free;
-    *sentence = text_format(c, "Waiting: it is next in line. It needs %s, and %s has %" PRId64 " free%s. %s",
-                            text_count(c, gpus, "GPU"), partition, free_gpus,
+    *sentence = text_format(c, "Waiting: it is next in line. It needs %s, and %s has %s free%s.%s",
+                            text_count(c, gpus, "GPU"), partition, text_number(c, free_gpus),
                             free_gpus >= gpus ? ", but not on nodes that fit the rest of its request" : "",
-                            "A smaller job may start sooner.");
+                            free_gpus || gpus > 1 ? " A smaller job may start sooner." : "");
     return true;
 }
 
@@ -86,9 +86,9 @@ static bool explain_priority(struct ctx *c, const struct job *job, const char **
 {
     int64_t ahead = MAX(job->details->jobs_ahead, 0);
 
-    *sentence = CONCAT(c, "Waiting behind ", ahead ? text_grouped(c, text_of_int(c, ahead)) : "", ahead ? " " : "",
-                       ahead == 1 ? "job" : "jobs", " with higher priority", ahead ? " in " : "",
-                       ahead ? job->partition : "", ". A shorter --time may let it fit in sooner.");
+    *sentence =
+        CONCAT(c, "Waiting behind ", ahead ? text_count(c, ahead, "job") : "jobs", " with higher priority",
+               ahead ? " in " : "", ahead ? job->partition : "", ". A shorter --time may let it fit in sooner.");
     return true;
 }
 

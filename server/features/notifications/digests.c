@@ -38,8 +38,8 @@ static const char *unaccounted(struct ctx *c, const json_t *digest, const json_t
     int64_t unstarted = j_int(totals, "unstarted");
 
     if (verdict == FINAL && unstarted)
-        return text_format(c, "%s cancelled before starting", word_count(c, MAX(missing, unstarted)));
-    return missing > 0 ? text_format(c, "%s %s", word_count(c, missing), verdict == FINAL ? "not reported" : "to go")
+        return text_format(c, "%s cancelled before starting", text_number(c, MAX(missing, unstarted)));
+    return missing > 0 ? text_format(c, "%s %s", text_number(c, missing), verdict == FINAL ? "not reported" : "to go")
                        : NULL;
 }
 
@@ -48,13 +48,13 @@ static const char *tally(struct ctx *c, const json_t *totals, const json_t *fail
 {
     json_t *parts = j_array(c);
 
-    j_push(parts, text_format(c, "%s completed", word_count(c, j_int(totals, "completed"))));
+    j_push(parts, text_format(c, "%s completed", text_number(c, j_int(totals, "completed"))));
     if (j_int(totals, "cancelled"))
-        j_push(parts, text_format(c, "%s cancelled", word_count(c, j_int(totals, "cancelled"))));
+        j_push(parts, text_format(c, "%s cancelled", text_number(c, j_int(totals, "cancelled"))));
     if (rest)
         j_push(parts, rest);
     if (json_array_size(failed))
-        j_push(parts, text_format(c, "%s failed: %s", word_count(c, (int64_t)json_array_size(failed)),
+        j_push(parts, text_format(c, "%s failed: %s", text_number(c, (int64_t)json_array_size(failed)),
                                   word_some(c, failed, TASKS_IN_TITLE)));
     return j_join(c, parts, ", ");
 }
@@ -127,7 +127,7 @@ static bool word_digest(struct ctx *c, json_t *digest, struct card *card)
     card->url = site_link(c, "/jobs?user=%s", url_encode(c, j_text(digest, "username")));
     card->url_label = "Open the jobs";
     if (j_int(digest, "task_count"))
-        card_add_fact(c, card, "Tasks", word_count(c, j_int(digest, "task_count")));
+        card_add_fact(c, card, "Tasks", text_number(c, j_int(digest, "task_count")));
     if (!is_start && !word_outcome(c, digest, verdict, card))
         return false;
 

@@ -56,11 +56,6 @@ const char *word_name(struct ctx *c, const char *name)
     return strlen(name) > MAX_NAME_BYTES ? text_format(c, "%s…", line) : line;
 }
 
-const char *word_count(struct ctx *c, int64_t count)
-{
-    return text_grouped(c, text_of_int(c, count));
-}
-
 const char *word_gpu_hours(struct ctx *c, int64_t gpu_seconds)
 {
     return gpu_seconds ? text_format(c, "%.*f", gpu_seconds < HOUR ? 2 : 1, (double)gpu_seconds / HOUR) : "0";
@@ -74,7 +69,7 @@ const char *word_some(struct ctx *c, const json_t *texts, size_t most)
     for (size_t i = 0; i < count && i < most; i++)
         buffer_format(&list, "%s%s", i ? ", " : "", json_string_value(json_array_get(texts, i)));
     if (count > most)
-        buffer_format(&list, " and %s more", word_count(c, (int64_t)(count - most)));
+        buffer_format(&list, " and %s more", text_number(c, (int64_t)(count - most)));
     return list.data;
 }
 
@@ -138,7 +133,7 @@ static void add_run_facts(struct ctx *c, const json_t *event, struct card *card)
 
     card_add_fact(c, card, "Run time", has_run ? clock_duration(c, run) : NULL);
     card_add_fact(c, card, "Limit", limit && !is_end(event) ? clock_duration(c, limit) : NULL);
-    card_add_fact(c, card, "GPUs", gpus ? word_count(c, gpus) : NULL);
+    card_add_fact(c, card, "GPUs", gpus ? text_number(c, gpus) : NULL);
     card_add_fact(c, card, "GPU-hours", has_run && is_in_mirror ? word_gpu_hours(c, gpus * run) : NULL);
     card_add_fact(c, card, "Nodes", word_name(c, j_text(event, "nodes")));
 }
@@ -195,7 +190,7 @@ static void sum_up(struct ctx *c, struct card *card, const char *what, json_t *l
     const char *verb;
 
     json_object_foreach (labels_by_verb, verb, labels) {
-        const char *counted = text_format(c, "%s %s", word_count(c, (int64_t)json_array_size(labels)),
+        const char *counted = text_format(c, "%s %s", text_number(c, (int64_t)json_array_size(labels)),
                                           text_starts(verb, "was ") ? verb + strlen("was ") : verb);
 
         j_push(tally, counted);

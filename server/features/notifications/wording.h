@@ -16,8 +16,6 @@ json_t *word_hints(struct ctx *c, const json_t *event);
 
 /* A job's name on one short line. */
 const char *word_name(struct ctx *c, const char *name);
-/* "1,998" */
-const char *word_count(struct ctx *c, int64_t count);
 const char *word_gpu_hours(struct ctx *c, int64_t gpu_seconds);
 /* "17, 1203 and 4 more" */
 const char *word_some(struct ctx *c, const json_t *texts, size_t most);
