@@ -2,6 +2,7 @@
 
 import re
 import time
+from datetime import datetime
 
 from harness.jobs import cancelling, ids, sbatch
 from harness.storage import in_seconds
@@ -16,7 +17,7 @@ def test_a_newcomer_gets_first_steps_and_later_what_needs_them(sandbox, admin, a
     expect(page.get_by_role("heading", name="Needs you")).to_be_hidden()
     alice.api.post("/groups/vision/invitations", 201, addresses=person.email)
     with cancelling(sandbox, person):
-        person.api.await_state(f"/jobs/{sbatch(person, 'false', '-J broken')}", "FAILED")
+        failed = person.api.await_state(f"/jobs/{sbatch(person, 'false', '-J broken')}", "FAILED")
         sbatch(person, "true", "--hold -J waiting")
         page.reload()
         needs = page.locator(".attention")
@@ -24,6 +25,11 @@ def test_a_newcomer_gets_first_steps_and_later_what_needs_them(sandbox, admin, a
             expect(needs).to_contain_text(words)
         expect(page.locator(".job-name")).to_contain_text(["waiting"])
         expect(page.get_by_role("heading", name="First steps")).to_be_hidden()
+        wait_for(lambda: time.time() > datetime.fromisoformat(failed["ended_at"]).timestamp() + 1)
+        sbatch(person, "true", "--hold -J other")
+        assert "See why" in person.visitor().get("/home").text
+        sbatch(person, "true", "--hold -J broken")
+        expect(needs).not_to_contain_text("broken")
     page.locator(".whoami summary").click()
     page.get_by_role("link", name="API tokens").click()
     expect(page.get_by_role("link", name="API tokens")).to_have_attribute("aria-current", "page")

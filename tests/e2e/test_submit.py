@@ -206,6 +206,17 @@ def test_an_upload_that_is_refused_loses_nothing(bob):
     assert (field_in_error(reply), script_on(reply)) == ("script", batch("--nodez=2"))
 
 
+def test_the_form_takes_a_working_directory(person, open_page):
+    person.run("mkdir", "project")
+    page = open_page(person)
+    page.goto("/jobs/form")
+    page.get_by_label("Commands").fill("pwd")
+    page.get_by_label("Working directory").fill("project")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Submit").click()
+    expect(page.locator("#log")).to_have_text(f"/data/{person.name}/project", timeout=30000)
+
+
 def test_the_form_writes_a_script_that_runs_and_can_be_saved(person, open_page):
     page = open_page(person)
     page.goto("/jobs/new")

@@ -24,12 +24,16 @@ static bool add_needs(struct ctx *c, json_t *home)
                  " WHERE person_id = :me OR team_id IN my_team ORDER BY ends_at",
                  IN(), &ends)
         || !db_rows(c, "SELECT \"group\", inviter_name FROM open_invitation WHERE is_mine", IN(), &invitations)
-        || !db_rows(c,
-                    "SELECT id, name, state FROM (SELECT iif(array_row, base_id, label) AS id, name, state, ended_at"
-                    " FROM mirror.job INDEXED BY job_ended_by_account WHERE account IN my_account AND is_over"
-                    " AND started_at IS NOT NULL AND ended_at > :now - 86400 AND +username IN my_cluster_name"
-                    " AND NOT is_replaced AND +state IN failure_state) GROUP BY id ORDER BY max(ended_at) DESC LIMIT 3",
-                    IN(), &failed)
+        || !db_rows(
+            c,
+            "SELECT id, name, state FROM (SELECT iif(array_row, base_id, label) AS id, name, state, username,"
+            " max(ended_at) AS ended FROM mirror.job INDEXED BY job_ended_by_account WHERE account IN my_account"
+            " AND is_over AND started_at IS NOT NULL AND ended_at > :now - 86400 AND +username IN my_cluster_name"
+            " AND NOT is_replaced AND +state IN failure_state GROUP BY 1 ORDER BY ended DESC LIMIT 3) AS failure"
+            " WHERE NOT EXISTS (SELECT 1 FROM mirror.job INDEXED BY job_by_user WHERE (NOT is_array OR array_row = id)"
+            " AND username = failure.username AND position >= (failure.ended + 1) << 27 AND name = failure.name)"
+            " ORDER BY ended DESC",
+            IN(), &failed)
         || !db_rows(c,
                     "SELECT id, summary FROM request WHERE person_id = :me AND state = 'pending' AND (SELECT person_id"
                     " FROM comment WHERE request_id = request.id ORDER BY id DESC LIMIT 1) <> :me",
@@ -97,7 +101,8 @@ static bool add_gpus(struct ctx *c, json_t *home)
     if (!cluster_gpus(c, "", &types))
         return false;
     EACH (type, types)
-        j_push(gpus, OBJECT(c, {"type", J(type->type)}, {"free", J(type->free)}, {"total", J(type->total)}));
+        j_push(gpus, OBJECT(c, {"type", J(type->type)}, {"free", J(type->free)}, {"total", J(type->total)},
+                            {"asleep", J(type->asleep)}));
     j_set(home, "gpu_types", gpus);
     return true;
 }

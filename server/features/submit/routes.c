@@ -144,7 +144,10 @@ static bool show_fields(struct ctx *c, struct request *r)
 {
     struct person me;
 
-    return people_me_on_cluster(c, &me) && mirror_show_contact(c, r) && plan_offer(c, r, "") && show_page(c, r);
+    if (!people_me_on_cluster(c, &me))
+        return false;
+    j_set(r->view, "home", me.home);
+    return mirror_show_contact(c, r) && plan_offer(c, r, "") && show_page(c, r);
 }
 
 static bool preview_fields(struct ctx *c, struct request *r)
