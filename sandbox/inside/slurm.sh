@@ -33,7 +33,8 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
-SchedulerParameters=batch_sched_delay=0,sched_interval=2
+# Only the backfill scheduler starts a heterogeneous job.
+SchedulerParameters=batch_sched_delay=0,sched_interval=2,bf_interval=1
 DefMemPerCPU=1000
 MaxJobCount=30000
 MaxArraySize=10001

@@ -12,7 +12,6 @@ from harness.sandbox import script, unique
 from harness.waiting import wait_for
 
 SETTINGS = """
-s/sched_interval=2/&,bf_interval=1/
 s/^GresTypes=gpu/&,shard/
 s/Gres=gpu:a100:8/&,shard:16/
 $a PreemptType=preempt/partition_prio
@@ -34,7 +33,7 @@ def restart_slurm(sandbox):
 
 @pytest.fixture(scope="module")
 def varied_cluster(running_sandbox):
-    """With shards, preemption, and a backfill scheduler that starts heterogeneous jobs at once."""
+    """With shards and preemption."""
     sandbox, shell = running_sandbox, ["sh", "-ec"]
     sandbox.run(*shell, "cd /etc/slurm; cp slurm.conf slurm.usual; cp gres.conf gres.usual")
     try:
