@@ -144,6 +144,7 @@ def test_the_everyday_commands(sandbox, gate, person):
     held = gate.run("submit", "-H", "fail.sh")[0].strip()
     assert json.loads(gate.run("cancel", held, "--json")[0])["cancelled"] == 1
     gate.run("wait", held, status=1)
+    assert gate.run("cancel", held)[0] == "Cancelled 0 of 1. The rest had already ended.\n"
     assert "--gpsu" in gate.run("submit", "--gpsu=1", "fail.sh", status=1)[1]
     assert "WORD is not set" in gate.run("apply", "-f", "task.yml", status=1)[1]
     gate.env["WORD"] = "applied"

@@ -186,7 +186,8 @@ def wait(job: str, is_json: bool) -> None:
 def cancel(ids: tuple[str, ...], is_json: bool) -> None:
     """Cancel jobs."""
     reply = Portal.from_login().post("/jobs/cancel", ids=ids)
-    print(json.dumps(reply) if is_json else f"Cancelled {reply['cancelled']} of {len(ids)}.")
+    rest = " The rest had already ended." if reply["cancelled"] < len(ids) else ""
+    print(json.dumps(reply) if is_json else f"Cancelled {reply['cancelled']} of {len(ids)}.{rest}")
 
 
 @gate.command()
