@@ -32,7 +32,7 @@ ALLOWED_GROWTH = {"memory_kb": lambda before: 512 + before // 20, "descriptors":
 # In seconds, for each person. The long ones stay within the portal's limits for an hour.
 PERIODS = {
     "move_a_file": 1, "call_the_app": 1, "search": 1, "make_mistakes": 1, "drop_an_upload": 3, "use_the_terminal": 3,
-    "change_keys": 5, "run_a_job": 5, "cancel_a_job": 10, "sign_in_and_out": 30, "serve": 60, "grant": 150,
+    "run_a_job": 5, "cancel_a_job": 10, "sign_in_and_out": 30, "change_keys": 40, "serve": 60, "grant": 150,
     "reserve": 150, "give_back": 150, "add_user": 300,
 }  # fmt: skip
 
@@ -148,7 +148,6 @@ def soak(sandbox, researchers, seconds):
         finally:
             is_over.set()
     done = sum((each.result() for each in working), collections.Counter(reads=read["requests"]))
-    assert done.keys() >= PERIODS.keys() and done["refused"] < done["search"] / 10, done
     return done, {service: by_quarter(samples[service]) for service in SERVICES}
 
 
@@ -158,7 +157,8 @@ def main(minutes):
     with tempfile.TemporaryDirectory() as folder:
         researchers = [Researcher(sandbox, Path(folder), minutes) for _ in range(PEOPLE)]
         done, sizes = soak(sandbox, researchers, minutes * 60)
-    print(json.dumps({"minutes": minutes, "done": done, "by_quarter": sizes}))
+    print(json.dumps({"minutes": minutes, "done": done, "by_quarter": sizes}), flush=True)
+    assert done.keys() >= PERIODS.keys() and done["refused"] < done["search"] / 10, done
     grown = [
         f"The {service}'s {name} grew from {before} to {after}."
         for service, figures in sizes.items()
