@@ -56,6 +56,7 @@ def test_existing_accounts_are_linked_once_root_has_put_them_in_the_groups(sandb
     with configured(sandbox, "agent", "[accounts]\nbackend = existing", awaits_cluster=False):
         applicant = sandbox.add_applicant(key, username=name)
         assert "Check that it is theirs" in admin.visitor().get(applicant.request).text
+        assert "Check that it is theirs" not in applicant.visitor().get(applicant.request).text
         refused = admin.api.post("/inbox/approve", ids=[int(applicant.request.split("/")[-1])])["refused"]
         assert "hands over an account" in refused[0]["message"]
         admin.api.post(f"{applicant.request}/approve")

@@ -206,15 +206,19 @@ def test_an_upload_that_is_refused_loses_nothing(bob):
     assert (field_in_error(reply), script_on(reply)) == ("script", batch("--nodez=2"))
 
 
-def test_the_form_takes_a_working_directory(person, open_page):
+def test_the_form_takes_a_working_directory_and_a_group(sandbox, admin, person, open_page):
+    other = sandbox.add_person().group
+    admin.api.post(f"/groups/{other}/members", 201, username=person.name)
+    sandbox.settle()
     person.run("mkdir", "project")
     page = open_page(person)
     page.goto("/jobs/form")
-    page.get_by_label("Commands").fill("pwd")
+    page.get_by_label("Commands").fill('echo "$PWD $SLURM_JOB_ACCOUNT"')
+    page.get_by_label("Group to charge").select_option(other)
     page.get_by_label("Working directory").fill("project")
     page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Submit").click()
-    expect(page.locator("#log")).to_have_text(f"/data/{person.name}/project", timeout=30000)
+    expect(page.locator("#log")).to_have_text(f"/data/{person.name}/project {other}", timeout=30000)
 
 
 def test_the_form_writes_a_script_that_runs_and_can_be_saved(person, open_page):

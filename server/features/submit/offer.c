@@ -1,6 +1,8 @@
 /* What the forms for jobs and apps have in common: the choices that this person has, and a container. */
 #include "server/features/submit/submit.h"
 
+#include "db/db.h"
+#include "server/core/accounts/people.h"
 #include "server/core/mirror/associations.h"
 #include "server/core/mirror/nodes.h"
 #include "server/features/submit/dstack/dstack.h"
@@ -17,6 +19,23 @@ static json_t *choices(struct ctx *c, const json_t *names, const char *chosen)
     json_array_foreach (names, i, name)
         j_push(list, OBJECT(c, {"name", J(name)}, {"is_chosen", J(text_equal(json_string_value(name), chosen))}));
     return list;
+}
+
+bool plan_offer_home_and_groups(struct ctx *c, struct request *r)
+{
+    const char *group = j_text(r->view, "group");
+    struct person me;
+    json_t *groups;
+
+    if (!people_me_on_cluster(c, &me)
+        || !db_rows(c,
+                    "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id"
+                    " WHERE person_id = :me ORDER BY member.id",
+                    IN(group ? group : input_bytes(r, "group").data), &groups))
+        return false;
+    json_object_update(r->view, OBJECT(c, {"groups", J(groups)}, {"home", J(me.home)},
+                                       {"has_choice", J((bool)(json_array_size(groups) > 1))}));
+    return true;
 }
 
 bool plan_offer(struct ctx *c, struct request *r, const char *usual_partition)

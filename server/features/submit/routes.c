@@ -24,25 +24,19 @@ static const char example[] = "#!/bin/bash\n#SBATCH --job-name=hello\n#SBATCH --
 /* Fills r->view for the page submit/new. */
 static bool show_editor(struct ctx *c, struct request *r, const char *script)
 {
-    const char *group = j_text(r->view, "group"), *once = input_bytes(r, "once").data, *setup;
-    json_t *groups, *templates, *places, *lost;
-    struct person me;
+    const char *once = input_bytes(r, "once").data, *setup;
+    json_t *templates, *places, *lost;
 
-    if (!people_me_on_cluster(c, &me) || !mirror_show_contact(c, r) || !setup_of_mine(c, &setup)
+    if (!plan_offer_home_and_groups(c, r) || !mirror_show_contact(c, r) || !setup_of_mine(c, &setup)
         || !job_templates_list(c, &templates) || !job_templates_places(c, input_bytes(r, "shared_with").data, &places)
-        || !lost_of_mine(c, &lost)
-        || !db_rows(c,
-                    "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id"
-                    " WHERE person_id = :me ORDER BY member.id",
-                    IN(group ? group : input_bytes(r, "group").data), &groups))
+        || !lost_of_mine(c, &lost))
         return false;
     j_set(r->view, "open_values", open_names(c, script));
     j_set(r->view, "has_return", (bool)strchr(directives_mend(c, script), '\r'));
     /* A form that is shown again keeps its key, so that a job whose fate is unknown is not sent twice. */
-    json_object_update(r->view, OBJECT(c, {"script", J(script)}, {"groups", J(groups)}, {"home", J(me.home)},
-                                       {"has_choice", J((bool)(json_array_size(groups) > 1))}, {"setup", J(setup)},
-                                       {"templates", J(templates)}, {"places", J(places)}, {"lost", J(lost)},
-                                       {"once", J(*once ? once : secret_new(c))}));
+    json_object_update(r->view,
+                       OBJECT(c, {"script", J(script)}, {"setup", J(setup)}, {"templates", J(templates)},
+                              {"places", J(places)}, {"lost", J(lost)}, {"once", J(*once ? once : secret_new(c))}));
     return true;
 }
 
@@ -142,12 +136,7 @@ static bool preview_script(struct ctx *c, struct request *r)
 
 static bool show_fields(struct ctx *c, struct request *r)
 {
-    struct person me;
-
-    if (!people_me_on_cluster(c, &me))
-        return false;
-    j_set(r->view, "home", me.home);
-    return mirror_show_contact(c, r) && plan_offer(c, r, "") && show_page(c, r);
+    return plan_offer_home_and_groups(c, r) && mirror_show_contact(c, r) && plan_offer(c, r, "") && show_page(c, r);
 }
 
 static bool preview_fields(struct ctx *c, struct request *r)

@@ -52,6 +52,9 @@ MUST_USE bool plan_default_account(struct ctx *c, const char **account);
 /* For a form: sets `partitions`, `gpu_types`, `qos` and `reservations` in its view, each a list of `name` and
  * `is_chosen` that holds what the actor may use; and `has_containers`. */
 MUST_USE bool plan_offer(struct ctx *c, struct request *r, const char *usual_partition);
+/* Sets what the templates submit/folder-field and submit/group-field need. Fails for someone with no cluster account.
+ */
+MUST_USE bool plan_offer_home_and_groups(struct ctx *c, struct request *r);
 
 /* The field "image", which may be empty. */
 MUST_USE bool input_image(struct request *r, const char **image);

@@ -48,24 +48,17 @@ static bool fill_from_sweep(struct ctx *c, struct request *r, int64_t id, json_t
 /* Fills r->view for the page sweeps/new. A form that is shown again keeps its key, so that it is not sent twice. */
 static bool show_editor(struct ctx *c, struct request *r)
 {
-    json_t *editor = OBJECT(c, {"script", J(input_body(r).size ? script_as_sent(r) : example_script)}), *groups;
+    json_t *editor = OBJECT(c, {"script", J(input_body(r).size ? script_as_sent(r) : example_script)});
     const char *once = input_bytes(r, "once").data;
-    struct person me;
     int64_t from = 0;
 
-    if (!people_me_on_cluster(c, &me) || !mirror_show_contact(c, r) || !input_int(r, "from", &from)
+    if (!plan_offer_home_and_groups(c, r) || !mirror_show_contact(c, r) || !input_int(r, "from", &from)
         || (from && !fill_from_sweep(c, r, from, editor)))
         return false;
     if (!input_body(r).size)
         form_fill(r, OBJECT(c, {"grid", J(example_grid)}));
-    if (!db_rows(c,
-                 "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id"
-                 " WHERE person_id = :me ORDER BY member.id",
-                 IN(input_bytes(r, "group").data), &groups))
-        return false;
-    json_object_update(r->view, OBJECT(c, {"script", J(j_text(editor, "script"))}, {"home", J(me.home)},
-                                       {"groups", J(groups)}, {"has_choice", J((bool)(json_array_size(groups) > 1))},
-                                       {"sweep_once", J(*once ? once : secret_new(c))}));
+    json_object_update(
+        r->view, OBJECT(c, {"script", J(j_text(editor, "script"))}, {"sweep_once", J(*once ? once : secret_new(c))}));
     return true;
 }
 
