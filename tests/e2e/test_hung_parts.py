@@ -40,17 +40,17 @@ def test_logs_on_a_hung_file_system_leave_room_to_submit_and_cancel(sandbox, per
     sandbox.run("rm", "-r", folder)
 
 
-def test_open_pages_that_wait_for_the_agent_leave_room_for_other_requests(sandbox, admin, person):
+def test_open_pages_leave_room_for_other_requests_while_slurm_holds_every_thread(sandbox, admin, person):
     watchers = [person, *(sandbox.add_person(person.group) for _ in range(4))]
-    pages = [(each.visitor(), sbatch(each, "true", "--hold")) for each in watchers]
-    with cancelling(sandbox, *watchers), concurrent.futures.ThreadPoolExecutor(300) as pool, sandbox.hung("agent"):
-        refreshes = [
-            pool.submit(visitor.get, f"/jobs/{job}", headers={"X-Refresh": "tab"})
-            for visitor, job in pages
-            for _ in range(60)
-        ]
-        assert any(each.result().status_code == 503 for each in concurrent.futures.as_completed(refreshes))
-        assert admin.api.get(f"/jobs/{pages[0][1]}")["state"] == "PENDING"
+    tabs = [(each.visitor(), f"/jobs/{sbatch(each, 'true', '--hold')}") for each in watchers]
+    with cancelling(sandbox, *watchers), concurrent.futures.ThreadPoolExecutor(256) as pool:
+        with sandbox.hung("slurmrestd"):
+            for each, (_, path) in list(zip(watchers, tabs, strict=True)) * 2:
+                pool.submit(each.api.request, "POST", f"{path}/hold")
+            refreshes = [pool.submit(visitor.get, path, headers={"X-Refresh": "tab"}) for visitor, path in tabs * 48]
+            assert any(each.result().status_code == 503 for each in concurrent.futures.as_completed(refreshes))
+            other = pool.submit(admin.api.get, tabs[0][1])
+        assert other.result()["state"] == "PENDING"
 
 
 def test_one_persons_searches_leave_threads_for_others_and_past_a_limit_get_429(tmp_path):
