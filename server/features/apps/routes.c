@@ -94,19 +94,12 @@ static bool show_form(struct ctx *c, struct request *r)
         return false;
     const struct app_kind *kind = app_kind_named(input_bytes(r, "kind").data);
     const char *once = input_bytes(r, "once").data;
-    struct person me;
-    json_t *groups;
 
-    if (!people_me_on_cluster(c, &me) || !(kind || fail(c, E_NOT_FOUND, "There is no such kind of app here."))
-        || !show_site(c, r) || !plan_offer(c, r, app_config.partition)
-        || !db_rows(c,
-                    "SELECT name, name = ? AS is_chosen FROM member JOIN team ON team.id = team_id"
-                    " WHERE person_id = :me ORDER BY member.id",
-                    IN(input_bytes(r, "group").data), &groups))
+    if (!plan_offer_home_and_groups(c, r) || !(kind || fail(c, E_NOT_FOUND, "There is no such kind of app here."))
+        || !show_site(c, r) || !plan_offer(c, r, app_config.partition))
         return false;
     form_fill(r, OBJECT(c, {"nodes", J("1")}, {"gpus", J(kind->needs_no_gpu ? "0" : "1")}, {"time", J("2:00:00")},
                         {"cpus", J(kind->needs_no_gpu ? "1" : "4")}));
-    j_set(r->view, "groups", json_array_size(groups) > 1 ? groups : NULL);
     j_set(r->view, "once", *once ? once : secret_new(c));
     return reply_value(r, app_kind_describe(c, kind));
 }

@@ -1,6 +1,4 @@
 #include "base/crypto.h"
-#include "db/db.h"
-#include "server/core/accounts/people.h"
 #include "server/core/mirror/jobs.h"
 #include "server/core/mirror/mirror.h"
 #include "server/core/portal/feature.h"

@@ -2,7 +2,6 @@
 #include "server/features/sweeps/handlers.h"
 
 #include "base/crypto.h"
-#include "db/db.h"
 #include "server/core/accounts/people.h"
 #include "server/core/mirror/mirror.h"
 #include "server/features/submit/submit.h"
