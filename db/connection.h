@@ -12,12 +12,18 @@ struct tables_used {
     struct table_set reads, writes;
 };
 
+struct prepared {
+    const char *sql; /* a literal, so its address identifies it */
+    sqlite3_stmt *statement;
+    struct tables_used tables;
+};
+
 struct db {
     sqlite3 *handle;
     struct ctx memory;
     int depth; /* of open transactions */
     int cache_kib;
-    bool is_read_only, has_met_damage;
+    bool keeps_pages, is_read_only, has_met_damage;
     void (*after_commit)(void);
     const struct embedded_file *view_files; /* see db_declare_views */
     const char *later_path, *later_name;    /* see db_attach_later */
@@ -28,11 +34,7 @@ struct db {
         struct actor actor;
         int64_t now;
     } running; /* the statement's */
-    struct {
-        const char *sql; /* a literal, so its address identifies it */
-        sqlite3_stmt *statement;
-        struct tables_used *tables;
-    } cache[CACHE_SLOTS];
+    struct prepared *cache[CACHE_SLOTS];
 
     /* See changes.h. */
     struct tables_used compiled; /* by the SQL that was compiled last */

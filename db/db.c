@@ -34,30 +34,38 @@ bool db_fail(struct ctx *c, const char *sql)
     return fail(c, E_INTERNAL, "SQLite: %s, in: %.200s", message, sql);
 }
 
-static sqlite3_stmt *prepare(struct db *db, const char *sql, const struct tables_used **tables)
+/* Its statement is NULL if the SQL does not compile. */
+static const struct prepared *prepare(struct db *db, const char *sql)
 {
     size_t slot = (uintptr_t)sql / 8 % CACHE_SLOTS;
 
-    for (int tries = 0; tries < 8 && db->cache[slot].sql && db->cache[slot].sql != sql; tries++)
+    for (int tries = 0; tries < 8 && db->cache[slot] && db->cache[slot]->sql != sql; tries++)
         slot = (slot + 1) % CACHE_SLOTS;
-    if (db->cache[slot].sql != sql) {
-        sqlite3_finalize(db->cache[slot].statement);
+    if (!db->cache[slot])
+        db->cache[slot] = NEW(&db->memory, struct prepared, 1);
+
+    struct prepared *prepared = db->cache[slot];
+    if (prepared->sql != sql || !prepared->statement) {
+        sqlite3_finalize(prepared->statement);
         db->compiled = (struct tables_used){0};
-        int result =
-            sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &db->cache[slot].statement, NULL);
-        db->cache[slot].sql = result == SQLITE_OK ? sql : NULL;
-        if (!db->cache[slot].tables)
-            db->cache[slot].tables = NEW(&db->memory, struct tables_used, 1);
-        *db->cache[slot].tables = db->compiled;
+        sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &prepared->statement, NULL);
+        prepared->sql = sql;
+        prepared->tables = db->compiled;
     }
-    *tables = db->cache[slot].tables;
-    return db->cache[slot].statement;
+    return prepared;
+}
+
+/* Most connections rest for most of the time, and another's write would empty their caches anyway. */
+static void drop_pages(struct db *db)
+{
+    if (!db->keeps_pages && !db->depth)
+        sqlite3_db_release_memory(db->handle);
 }
 
 static bool try_statement(struct ctx *c, const char *literal_sql, const struct db_in *in, struct db_result result)
 {
-    const struct tables_used *tables;
-    sqlite3_stmt *statement = prepare(c->db, literal_sql, &tables);
+    const struct prepared *prepared = prepare(c->db, literal_sql);
+    sqlite3_stmt *statement = prepared->statement;
 
     if (!statement)
         return db_fail(c, literal_sql);
@@ -67,7 +75,8 @@ static bool try_statement(struct ctx *c, const char *literal_sql, const struct d
     bool ok = db_bind(c, statement) && db_read_rows(c, statement, result);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
-    db_note_statement(c->db, tables, result.is_quiet);
+    db_note_statement(c->db, &prepared->tables, result.is_quiet);
+    drop_pages(c->db);
     return ok;
 }
 
@@ -125,6 +134,7 @@ bool db_script_column(struct ctx *c, const char *sql, json_t *texts)
     c->db->compiled = (struct tables_used){0};
     bool ok = sqlite3_exec(c->db->handle, sql, add_first_column, texts, NULL) == SQLITE_OK || db_fail(c, sql);
     db_note_statement(c->db, &c->db->compiled, false);
+    drop_pages(c->db);
     return ok;
 }
 
@@ -180,7 +190,8 @@ static void close_connection(void *connection)
     struct db *db = connection;
 
     for (size_t slot = 0; slot < CACHE_SLOTS; slot++)
-        sqlite3_finalize(db->cache[slot].statement);
+        if (db->cache[slot])
+            sqlite3_finalize(db->cache[slot]->statement);
     sqlite3_close(db->handle);
     ctx_close(&db->memory);
 }
@@ -194,6 +205,11 @@ bool db_enlarge_cache(struct ctx *c)
 {
     c->db->cache_kib = LARGE_CACHE_KIB;
     return size_cache(c, "main") && (!c->db->later_name || size_cache(c, c->db->later_name));
+}
+
+void db_keep_pages(struct ctx *c)
+{
+    c->db->keeps_pages = true;
 }
 
 bool db_open(struct ctx *c, const char *path, bool create)
@@ -218,7 +234,7 @@ bool db_attach_read_only(struct ctx *c, const char *path, const char *name)
 {
     return db_run(c, "ATTACH :url_encode AS :name",
                   IN(NAMED(url_encode, text_format(c, "file:%s?mode=ro", url_encode(c, path))), name))
-        && size_cache(c, name) && sqlite3_db_release_memory(c->db->handle) == SQLITE_OK;
+        && size_cache(c, name);
 }
 
 void db_attach_later(struct ctx *c, const char *path, const char *name)
@@ -240,8 +256,7 @@ bool db_begin_snapshot(struct ctx *c)
 
 void db_end_snapshot(struct ctx *c)
 {
-    const struct tables_used *tables;
-    sqlite3_stmt *statement = prepare(c->db, "COMMIT", &tables); /* which keeps the views that were made meanwhile */
+    sqlite3_stmt *statement = prepare(c->db, "COMMIT")->statement; /* which keeps the views that were made meanwhile */
 
     c->db->depth--;
     sqlite3_step(statement); /* fails only if none has begun, or an error has ended it */

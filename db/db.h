@@ -148,8 +148,10 @@ void db_attach_later(struct ctx *c, const char *path, const char *name);
 void db_declare_views(struct ctx *c, const struct embedded_file *files);
 /* Makes them all now instead, for scripts. */
 MUST_USE bool db_make_views(struct ctx *c, const struct embedded_file *files);
-/* For a connection that is busy all day. */
+/* For a connection that reads much at a time. */
 MUST_USE bool db_enlarge_cache(struct ctx *c);
+/* For one that is busy all day. The others empty their caches after each statement or transaction. */
+void db_keep_pages(struct ctx *c);
 /* While set, a statement that would write is an internal error. */
 void db_set_read_only(struct ctx *c, bool read_only);
 /* Between these, all reads see one state of each file, and lock it only once. It counts as an open transaction, but

@@ -123,11 +123,16 @@ static void finish(struct exchange *x)
     on_finished(x);
 }
 
+static bool is_low_priority(const struct queue *queue)
+{
+    return queue == &queues[SEARCHES] || queue == &queues[REFRESHES];
+}
+
 static void *work(void *argument)
 {
     struct thread *thread = argument;
 
-    if (thread->queue == &queues[SEARCHES] || thread->queue == &queues[REFRESHES])
+    if (is_low_priority(thread->queue))
         (void)setpriority(PRIO_PROCESS, (id_t)gettid(), LOW_PRIORITY);
     for (struct exchange *x; (x = take(thread));) {
         (x->stream.next ? dispatch_next_part : dispatch)(thread->db, x);
@@ -145,6 +150,8 @@ bool pools_start(struct ctx *c, bool (*connect)(struct ctx *c), void (*finished)
 
             if (!connect(c) || (queue == &queues[QUICK] && !db_enlarge_cache(c)))
                 return false;
+            if (queue == &queues[QUICK] || is_low_priority(queue))
+                db_keep_pages(c);
             thread->db = c->db;
             thread->queue = queue;
             if (pthread_create(&thread->id, NULL, work, thread) != 0)
