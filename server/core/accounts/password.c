@@ -42,6 +42,15 @@ static bool encode(struct ctx *c, const char *password, const char **hash)
     return result == ARGON2_OK || fail(c, E_INTERNAL, "Argon2: %s", argon2_error_message(result));
 }
 
+static bool matches(const char *hash, const char *password)
+{
+    pthread_mutex_lock(&one_at_a_time);
+    make_room();
+    int result = argon2id_verify(hash, password, strlen(password));
+    pthread_mutex_unlock(&one_at_a_time);
+    return result == ARGON2_OK;
+}
+
 bool password_hash(struct ctx *c, const char *password, const char **hash)
 {
     int distinct = 0;
@@ -94,8 +103,7 @@ bool password_try(struct ctx *c, const char *login, int64_t person_id, const cha
         || !passwords_of(c, person_id, &own) || (!own.hash && !encode(c, password, &unused)))
         return false;
 
-    make_room();
-    bool is_right = own.hash && argon2id_verify(own.hash, password, strlen(password)) == ARGON2_OK;
+    bool is_right = own.hash && matches(own.hash, password);
     *method = is_right ? "password" : "directory";
     if (!is_right && own.directory_name && !ask_directory(c, own.directory_name, password, &is_right)) {
         struct error outage = recover(c);
