@@ -258,7 +258,8 @@ static bool check_if_due(struct ctx *c, void *state)
     bool ok = check(c);
     is_checking = false;
     due_ms = clock_monotonic_ms() + REST_MS;
-    return ok;
+    /* An open page is made again only after a write, and one made since the last would still say "Checking". */
+    return db_run(c, "UPDATE drift_check SET cause = cause", IN()) && ok;
 }
 
 struct worker drift_checker = WORKER(.round = check_if_due, .period_ms = 500);
