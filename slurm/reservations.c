@@ -5,17 +5,15 @@
 
 #include <time.h>
 
-bool slurm_reservation_end(struct ctx *c, const struct slurm *slurm, const char *name, int64_t *ends_at)
+bool slurm_reservation_ends(struct ctx *c, const struct slurm *slurm, json_t *ends)
 {
     json_t *reply, *item;
     size_t i;
 
-    *ends_at = 0;
     if (!slurm_call(c, slurm, "GET", "slurm/reservations", NULL, &reply))
         return false;
     json_array_foreach (j_get(reply, "reservations"), i, item)
-        if (text_equal(j_text(item, "name"), name))
-            *ends_at = slurm_number(item, "end_time");
+        j_set(ends, or_empty(j_text(item, "name")), slurm_number(item, "end_time"));
     return true;
 }
 

@@ -12,8 +12,8 @@ struct slurm_reservation {
     int64_t starts_at, ends_at;
 };
 
-/* When the reservation of this name ends; 0 if there is none. */
-MUST_USE bool slurm_reservation_end(struct ctx *c, const struct slurm *slurm, const char *name, int64_t *ends_at);
+/* Sets in `ends`, under each reservation's name, when it ends. */
+MUST_USE bool slurm_reservation_ends(struct ctx *c, const struct slurm *slurm, json_t *ends);
 /* Jobs that are running on its nodes go on to their own end. */
 MUST_USE bool slurm_make_reservation(struct ctx *c, const struct slurm *slurm, const struct slurm_reservation *wanted);
 /* E_CONFLICT while a job is in it or waits for it. */

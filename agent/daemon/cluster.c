@@ -56,41 +56,46 @@ bool verb_node_resume(struct ctx *c, struct call *call)
     return set_state(c, call);
 }
 
-static bool look_up(struct ctx *c, struct call *call, const struct slurm *slurm)
+static bool list_ends(struct ctx *c, struct call *call, const struct slurm *slurm)
 {
-    int64_t ends_at;
+    json_t *ends = j_object(c);
 
-    if (!slurm_reservation_end(c, slurm, j_text(call->arguments, "name"), &ends_at))
-        return false;
-    j_set(call->result, "ends_at", ends_at);
-    return true;
+    j_set(call->result, "ends", ends);
+    return slurm_reservation_ends(c, slurm, ends);
 }
 
-/* Refuses a reservation of that name which the agent did not make, or which root has changed since. */
-static bool find_own(struct ctx *c, const struct call *call, const char **name, int64_t *ends_at)
+/* Gives the end of each that Slurm has. Refuses a name whose reservation the agent did not make, or root has changed.
+ */
+static bool find_own(struct ctx *c, const struct call *call, const char **name, json_t **ends)
 {
     struct call found = {call->arguments, j_object(c), -1};
     int64_t recorded;
 
     if (!call_name(c, call, "name", name) || !record_read(c, RESERVATIONS, *name, &recorded)
-        || !as_operator(c, &found, look_up))
+        || !as_operator(c, &found, list_ends))
         return false;
-    *ends_at = j_int(found.result, "ends_at");
-    return !*ends_at || *ends_at == recorded
+    *ends = j_get(found.result, "ends");
+    return !j_int(*ends, *name) || j_int(*ends, *name) == recorded
         || refuse(c, "it did not make the reservation %s, or its end has been changed since.", *name);
 }
 
-static bool check_room(struct ctx *c)
+/* When there is no room, it forgets those that root has deleted. Until then, one that Slurm is slow to make is safe. */
+static bool make_room(struct ctx *c, const json_t *ends)
 {
-    json_t *names = record_names(c, RESERVATIONS), *name;
+    json_t *names = record_names(c, RESERVATIONS), *item;
+    bool is_full = json_array_size(names) >= MOST_RESERVATIONS;
     size_t i, live = 0;
     int64_t ends_at;
 
-    json_array_foreach (names, i, name) {
-        if (!record_read(c, RESERVATIONS, json_string_value(name), &ends_at)
-            || (ends_at < time(NULL) - DAY && !record_remove(c, RESERVATIONS, json_string_value(name))))
+    json_array_foreach (names, i, item) {
+        const char *name = json_string_value(item);
+
+        if (!record_read(c, RESERVATIONS, name, &ends_at))
             return false;
-        live += ends_at > time(NULL);
+        bool is_gone = ends_at < time(NULL) - DAY || (is_full && !j_int(ends, name));
+        if (is_gone && !record_remove(c, RESERVATIONS, name))
+            return false;
+        live += !is_gone && ends_at > time(NULL);
     }
     return live < MOST_RESERVATIONS || refuse(c, "it keeps at most %d reservations.", MOST_RESERVATIONS);
 }
@@ -128,14 +133,15 @@ static bool make(struct ctx *c, struct call *call, const struct slurm *slurm)
 
 bool verb_reservation_ensure(struct ctx *c, struct call *call)
 {
-    int64_t wanted_end = j_int(call->arguments, "ends_at"), ends_at;
+    int64_t wanted_end = j_int(call->arguments, "ends_at");
     const char *name;
+    json_t *ends;
 
-    if (!check_bounds(c, call) || !find_own(c, call, &name, &ends_at))
+    if (!check_bounds(c, call) || !find_own(c, call, &name, &ends))
         return false;
-    if (ends_at)
-        return ends_at == wanted_end || fail(c, E_CONFLICT, "There is another reservation called %s.", name);
-    if (!check_room(c) || !record_write(c, RESERVATIONS, name, wanted_end))
+    if (j_int(ends, name))
+        return j_int(ends, name) == wanted_end || fail(c, E_CONFLICT, "There is another reservation called %s.", name);
+    if (!make_room(c, ends) || !record_write(c, RESERVATIONS, name, wanted_end))
         return false;
     if (as_operator(c, call, make))
         return true;
@@ -153,8 +159,8 @@ static bool send_delete(struct ctx *c, struct call *call, const struct slurm *sl
 bool verb_reservation_delete(struct ctx *c, struct call *call)
 {
     const char *name;
-    int64_t ends_at;
+    json_t *ends;
 
-    return find_own(c, call, &name, &ends_at) && (!ends_at || as_operator(c, call, send_delete))
+    return find_own(c, call, &name, &ends) && (!j_int(ends, name) || as_operator(c, call, send_delete))
         && record_remove(c, RESERVATIONS, name);
 }

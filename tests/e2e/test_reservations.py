@@ -10,6 +10,7 @@ from harness.storage import in_seconds
 from harness.waiting import wait_for
 
 pytestmark = pytest.mark.every_slurm
+RECORDS = "/var/lib/gatehouse-agent/reservations"
 
 
 @pytest.fixture(autouse=True)
@@ -153,3 +154,20 @@ def test_the_agent_touches_only_reservations_that_it_made_and_within_bounds(sand
         assert "code" not in call_agent(sandbox, "reservation.ensure", **usual)
     sandbox.run("scontrol", "update", "reservation=sample", "duration=600")
     assert "changed since" in refusal(sandbox, "reservation.delete", name="sample")
+
+
+def test_the_agent_keeps_200_reservations_and_does_not_count_those_that_root_deleted(sandbox):
+    now = int(time.time())
+    usual = {"name": "one-more", "group": "vision", "nodes": "gpu1", "starts_at": now + 7200, "ends_at": now + 9000}
+    sandbox.run(
+        "sh",
+        "-ec",
+        f"""mkdir -p {RECORDS}; for n in $(seq 200); do
+            start=$(({now} + 30 * 86400 + n * 3600)); echo $((start + 600)) >{RECORDS}/sample$n
+            scontrol create reservation=sample$n start=uts$start end=uts$((start + 600)) user=root nodes=gpu2
+        done""",
+    )
+    assert "at most 200" in refusal(sandbox, "reservation.ensure", **usual)
+    sandbox.run("sh", "-ec", "for n in $(seq 2 200); do scontrol delete reservation=sample$n; done")
+    assert "code" not in call_agent(sandbox, "reservation.ensure", **usual)
+    assert sandbox.run("ls", RECORDS).split() == ["one-more", "sample1"]
