@@ -24,7 +24,8 @@ def asking(world):
 
 
 def reserved(world):
-    live = [each["name"] for each in world.admin.api.get("/cluster/reservations")["items"]]
+    """The list may still have one that has just been ended."""
+    live = [each["name"] for each in world.admin.api.get("/cluster/reservations")["items"] if each["can_end"]]
     if getattr(world, "reservation", None) not in live:
         request = world.home.lead.api.post("/requests", 201, kind="reservation", **asking(world)[1])
         world.admin.api.post(f"/requests/{request['id']}/approve")
