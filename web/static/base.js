@@ -46,15 +46,15 @@ function replacePart(part, fresh) {
     const ticked = boxes(part).filter((box) => box.checked).map((box) => box.value);
     boxes(fresh).forEach((box) => (box.checked = ticked.includes(box.value)));
     const scrollers = (root) => [...root.querySelectorAll("pre, .flush")];
-  const lefts = scrollers(part).map((each) => each.scrollLeft);
-  const sameBox = boxes(part).includes(document.activeElement) && boxes(fresh).find((box) => box.value === document.activeElement.value);
-  part.replaceWith(fresh);
-  enhance(fresh);
-  scrollers(fresh).forEach((each, i) => (each.scrollLeft = lefts[i] || 0));
-  const target = sameBox || focusable(fresh)[focused];
-  if (target) {
-    target.focus({ preventScroll: true });
-  }
+    const lefts = scrollers(part).map((each) => each.scrollLeft);
+    const sameBox = boxes(part).includes(document.activeElement) && boxes(fresh).find((box) => box.value === document.activeElement.value);
+    part.replaceWith(fresh);
+    enhance(fresh);
+    scrollers(fresh).forEach((each, i) => (each.scrollLeft = lefts[i] || 0));
+    const target = sameBox || focusable(fresh)[focused];
+    if (target) {
+        target.focus({ preventScroll: true });
+    }
 }
 
 // Each [data-live] part is replaced when the server's version of it changes. False if one had to be left.
@@ -78,7 +78,7 @@ function update(page) {
 
 // Goes on while some part has [data-poll], or was left out of the last update.
 async function poll(tag, isBehind) {
-  if (!isBehind && !document.querySelector("[data-poll]")) {
+    if (!isBehind && !document.querySelector("[data-poll]")) {
         return;
     }
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
@@ -89,7 +89,7 @@ async function poll(tag, isBehind) {
         if (response && response.status === 200 && !response.redirected) {
             const page = new DOMParser().parseFromString(await response.text().catch(() => ""), "text/html");
             isBehind = !update(page);
-      tag = isBehind ? "" : response.headers.get("ETag");
+            tag = isBehind ? "" : response.headers.get("ETag");
         }
     }
     poll(tag, isBehind);
@@ -109,20 +109,20 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("change", (event) => {
-  if (event.target.matches("[data-select-all]")) {
-    document.querySelectorAll("[type=checkbox][name=ids]").forEach((box) => (box.checked = event.target.checked));
-  }
+    if (event.target.matches("[data-select-all]")) {
+        document.querySelectorAll("[type=checkbox][name=ids]").forEach((box) => (box.checked = event.target.checked));
+    }
 });
 
 // Enter in a field presses the button that the field names, or none, and not the first of its form.
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target.matches("input[data-enter]")) {
-    event.preventDefault();
-    const button = document.getElementById(event.target.dataset.enter);
-    if (button) {
-      button.click();
+    if (event.key === "Enter" && event.target.matches("input[data-enter]")) {
+        event.preventDefault();
+        const button = document.getElementById(event.target.dataset.enter);
+        if (button) {
+            button.click();
+        }
     }
-  }
 });
 
 document.addEventListener("submit", (event) => {
