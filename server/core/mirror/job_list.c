@@ -193,7 +193,8 @@ bool jobs_on_node(struct ctx *c, const char *node, struct jobs *jobs, int64_t *h
 bool jobs_position_of_past(struct ctx *c, int64_t age_seconds, int64_t *position)
 {
     return db_one(c,
-                  "SELECT iif(min(position) < (:now - :age_seconds) << 27, (:now - :age_seconds) << 27, 0)"
+                  "SELECT iif(min(position) < (:now - :age_seconds)" AS_POSITION ","
+                  " (:now - :age_seconds)" AS_POSITION ", 0)"
                   " FROM mirror.job INDEXED BY job_listed WHERE NOT is_array OR array_row = id",
                   IN(age_seconds), OUT(position));
 }

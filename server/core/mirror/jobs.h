@@ -3,6 +3,9 @@
 
 #include "base/json.h"
 
+/* SQL that follows a time, and gives the lowest `position` that a job submitted in that second can have. */
+#define AS_POSITION " << 27"
+
 /* A job, a task, a part of a heterogeneous job, or a whole array, for which its most telling task stands. A time that
  * has not come is 0. */
 struct job {

@@ -1,5 +1,6 @@
 #include "server/core/mirror/cluster.h"
 
+#include "server/core/mirror/jobs.h"
 #include "server/core/mirror/store.h"
 #include "server/core/portal/feature.h"
 
@@ -13,9 +14,10 @@ static bool delete_jobs(struct ctx *c, int64_t before, bool *has_pruned)
                 "WITH needed AS NOT MATERIALIZED (SELECT id, array_row FROM job WHERE NOT is_over"
                 " OR coalesce(ended_at, 0) >= :before OR (change > 0 AND change = (SELECT max(change)"
                 " FROM job))) SELECT json_group_array(id) FROM (SELECT id FROM job head INDEXED BY job_listed"
-                " WHERE (NOT is_array OR array_row = id) AND position < :before << 27 AND NOT EXISTS (SELECT 1"
-                " FROM needed WHERE needed.id = head.id) AND NOT EXISTS (SELECT 1 FROM needed"
-                " WHERE needed.array_row = head.id) ORDER BY position LIMIT :retention_batch)",
+                " WHERE (NOT is_array OR array_row = id) AND position < :before" AS_POSITION
+                " AND NOT EXISTS (SELECT 1 FROM needed WHERE needed.id = head.id)"
+                " AND NOT EXISTS (SELECT 1 FROM needed WHERE needed.array_row = head.id)"
+                " ORDER BY position LIMIT :retention_batch)",
                 IN(before, RETENTION_BATCH), OUT(&heads))
         || !db_run(c,
                    "DELETE FROM job WHERE id IN (SELECT id FROM job WHERE array_row IN (SELECT value"

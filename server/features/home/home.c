@@ -31,8 +31,8 @@ static bool add_needs(struct ctx *c, json_t *home)
             " AND is_over AND started_at IS NOT NULL AND ended_at > :now - 86400 AND +username IN my_cluster_name"
             " AND NOT is_replaced AND +state IN failure_state GROUP BY 1 ORDER BY ended DESC LIMIT 3) AS failure"
             " WHERE NOT EXISTS (SELECT 1 FROM mirror.job INDEXED BY job_by_user WHERE (NOT is_array OR array_row = id)"
-            " AND username = failure.username AND position >= (failure.ended + 1) << 27 AND name = failure.name)"
-            " ORDER BY ended DESC",
+            " AND username = failure.username AND position >= (failure.ended + 1)" AS_POSITION
+            " AND name = failure.name) ORDER BY ended DESC",
             IN(), &failed)
         || !db_rows(c,
                     "SELECT id, summary FROM request WHERE person_id = :me AND state = 'pending' AND (SELECT person_id"

@@ -2,6 +2,7 @@
 
 #include "db/audit.h"
 #include "db/db.h"
+#include "server/core/mirror/jobs.h"
 #include "server/core/portal/feature.h"
 
 #include <unistd.h>
@@ -19,7 +20,7 @@ static bool find_by_mark(struct ctx *c, int64_t id, int64_t *job_id, const char 
                   "SELECT base_id, job_name FROM submission JOIN person ON person.id = person_id"
                   " CROSS JOIN mirror.job INDEXED BY job_by_user WHERE submission.id = ?"
                   " AND submission.state = 'unknown' AND job.username = person.username AND (NOT job.is_array"
-                  " OR job.array_row = job.id) AND job.position > (submission.created_at - 300) << 27"
+                  " OR job.array_row = job.id) AND job.position > (submission.created_at - 300)" AS_POSITION
                   " AND mark IN (job.extra, job.comment) LIMIT 1",
                   IN(id), OUT(job_id, name));
 }
