@@ -12,10 +12,14 @@ def later(world):
     return {"from": in_seconds(start), "until": in_seconds(start + 600), "reason": "A sample"}
 
 
+def live_reservations(world):
+    """The list may also have the site's own, and one that has just been ended."""
+    return [each["name"] for each in world.admin.api.get("/cluster/reservations")["items"] if each["can_end"]]
+
+
 def clear_away(world):
-    for each in world.admin.api.get("/cluster/reservations")["items"]:
-        if each["can_end"]:  # a site may have reservations of its own
-            world.admin.api.delete(f"/cluster/reservations/{each['name']}")
+    for name in live_reservations(world):
+        world.admin.api.delete(f"/cluster/reservations/{name}")
     world.sandbox.run("scontrol", "update", "node=gpu4", "state=resume", check=False)
 
 
@@ -24,9 +28,7 @@ def asking(world):
 
 
 def reserved(world):
-    """The list may still have one that has just been ended."""
-    live = [each["name"] for each in world.admin.api.get("/cluster/reservations")["items"] if each["can_end"]]
-    if getattr(world, "reservation", None) not in live:
+    if getattr(world, "reservation", None) not in live_reservations(world):
         request = world.home.lead.api.post("/requests", 201, kind="reservation", **asking(world)[1])
         world.admin.api.post(f"/requests/{request['id']}/approve")
         world.reservation = world.admin.api.await_state(f"/requests/{request['id']}", "applied")["details"][

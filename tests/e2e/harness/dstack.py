@@ -6,7 +6,7 @@ from harness.waiting import wait_for
 
 def run(person, task, state="COMPLETED", **fields):
     job_id = person.api.post("/jobs", 201, dstack=task, **fields)["id"]
-    job = person.api.await_state(f"/jobs/{job_id}", "COMPLETED", "FAILED", timeout=90)
+    job = person.api.await_state(f"/jobs/{job_id}", "COMPLETED", "FAILED")
     log = person.api.get(f"/jobs/{job_id}/log")["text"]
     assert job["state"] == state, log
     return job, log
