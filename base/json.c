@@ -94,6 +94,16 @@ bool j_bool(const json_t *object, const char *path)
     return json_is_true(value);
 }
 
+const char *j_key_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+int64_t j_key_int(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 bool j_includes(const json_t *array, const char *text)
 {
     for (size_t i = 0; i < json_array_size(array); i++)

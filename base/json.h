@@ -42,6 +42,9 @@ json_t *j_get(const json_t *object, const char *path);
 const char *j_text(const json_t *object, const char *path);
 int64_t j_int(const json_t *object, const char *path);
 bool j_bool(const json_t *object, const char *path);
+/* The same by one key, which may have dots: the name of a person, group or file is no path. */
+const char *j_key_text(const json_t *object, const char *key);
+int64_t j_key_int(const json_t *object, const char *key);
 /* True if the array holds this string. */
 bool j_includes(const json_t *array, const char *text);
 json_t *j_split(struct ctx *c, const char *text, char separator); /* leaves out empty parts */

@@ -1,10 +1,8 @@
 #include "base/names.h"
 
-#include "base/text.h"
-
 #include "base/clock.h"
+#include "base/json.h"
 
-#include <jansson.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <utf8proc.h>
@@ -62,7 +60,7 @@ const char *name_as_resolved(struct ctx *c, const char *name)
         forgotten_ms = clock_monotonic_ms();
     }
 
-    const char *resolved = json_string_value(json_object_get(known, name));
+    const char *resolved = j_key_text(known, name);
     resolved = resolved ? text_copy(c, resolved) : NULL;
     pthread_mutex_unlock(&lock);
     if (resolved)

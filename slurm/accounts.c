@@ -218,7 +218,7 @@ static bool find_common_partitions(struct ctx *c, const struct slurm *slurm, con
         if (text_is_empty(partition = j_text(association, "partition")))
             return true;
         j_set(users, j_text(association, "user"), YES);
-        j_set(holders, partition, (int64_t)json_integer_value(json_object_get(holders, partition)) + 1);
+        j_set(holders, partition, j_key_int(holders, partition) + 1);
     }
     if (!json_object_size(users))
         return true;

@@ -64,12 +64,6 @@ static bool list_ends(struct ctx *c, struct call *call, const struct slurm *slur
     return slurm_reservation_ends(c, slurm, ends);
 }
 
-/* 0 if Slurm has none. A name may have dots, so it is no path for j_int. */
-static int64_t end_of(const json_t *ends, const char *name)
-{
-    return json_integer_value(json_object_get(ends, name));
-}
-
 /* Gives the end of every reservation that Slurm has. Refuses the call's name if the agent did not make its
  * reservation, or root has changed it since. */
 static bool find_own(struct ctx *c, const struct call *call, const char **name, json_t **ends)
@@ -81,7 +75,7 @@ static bool find_own(struct ctx *c, const struct call *call, const char **name, 
         || !as_operator(c, &found, list_ends))
         return false;
     *ends = j_get(found.result, "ends");
-    return !end_of(*ends, *name) || end_of(*ends, *name) == recorded
+    return !j_key_int(*ends, *name) || j_key_int(*ends, *name) == recorded
         || refuse(c, "it did not make the reservation %s, or its end has been changed since.", *name);
 }
 
@@ -98,7 +92,7 @@ static bool make_room(struct ctx *c, const json_t *ends)
 
         if (!record_read(c, RESERVATIONS, name, &ends_at))
             return false;
-        bool is_gone = ends_at < time(NULL) - DAY || (is_full && !end_of(ends, name));
+        bool is_gone = ends_at < time(NULL) - DAY || (is_full && !j_key_int(ends, name));
         if (is_gone && !record_remove(c, RESERVATIONS, name))
             return false;
         live += !is_gone && ends_at > time(NULL);
@@ -145,8 +139,9 @@ bool verb_reservation_ensure(struct ctx *c, struct call *call)
 
     if (!check_bounds(c, call) || !find_own(c, call, &name, &ends))
         return false;
-    if (end_of(ends, name))
-        return end_of(ends, name) == wanted_end || fail(c, E_CONFLICT, "There is another reservation called %s.", name);
+    if (j_key_int(ends, name))
+        return j_key_int(ends, name) == wanted_end
+            || fail(c, E_CONFLICT, "There is another reservation called %s.", name);
     if (!make_room(c, ends) || !record_write(c, RESERVATIONS, name, wanted_end))
         return false;
     if (as_operator(c, call, make))
@@ -167,6 +162,6 @@ bool verb_reservation_delete(struct ctx *c, struct call *call)
     const char *name;
     json_t *ends;
 
-    return find_own(c, call, &name, &ends) && (!end_of(ends, name) || as_operator(c, call, send_delete))
+    return find_own(c, call, &name, &ends) && (!j_key_int(ends, name) || as_operator(c, call, send_delete))
         && record_remove(c, RESERVATIONS, name);
 }

@@ -127,6 +127,19 @@ static void a_reply_is_written_as_jansson_would(void **state)
     assert_string_equal(list.data, j_dump(c, OBJECT(c, {"items", J(rows)}, {"next", json_null()})));
 }
 
+static void a_key_with_a_dot_is_no_path(void **state)
+{
+    json_t *names;
+
+    assert_true(j_parse(c, bytes_of("{\"a.b\": 1, \"a.c\": \"key\", \"a\": {\"b\": 2, \"c\": \"path\"}}"), &names));
+    assert_int_equal(j_key_int(names, "a.b"), 1);
+    assert_int_equal(j_int(names, "a.b"), 2);
+    assert_string_equal(j_key_text(names, "a.c"), "key");
+    assert_string_equal(j_text(names, "a.c"), "path");
+    assert_int_equal(j_key_int(names, "absent"), 0);
+    assert_null(j_key_text(NULL, "a.c"));
+}
+
 static void a_program_gets_its_arguments_as_they_are(void **state)
 {
     struct bytes output;
@@ -142,4 +155,4 @@ RUN_TESTS(TEST(text_that_is_not_utf8_is_mended), TEST(every_byte_survives_percen
           TEST(numbers_are_whole_and_do_not_overflow), TEST(times_are_read_in_any_zone),
           TEST(the_quick_formats_agree_with_the_c_library), TEST(a_recycled_block_is_large_enough),
           TEST(fractions_are_written_as_printf_does), TEST(a_reply_is_written_as_jansson_would),
-          TEST(a_program_gets_its_arguments_as_they_are))
+          TEST(a_key_with_a_dot_is_no_path), TEST(a_program_gets_its_arguments_as_they_are))

@@ -35,7 +35,7 @@ static bool read_shares(struct bytes reply, json_t **lines)
 
 static void assert_line(const json_t *lines, const char *key, const char *expected)
 {
-    assert_string_equal(or_empty(json_string_value(json_object_get(lines, key))), expected);
+    assert_string_equal(or_empty(j_key_text(lines, key)), expected);
 }
 
 static void shares_read_alike_in_every_version_of_the_api(void **state)
@@ -53,7 +53,7 @@ static void shares_read_alike_in_every_version_of_the_api(void **state)
             assert_int_equal(json_object_size(lines), 8);
             assert_line(lines, "bio/", bio[i]);
             assert_line(lines, "physics/bob", " 1 0.500000 0 0.000000 0.000000 0.600000 inf []");
-            assert_true(text_starts(json_string_value(json_object_get(lines, "root/")), " -1 0.000000 "));
+            assert_true(text_starts(j_key_text(lines, "root/"), " -1 0.000000 "));
         }
     }
 }

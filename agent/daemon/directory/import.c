@@ -102,7 +102,7 @@ static bool describe_user(struct ctx *c, const char *name, json_t *item, void *s
 /* The one that root names now, or else the one that it named before, or else the account's namesake. */
 static bool choose_unix_group(struct ctx *c, const struct call *call, const char *account, const char **name)
 {
-    *name = json_string_value(json_object_get(j_get(call->arguments, "unix_groups"), account));
+    *name = j_key_text(j_get(call->arguments, "unix_groups"), account);
     if (*name)
         return true;
     *name = account;

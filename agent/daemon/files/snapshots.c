@@ -119,7 +119,7 @@ static bool is_result(struct ctx *c, const struct snapshot *snapshot, const stru
         return true;
     if (text_equal(path, MARKER) || fnmatch("*/__pycache__/*.pyc", entry->path, 0) == 0)
         return false;
-    const char *digest = json_string_value(json_object_get(snapshot->synced, path));
+    const char *digest = j_key_text(snapshot->synced, path);
     return !digest || changed.tv_sec > made.tv_sec || (changed.tv_sec == made.tv_sec && changed.tv_nsec > made.tv_nsec)
         || (snapshot->checks_content && !has_digest(c, snapshot->call, entry, digest));
 }

@@ -140,7 +140,7 @@ static bool apply_to_private(struct ctx *c, struct acl_walk *walk, int fd, const
     inside += strlen(walk->prefix);
     inside = text_mend(c, inside, strlen(inside));
     /* An inode's number is used again, so the path must be the one that the admin saw too. */
-    if (text_equal(json_string_value(json_object_get(walk->to_delete, inode)), inside)) {
+    if (text_equal(j_key_text(walk->to_delete, inode), inside)) {
         if (private_delete(c, fd, status)) {
             j_push(walk->deleted, inside);
             return true;

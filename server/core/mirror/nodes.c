@@ -256,7 +256,7 @@ void add_gpus_by_node(struct ctx *c, json_t *counts, const char *hostlist, const
 
     json_array_foreach (nodes, i, node) {
         json_t *types = tres_node_gpus(c, *details ? *details++ : "", NULL);
-        int64_t count = json_integer_value(json_object_get(counts, json_string_value(node)));
+        int64_t count = j_key_int(counts, json_string_value(node));
 
         json_array_foreach (types, k, type)
             count += j_int(type, "total");

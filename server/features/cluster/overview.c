@@ -56,7 +56,7 @@ static bool count_pending(struct ctx *c, const void *unused, void **value)
         return false;
     json_array_foreach (rows, i, row)
         for (char **name = text_split(c, j_text(row, "partition"), ','); *name; name++)
-            j_set(counts, *name, (int64_t)json_integer_value(json_object_get(counts, *name)) + j_int(row, "count"));
+            j_set(counts, *name, j_key_int(counts, *name) + j_int(row, "count"));
     return true;
 }
 
@@ -75,7 +75,7 @@ bool cluster_overview(struct ctx *c, struct overview *overview)
     overview->partitions = j_array(c);
     json_array_foreach (shared->partitions, i, partition) {
         json_t *copy = j_own(c, json_copy(partition));
-        j_set(copy, "waiting_jobs", json_integer_value(json_object_get(pending, j_text(partition, "name"))));
+        j_set(copy, "waiting_jobs", j_key_int(pending, j_text(partition, "name")));
         j_push(overview->partitions, copy);
     }
     return true;

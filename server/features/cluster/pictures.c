@@ -36,8 +36,8 @@ static json_t *draw_node(struct ctx *c, const struct cluster_node *node, const j
         used += MIN(gpus->used, gpus->total);
         j_push(types, *gpus->type ? gpus->type : "GPU");
     }
-    counts[MINE] = MIN(json_integer_value(json_object_get(mine, node->name)), used);
-    counts[GROUPS] = MIN(json_integer_value(json_object_get(of_groups, node->name)), used - counts[MINE]);
+    counts[MINE] = MIN(j_key_int(mine, node->name), used);
+    counts[GROUPS] = MIN(j_key_int(of_groups, node->name), used - counts[MINE]);
     counts[OTHERS] = used - counts[MINE] - counts[GROUPS];
     counts[REST] = total - used;
     for (size_t kind = 0; kind < KIND_COUNT; kind++) {

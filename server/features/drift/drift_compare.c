@@ -16,11 +16,6 @@ struct comparison {
     json_t *associations;   /* by "account user", in which the user may be "" */
 };
 
-static int64_t bits_of(const json_t *all, const char *name)
-{
-    return json_integer_value(json_object_get(all, name));
-}
-
 static void report(struct ctx *c, struct comparison *comparison, const char *kind, const char *username,
                    const char *group, bool can_repair)
 {
@@ -99,7 +94,7 @@ static bool compare_memberships(struct ctx *c, struct comparison *comparison, co
                    &wanted))
         return false;
     json_array_foreach (wanted, i, group)
-        if (bits_of(comparison->groups, json_string_value(group)) == (IS_RECORDED | IS_SOUND)
+        if (j_key_int(comparison->groups, json_string_value(group)) == (IS_RECORDED | IS_SOUND)
             && !j_includes(j_get(item, "groups"), json_string_value(group)))
             report(c, comparison, "member_missing", name, json_string_value(group), true);
     json_array_foreach (j_get(item, "groups"), i, group) {
@@ -188,7 +183,7 @@ static bool compare_entry(struct ctx *c, struct comparison *comparison, const ch
         return false;
     if (present
         && (!are_among(present, keys)
-            || (bits_of(comparison->users, name) == (IS_RECORDED | IS_SOUND) && !are_among(keys, present))))
+            || (j_key_int(comparison->users, name) == (IS_RECORDED | IS_SOUND) && !are_among(keys, present))))
         report(c, comparison, "directory_keys", name, "", true);
     return true;
 }
@@ -226,8 +221,7 @@ static bool compare_block(struct ctx *c, struct comparison *comparison, const ch
         return false;
     if (wants_block == 1 && !slurm_is_blocked(item))
         report(c, comparison, *user ? "block_missing" : "group_block_missing", user, *user ? "" : account, true);
-    if (wants_block == 0 && slurm_is_blocked(item)
-        && (json_integer_value(json_object_get(comparison->users, user)) & HAS_BLOCKS))
+    if (wants_block == 0 && slurm_is_blocked(item) && (j_key_int(comparison->users, user) & HAS_BLOCKS))
         report(c, comparison, "block_extra", user, "", true);
     return *user || compare_limits(c, comparison, account, item);
 }
@@ -266,14 +260,14 @@ static void find_missing_association(struct ctx *c, struct comparison *compariso
     const char *user = strchr(pair, ' ') + 1, *account = text_from(c, pair, (size_t)(user - 1 - pair));
     bool has_account = json_object_get(comparison->associations, text_format(c, "%s ", account));
 
-    if (!*user && !(bits_of(comparison->groups, account) & IS_RECORDED))
+    if (!*user && !(j_key_int(comparison->groups, account) & IS_RECORDED))
         report(c, comparison, "group_missing", "", account, true);
     if (!*user && !has_account)
         report(c, comparison, "account_missing", "", account, true);
     if (*user && has_account && !json_object_get(comparison->associations, pair)
-        && (bits_of(comparison->users, user) & IS_RECORDED))
+        && (j_key_int(comparison->users, user) & IS_RECORDED))
         report(c, comparison, "association_missing", user, account,
-               bits_of(comparison->users, user) & bits_of(comparison->groups, account) & IS_SOUND);
+               j_key_int(comparison->users, user) & j_key_int(comparison->groups, account) & IS_SOUND);
 }
 
 static bool find_missing(struct ctx *c, struct comparison *comparison)
@@ -290,7 +284,7 @@ static bool find_missing(struct ctx *c, struct comparison *comparison)
                       IN(), &pairs))
         return false;
     json_array_foreach (names, i, each)
-        if (!bits_of(comparison->users, json_string_value(each)))
+        if (!j_key_int(comparison->users, json_string_value(each)))
             report(c, comparison, "user_unrecorded", json_string_value(each), "", false);
     json_array_foreach (pairs, i, each) {
         struct ctx step = ctx_child(c);

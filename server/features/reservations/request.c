@@ -98,8 +98,8 @@ static bool pick_nodes(struct ctx *c, const json_t *details, struct pick *pick)
     EACH (node, nodes)
         if (is_of_use(node, partition, needs_gpus) && !hostlist_has(taken, node->name)
             && (node->is_available || text_has_word("RESERVED MAINTENANCE POWERING_DOWN", node->state))) {
-            candidates[count] = (struct candidate){node->name, node_gpu_count(node, ""),
-                                                   json_integer_value(json_object_get(busy, node->name)), count};
+            candidates[count] =
+                (struct candidate){node->name, node_gpu_count(node, ""), j_key_int(busy, node->name), count};
             count++;
         }
     qsort(candidates, count, sizeof *candidates, by_soonest_free);

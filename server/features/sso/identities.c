@@ -9,7 +9,7 @@
 
 static const char *plain_claim(const json_t *claims, const char *name)
 {
-    const char *text = json_string_value(json_object_get(claims, name)); /* a name may hold dots */
+    const char *text = j_key_text(claims, name);
 
     return text && strlen(text) <= 255 && !text_has_control(text, "") ? text : "";
 }

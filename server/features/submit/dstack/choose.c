@@ -76,7 +76,7 @@ static const char *vendor_of(struct ctx *c, const char *type)
 
 static int64_t memory_of(struct ctx *c, const struct dstack_site *site, const char *type)
 {
-    int64_t memory = json_integer_value(json_object_get(site->gpu_memory, text_lower(c, type)));
+    int64_t memory = j_key_int(site->gpu_memory, text_lower(c, type));
     json_t *words = words_of(c, type);
 
     for (size_t i = 0; !memory && i < json_array_size(words); i++)
@@ -148,7 +148,7 @@ static int64_t tally(struct ctx *c, json_t *tallies, const struct dstack_resourc
                      const char *partition)
 {
     const char *key = text_format(c, "%s %s", partition, offer->type);
-    int64_t count = json_integer_value(json_object_get(tallies, key));
+    int64_t count = j_key_int(tallies, key);
 
     if (offer->node->cpus < asked->cpus.least || offer->node->memory_bytes >> 20 < asked->memory.least)
         return 0;

@@ -415,7 +415,7 @@ bool dstack_is_task(struct ctx *c, const char *text)
 
 const char *dstack_cite(struct ctx *c, const struct dstack_task *task, const char *key)
 {
-    int64_t line = json_integer_value(json_object_get(task->lines, key));
+    int64_t line = j_key_int(task->lines, key);
 
     return line ? text_format(c, "Line %" PRId64 ": %s", line, key) : key;
 }
