@@ -15,7 +15,8 @@ MUST_USE bool file_read_fd(struct ctx *c, int fd, size_t max, struct bytes *cont
 /* A missing file is E_NOT_FOUND. */
 MUST_USE bool file_read(struct ctx *c, int folder, const char *path, size_t max, struct bytes *content);
 MUST_USE bool file_write_fd(struct ctx *c, int fd, struct bytes content);
-/* Replaces a file in a folder, durably: a reader sees the old content or the new, never a part. */
+/* Replaces a file in a folder, durably: a reader sees the old content or the new, never a part.
+ * Writers of one name must take turns, since they share its draft. */
 MUST_USE bool file_write_whole(struct ctx *c, int folder, const char *name, struct bytes content, mode_t mode);
 /* Writes a file that must not exist yet. */
 MUST_USE bool file_create(struct ctx *c, const char *path, struct bytes content, mode_t mode);

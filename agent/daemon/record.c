@@ -28,12 +28,21 @@ bool record_read(struct ctx *c, const char *kind, const char *name, int64_t *num
         || refuse(c, "its record %s/%s/%s is damaged.", config.state_folder, kind, name);
 }
 
-bool record_write(struct ctx *c, const char *kind, const char *name, int64_t number)
+/* Two calls may write one record at once, so writers take turns. Only root can open the folder to lock it. */
+static bool write_in_turn(struct ctx *c, const char *kind, const char *name, const char *content)
 {
+    struct ctx locked = ctx_child(c);
     int folder;
 
-    return open_kind(c, kind, &folder)
-        && file_write_whole(c, folder, name, bytes_of(text_format(c, "%" PRId64 "\n", number)), 0600);
+    bool ok = open_kind(&locked, kind, &folder)
+           && (flock(folder, LOCK_EX) == 0 || fail_errno(&locked, E_UNAVAILABLE, "The agent cannot lock %s", kind))
+           && file_write_whole(&locked, folder, name, bytes_of(content), 0600);
+    return ctx_return(c, &locked, ok);
+}
+
+bool record_write(struct ctx *c, const char *kind, const char *name, int64_t number)
+{
+    return write_in_turn(c, kind, name, text_format(c, "%" PRId64 "\n", number));
 }
 
 bool record_read_json(struct ctx *c, const char *kind, const char *name, json_t **object)
@@ -52,9 +61,7 @@ bool record_read_json(struct ctx *c, const char *kind, const char *name, json_t 
 
 bool record_write_json(struct ctx *c, const char *kind, const char *name, const json_t *object)
 {
-    int folder;
-
-    return open_kind(c, kind, &folder) && file_write_whole(c, folder, name, bytes_of(j_dump(c, object)), 0600);
+    return write_in_turn(c, kind, name, j_dump(c, object));
 }
 
 bool record_remove(struct ctx *c, const char *kind, const char *name)

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness.agent import call_agent, refusal
+from harness.agent import call_agent, call_agent_at_once, refusal
 from harness.sandbox import PROJECT, unique
 from harness.services import configured
 from harness.storage import (
@@ -230,6 +230,16 @@ def test_the_agent_admits_only_users_and_groups_of_its_own(sandbox, people):
     refusal(sandbox, "folder.spread", **members | {"owner": "root"})
     refusal(sandbox, "storage.scan", kind="folder", name=folder["name"], user="root")
     assert call_agent(sandbox, "storage.scan", kind="folder", name=folder["name"], user=people[1].name)["largest"] == []
+
+
+def test_calls_that_write_one_record_at_once_all_succeed(sandbox, people):
+    """A grant has two lanes sync its folder at the same time."""
+    owner = people[0]
+    folder = make_folder(owner)
+    members = {"name": folder["name"], "group": owner.group, "owner": owner.name, "writers": [owner.name]}
+    for _ in range(10):
+        replies = call_agent_at_once(sandbox, 16, "folder.ensure", **members)
+        assert {reply.get("message") or reply["path"] for reply in replies} == {folder["path"]}
 
 
 @pytest.mark.parametrize(
