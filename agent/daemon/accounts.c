@@ -303,13 +303,15 @@ static bool read_limits(struct ctx *c, struct call *call, const struct slurm *sl
     return true;
 }
 
-/* The member's own limits are on disk before Slurm drops them. */
+/* The member's own limits are on disk before Slurm drops them. A block is not lifted meanwhile, or its zeros would
+ * be kept here as their limits, with no record left of the true ones. */
 static bool leave_account(struct ctx *c, struct call *call, const char *name, const char *group)
 {
     struct call read = {call->arguments, j_object(c), -1};
     json_t *former;
 
-    if (!as_operator(c, &read, read_limits) || !record_read_json(c, FORMER_ASSOCIATIONS, name, &former))
+    if (!record_lock(c, "blocks") || !as_operator(c, &read, read_limits)
+        || !record_read_json(c, FORMER_ASSOCIATIONS, name, &former))
         return false;
     if (!json_array_size(j_get(read.result, "associations")))
         return true;

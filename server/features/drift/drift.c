@@ -15,6 +15,12 @@ enum { FIRST_CHECK_MS = 60000, REST_MS = 15 * 60000, LONGEST_WAIT_MS = 20000 };
 
 static atomic_bool is_asked, is_checking;
 
+/* Its own lane may be at work on a later change, which this could undo. So that lane has the last word. */
+static bool run_and_queue(struct ctx *c, const struct task_kind *kind, int64_t id)
+{
+    return kind->run(c, id) && tx_begin(c) && tx_end(c, task_add(c, kind, id));
+}
+
 /* Each repair reads the database anew, so one that has become needless does no harm. */
 static bool make_user(struct ctx *c, const char *username, const char *group)
 {
@@ -31,7 +37,8 @@ static bool make_group(struct ctx *c, const char *username, const char *group)
     /* The block comes before the members, so that no job of a group that has ended can start. */
     return groups_named(c, group, &id) && groups_ensure(c, id)
         && db_one(c, "SELECT team.id IN ended_team FROM team WHERE id = ?", IN(id), OUT(&is_ended))
-        && (!is_ended || block_group_task.run(c, id)) && sync_group_task.run(c, id) && limits_set_again(c, id);
+        && (!is_ended || run_and_queue(c, &block_group_task, id)) && sync_group_task.run(c, id)
+        && limits_set_again(c, id);
 }
 
 static bool match_membership(struct ctx *c, const char *username, const char *group)
@@ -60,9 +67,9 @@ static bool match_block(struct ctx *c, const char *username, const char *group)
     int64_t id;
 
     if (!*username)
-        return groups_named(c, group, &id) && block_group_task.run(c, id);
-    return people_named(c, username, &person) && end_sessions_task.run(c, person.id)
-        && block_person_task.run(c, person.id);
+        return groups_named(c, group, &id) && run_and_queue(c, &block_group_task, id);
+    return people_named(c, username, &person) && run_and_queue(c, &end_sessions_task, person.id)
+        && run_and_queue(c, &block_person_task, person.id);
 }
 
 static bool match_limits(struct ctx *c, const char *username, const char *group)

@@ -66,28 +66,37 @@ bool keys_follow_restore(struct ctx *c)
         && task_add_each(c, &revoke_keys_task, ids);
 }
 
-static bool send_keys(struct ctx *c, const char *verb, int64_t person_id)
+/* sshd itself enforces each expiry, so one holds even while the portal is down. */
+static bool describe_keys(struct ctx *c, int64_t person_id, json_t **arguments)
 {
     struct person owner;
     json_t *keys;
 
-    /* sshd itself enforces each expiry, so one holds even while the portal is down. */
-    return people_get(c, person_id, &owner)
-        && db_rows(c,
-                   "SELECT type, blob, expires_at AS expires FROM ssh_key JOIN person ON person.id = person_id"
-                   " WHERE person_id = ? AND state IN ('provisioning', 'active') ORDER BY ssh_key.id",
-                   IN(person_id), &keys)
-        && agent_call(c, verb, OBJECT(c, {"user", J(owner.username)}, {"keys", J(keys)}), NULL);
+    if (!people_get(c, person_id, &owner)
+        || !db_rows(c,
+                    "SELECT type, blob, expires_at AS expires FROM ssh_key JOIN person ON person.id = person_id"
+                    " WHERE person_id = ? AND state IN ('provisioning', 'active') ORDER BY ssh_key.id",
+                    IN(person_id), &keys))
+        return false;
+    *arguments = OBJECT(c, {"user", J(owner.username)}, {"keys", J(keys)});
+    return true;
 }
 
 bool keys_publish(struct ctx *c, int64_t person_id)
 {
-    return send_keys(c, "keys.publish", person_id);
+    json_t *arguments;
+
+    return describe_keys(c, person_id, &arguments) && agent_call(c, "keys.publish", arguments, NULL);
 }
 
+/* It also removes a key that was added and published while it was on its way, so it looks again afterwards. */
 static bool prune_keys(struct ctx *c, int64_t person_id)
 {
-    return send_keys(c, "keys.prune", person_id);
+    json_t *before, *after;
+
+    return describe_keys(c, person_id, &before) && agent_call(c, "keys.prune", before, NULL)
+        && describe_keys(c, person_id, &after)
+        && (json_equal(before, after) || (tx_begin(c) && tx_end(c, task_add(c, &publish_keys_task, person_id))));
 }
 
 static bool report_failure(struct ctx *c, int64_t person_id, const char *cause)
