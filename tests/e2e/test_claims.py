@@ -7,7 +7,7 @@ from harness.clients import Visitor
 from harness.jobs import UNTIL_GO, cancelling, sbatch
 from harness.mailbox import text_of
 from harness.services import configured
-from harness.storage import await_space, can, grant, home_of, in_seconds, make_folder, write
+from harness.storage import DAY, await_first_pass, await_space, can, grant, home_of, in_seconds, make_folder, write
 from harness.waiting import wait_for
 from playwright.sync_api import expect
 
@@ -102,6 +102,18 @@ def test_what_is_copied_into_a_folder_can_be_changed_by_its_other_writers(sandbo
     person.api.post(f"{folder['page']}/apply-members")
     wait_for(lambda: can(person, f"echo >>{project}/code && touch {project}/more"))
     assert not can(person, f"cat {project}/secret") and not can(reader, f"echo >>{project}/code")
+
+
+def test_a_file_too_small_to_change_a_folders_usage_is_opened_to_its_other_writers_too(sandbox, person):
+    writer = sandbox.add_person(person.group)
+    folder = make_folder(person, members=[writer.name])
+    notes = f"{folder['path']}/notes"
+    await_first_pass(sandbox, folder)
+    used_bytes = person.api.get(folder["page"])["used_bytes"]
+    writer.run("sh", "-ec", f"echo a >{notes}; chmod 644 {notes}")
+    assert not can(person, f"echo b >>{notes}")
+    sandbox.pass_time(2 * DAY)
+    assert await_space(person, folder["page"], lambda now: can(person, f"echo b >>{notes}"))["used_bytes"] == used_bytes
 
 
 def test_a_former_members_private_directory_is_named_and_can_be_deleted(sandbox, admin, person):

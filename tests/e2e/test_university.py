@@ -10,7 +10,18 @@ from harness.hub import WEIGHTS, stand_in_hub
 from harness.jobs import await_log
 from harness.sandbox import PROJECT, unique
 from harness.services import configured
-from harness.storage import MB, ask_for_folder, await_space, can, enforced_limit, grant, home_of, make_folder, write
+from harness.storage import (
+    MB,
+    ask_for_folder,
+    await_first_pass,
+    await_space,
+    can,
+    enforced_limit,
+    grant,
+    home_of,
+    make_folder,
+    write,
+)
 from harness.waiting import wait_for
 
 pytestmark = pytest.mark.university
@@ -260,8 +271,10 @@ def test_without_acls_the_doctor_says_so_and_a_folder_goes_by_its_groups_unix_gr
 
         folder = make_folder(owner)
         path = folder["path"]
+        await_first_pass(site, folder)
+        site.pass_time(600)  # the pause after a pass
         assert (
-            can(owner, f"echo a >{path}/notes")
+            can(owner, f"seq 20000 >{path}/notes")  # enough for btrfs to count
             and can(colleague, f"cat {path}/notes")
             and not can(outsider, f"ls {path}")
         )

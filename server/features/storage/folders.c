@@ -31,7 +31,7 @@ bool folder_ensure(struct ctx *c, const struct space *folder)
                   IN(j_text(made, "path"), j_text(made, "sharing"), folder->id));
 }
 
-enum { REST_PER_WALK = 50 };
+enum { REST_PER_WALK = 50, IDLE_REST_SECONDS = DAY };
 
 static bool note_walk(struct ctx *c, const struct space *folder, const json_t *outcome, int64_t seconds)
 {
@@ -293,14 +293,15 @@ bool folder_close(struct ctx *c, const struct space *folder)
                                       site_link(c, "%s", space_page(c, folder->id))));
 }
 
-bool folder_walk_if_changed(struct ctx *c, int64_t id)
+bool folder_walk_if_due(struct ctx *c, int64_t id)
 {
     if (!db_one(c,
                 "UPDATE space SET walked_usage = used_bytes || ' ' || used_files WHERE id = :id"
-                " AND kind = 'folder' AND state = 'open' AND walked_usage <> used_bytes || ' ' || used_files"
-                " AND walk_due_at <= :now AND NOT EXISTS (SELECT 1 FROM task_progress task"
-                " WHERE task.kind = :name AND subject_id = :id) RETURNING 1",
-                IN(id, apply_acls_task.name), OUT()))
+                " AND kind = 'folder' AND state = 'open'"
+                " AND walk_due_at + iif(walked_usage = used_bytes || ' ' || used_files, :idle_rest_seconds, 0) <= :now"
+                " AND NOT EXISTS (SELECT 1 FROM task_progress task WHERE task.kind = :name AND subject_id = :id)"
+                " RETURNING 1",
+                IN(id, IDLE_REST_SECONDS, apply_acls_task.name), OUT()))
         return recover_from(c, E_NOT_FOUND);
     return task_add(c, &apply_acls_task, id);
 }

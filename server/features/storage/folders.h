@@ -25,9 +25,10 @@ MUST_USE bool folder_hand_over(struct ctx *c, const struct space *folder, const 
 /* Moves its end, and opens it again if it was closed. */
 MUST_USE bool folder_extend(struct ctx *c, const struct space *folder, int64_t ends_at);
 MUST_USE bool folder_close(struct ctx *c, const struct space *folder);
-/* Queues a walk through an open folder's files if they have changed since the last, and it has rested. A copied file
- * keeps its mode, which shuts the other writers out until the next walk. */
-MUST_USE bool folder_walk_if_changed(struct ctx *c, int64_t id);
+/* A copied file keeps its mode, which shuts the other writers out until the next walk. This queues one for an open
+ * folder that has rested: at once if its usage has changed, and else a day later, since a tiny or a replaced file may
+ * not show in the usage. */
+MUST_USE bool folder_walk_if_due(struct ctx *c, int64_t id);
 MUST_USE bool folder_walk(struct ctx *c, const struct space *folder);
 /* Has the next walk delete one of the folder's `private_folders`. */
 MUST_USE bool folder_delete_private(struct ctx *c, const struct space *folder, const char *inode);

@@ -106,7 +106,7 @@ static bool store_reading(struct ctx *c, const char *place, const json_t *volume
                    kind, j_text(reading, "name")),
                 OUT(&id, &warned_level, &is_settled)))
         return recover_from(c, E_NOT_FOUND);
-    return space_get(c, id, &space) && folder_walk_if_changed(c, id)
+    return space_get(c, id, &space) && folder_walk_if_due(c, id)
         && db_run(c,
                   "INSERT OR REPLACE INTO space_day VALUES (:id, :now / 86400, :used_bytes, nullif(:limit_bytes,"
                   " 0))",

@@ -51,6 +51,12 @@ def await_space(person, page, condition, timeout=30):
     return wait_for(lambda: condition(now := person.api.get(page)) and now, timeout, lambda: person.api.get(page))
 
 
+def await_first_pass(sandbox, folder):
+    """After it, only a change of usage or the passing of a day starts another."""
+    wait_for(lambda: sandbox.sql("SELECT 1 FROM space WHERE id = ? AND walk_due_at", folder["id"]))
+    sandbox.settle()
+
+
 def enforced_limit(sandbox, path):
     """What btrfs itself says."""
     return sandbox.run("btrfs", "qgroup", "show", "-rf", "--raw", path).splitlines()[-1].split()[3]
