@@ -106,6 +106,7 @@ def test_a_shell_joins_a_running_job_and_leaves_it_running(person, bob):
     with Terminal(person, path) as terminal:
         terminal.await_prompt()
         terminal.run("trap ': >~/hung-up; exit' HUP")
+        person.run("pkill", "-u", person.name, "-xf", "sleep infinity")  # Slurm may signal the helper's child first
         person.run("scancel", job)
         assert not terminal.await_close()["may_retry"]
     person.api.await_state(path, "ended")

@@ -19,11 +19,13 @@
 enum { MAX_NAME_BYTES = 43, BACKLOG = 8 };
 
 /* Runs on the node, which knows the user's shell and folders better than this host does. An interactive shell ignores
- * the SIGTERM that ends a job, and would hold its GPUs until the SIGKILL, so a helper turns that into a hang-up. */
+ * the SIGTERM that ends a job, and would hold its GPUs until the SIGKILL, so a helper turns that into a hang-up. The
+ * helper outlasts its sleep, which Slurm may signal first. */
 #define SHELL_SCRIPT                                                                                                   \
     "cd; [ -z \"$1\" ] || cd -- \"$1\"; SHELL=$(getent passwd \"$USER\" | cut -d: -f7);"                               \
     " [ -x \"$SHELL\" ] || SHELL=/bin/bash; export SHELL;"                                                             \
-    " (trap 'kill -HUP $$; exit' TERM; sleep infinity & wait) >/dev/null 2>&1 & exec \"$SHELL\" -l"
+    " (trap 'kill -HUP $$; kill -KILL $!; exit' TERM;"                                                                 \
+    " while sleep infinity & wait $!; [ $? -gt 128 ]; do :; done) >/dev/null 2>&1 & exec \"$SHELL\" -l"
 
 static int listener = -1;
 static struct ctx locked; /* holds the lock under which a keeper is started, which the keeper must not keep */
