@@ -75,11 +75,19 @@ bool task_add_at(struct ctx *c, const struct task_kind *kind, int64_t subject_id
     if (!db_run(c,
                 "INSERT INTO task (kind, lane, subject_id, queued_at, run_at) VALUES (:name, :lane, :subject_id,"
                 " :now, :run_at) ON CONFLICT DO UPDATE SET version = version + 1, state = 'pending',"
-                " attempts = 0, error = NULL, queued_at = :now, run_at = :run_at",
+                " attempts = 0, error = NULL, queued_at = :now, run_at = :run_at, is_low_priority = 0",
                 IN(kind->name, NAMED(lane, lane_number(kind->lane)), subject_id, run_at)))
         return false;
     tx_after_commit(c, wake_lanes);
     return true;
+}
+
+bool task_add_low_priority(struct ctx *c, const struct task_kind *kind, int64_t subject_id)
+{
+    return db_run(c,
+                  "INSERT INTO task (kind, lane, subject_id, queued_at, run_at, is_low_priority)"
+                  " VALUES (:name, :lane, :subject_id, :now, :now, 1) ON CONFLICT DO NOTHING",
+                  IN(kind->name, NAMED(lane, lane_number(kind->lane)), subject_id));
 }
 
 bool task_add_each(struct ctx *c, const struct task_kind *kind, const json_t *subject_ids)
@@ -193,7 +201,7 @@ static bool run_most_overdue(struct ctx *c, void *state)
     if (!db_one(c,
                 "SELECT id, subject_id, version, attempts, queued_at, kind FROM task WHERE lane = :lane"
                 " AND state = 'pending' AND (run_at <= :now OR queued_at > :now"
-                " OR run_at > :now + :longest_wait_seconds) ORDER BY run_at, id LIMIT 1",
+                " OR run_at > :now + :longest_wait_seconds) ORDER BY is_low_priority, run_at, id LIMIT 1",
                 IN(NAMED(lane, lane_number(lane->identity)), NAMED(longest_wait_seconds, LONGEST_WAIT_SECONDS)),
                 OUT(&task.id, &task.subject_id, &task.version, &task.attempts, &task.queued_at, &name)))
         return recover_from(c, E_NOT_FOUND);

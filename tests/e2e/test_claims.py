@@ -2,6 +2,7 @@
 
 import re
 
+from harness.agent import holding
 from harness.apps import start
 from harness.clients import Visitor
 from harness.jobs import UNTIL_GO, cancelling, sbatch
@@ -114,6 +115,27 @@ def test_a_file_too_small_to_change_a_folders_usage_is_opened_to_its_other_write
     assert not can(person, f"echo b >>{notes}")
     sandbox.pass_time(2 * DAY)
     assert await_space(person, folder["page"], lambda now: can(person, f"echo b >>{notes}"))["used_bytes"] == used_bytes
+
+
+def test_a_removed_members_access_does_not_wait_for_the_routine_passes_of_other_folders(sandbox, person):
+    member = sandbox.add_person(person.group)
+    folders = {each["id"]: each for each in (make_folder(person, members=[member.name]) for _ in range(3))}
+    for folder in folders.values():
+        await_first_pass(sandbox, folder)
+    log = sandbox.folder / "log/agent.log"
+
+    def queued():
+        rows = sandbox.sql("SELECT subject_id FROM task WHERE kind = 'spread_members' ORDER BY id")
+        return [folders[number] for (number,) in rows if number in folders]
+
+    with holding(sandbox, "folders-spread") as waiters:
+        sandbox.pass_time(2 * DAY)
+        wait_for(lambda: waiters() and len(queued()) == 3)
+        start_of_passes, (_, second, last) = log.stat().st_size, queued()  # the first may be under way
+        person.api.delete(f"{last['page']}/members/{member.name}")
+    wait_for(lambda: not queued())
+    passes = re.findall(r'folder\.spread .*?"name": ?"(.*?)"', log.read_bytes()[start_of_passes:].decode())
+    assert passes.index(last["name"]) < passes.index(second["name"])
 
 
 def test_a_former_members_private_directory_is_named_and_can_be_deleted(sandbox, admin, person):

@@ -303,7 +303,7 @@ bool folder_walk_if_due(struct ctx *c, int64_t id)
                 " RETURNING 1",
                 IN(id, IDLE_REST_SECONDS, apply_acls_task.name), OUT()))
         return recover_from(c, E_NOT_FOUND);
-    return task_add(c, &apply_acls_task, id);
+    return task_add_low_priority(c, &apply_acls_task, id);
 }
 
 bool folder_walk(struct ctx *c, const struct space *folder)
