@@ -10,6 +10,7 @@
 
 #define PATIENCE_SECONDS DAY
 #define MAX_DELAY_SECONDS (5 * MINUTE)
+#define MAX_OVERTAKES 3
 
 struct task {
     int64_t id, subject_id, version, attempts, queued_at;
@@ -20,6 +21,7 @@ static const struct task_kind *kinds[64];
 static struct lane {
     struct worker worker;
     const struct task_lane *identity;
+    int overtakes; /* tasks of normal priority that have run in a row */
 } lanes[32];
 static int lane_count;
 bool (*task_alert)(struct ctx *c, const char *subject, const char *cause);
@@ -197,14 +199,23 @@ static bool run_most_overdue(struct ctx *c, void *state)
     struct lane *lane = state;
     struct task task = {0};
     const char *name;
+    bool is_low_priority, is_turn_of_low = lane->overtakes == MAX_OVERTAKES;
 
-    if (!db_one(c,
-                "SELECT id, subject_id, version, attempts, queued_at, kind FROM task WHERE lane = :lane"
-                " AND state = 'pending' AND (run_at <= :now OR queued_at > :now"
-                " OR run_at > :now + :longest_wait_seconds) ORDER BY is_low_priority, run_at, id LIMIT 1",
-                IN(NAMED(lane, lane_number(lane->identity)), NAMED(longest_wait_seconds, LONGEST_WAIT_SECONDS)),
-                OUT(&task.id, &task.subject_id, &task.version, &task.attempts, &task.queued_at, &name)))
+    if (!db_one(
+            c,
+            "SELECT id, subject_id, version, attempts, queued_at, kind, is_low_priority FROM task"
+            " WHERE lane = :lane AND state = 'pending' AND is_low_priority >= :is_turn_of_low"
+            " AND (run_at <= :now OR queued_at > :now"
+            " OR run_at > :now + :longest_wait_seconds) ORDER BY is_low_priority, run_at, id LIMIT 1",
+            IN(NAMED(lane, lane_number(lane->identity)), is_turn_of_low,
+               NAMED(longest_wait_seconds, LONGEST_WAIT_SECONDS)),
+            OUT(&task.id, &task.subject_id, &task.version, &task.attempts, &task.queued_at, &name, &is_low_priority))) {
+        lane->overtakes = 0;
+        if (is_turn_of_low)
+            worker_wake(&lane->worker);
         return recover_from(c, E_NOT_FOUND);
+    }
+    lane->overtakes = is_low_priority ? 0 : lane->overtakes + 1;
     if (!run_and_record(c, &task, name))
         return false;
     worker_wake(&lane->worker);
@@ -220,7 +231,7 @@ bool tasks_start(struct ctx *c, bool (*connect)(struct ctx *c))
             return false;
     for (int lane = 0; lane < lane_count; lane++)
         lanes[lane] = (struct lane){WORKER(.round = run_most_overdue, .state = &lanes[lane], .period_ms = 500),
-                                    lanes[lane].identity};
+                                    lanes[lane].identity, 0};
     is_started = true;
     for (int lane = 0; lane < lane_count; lane++) {
         if (!connect(c))

@@ -33,7 +33,8 @@ MUST_USE bool task_add(struct ctx *c, const struct task_kind *kind, int64_t subj
 MUST_USE bool task_add_at(struct ctx *c, const struct task_kind *kind, int64_t subject_id, int64_t run_at);
 /* The same for each of a list of ids. */
 MUST_USE bool task_add_each(struct ctx *c, const struct task_kind *kind, const json_t *subject_ids);
-/* Queues a task that runs only when nothing else in its lane is due. One that is queued already stays as it is. */
+/* Queues a task that the others in its lane overtake. After a few in a row, one such task gets a turn. One that is
+ * queued already stays as it is. */
 MUST_USE bool task_add_low_priority(struct ctx *c, const struct task_kind *kind, int64_t subject_id);
 /* Makes a waiting or failed task due now. */
 MUST_USE bool task_retry(struct ctx *c, int64_t task_id);

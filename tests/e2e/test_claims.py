@@ -117,9 +117,9 @@ def test_a_file_too_small_to_change_a_folders_usage_is_opened_to_its_other_write
     assert await_space(person, folder["page"], lambda now: can(person, f"echo b >>{notes}"))["used_bytes"] == used_bytes
 
 
-def test_a_removed_members_access_does_not_wait_for_the_routine_passes_of_other_folders(sandbox, person):
+def test_changes_of_members_go_ahead_of_routine_passes_which_still_get_turns(sandbox, person):
     member = sandbox.add_person(person.group)
-    folders = {each["id"]: each for each in (make_folder(person, members=[member.name]) for _ in range(3))}
+    folders = {each["id"]: each for each in (make_folder(person, members=[member.name]) for _ in range(6))}
     for folder in folders.values():
         await_first_pass(sandbox, folder)
     log = sandbox.folder / "log/agent.log"
@@ -130,12 +130,17 @@ def test_a_removed_members_access_does_not_wait_for_the_routine_passes_of_other_
 
     with holding(sandbox, "folders-spread") as waiters:
         sandbox.pass_time(2 * DAY)
-        wait_for(lambda: waiters() and len(queued()) == 3)
-        start_of_passes, (_, second, last) = log.stat().st_size, queued()  # the first may be under way
-        person.api.delete(f"{last['page']}/members/{member.name}")
+        wait_for(lambda: waiters() and len(queued()) == len(folders))
+        start_of_passes, (_, routine, *changed) = log.stat().st_size, queued()  # the first may be under way
+        for folder in changed:
+            person.api.delete(f"{folder['page']}/members/{member.name}")
+        warnings = [person.api.get(folder["page"])["is_applying_members"] for folder in (routine, changed[0])]
     wait_for(lambda: not queued())
     passes = re.findall(r'folder\.spread .*?"name": ?"(.*?)"', log.read_bytes()[start_of_passes:].decode())
-    assert passes.index(last["name"]) < passes.index(second["name"])
+    turns = [passes.index(folder["name"]) for folder in changed]
+    assert turns[0] < passes.index(routine["name"])
+    assert turns[-1] - turns[0] >= len(changed), "no routine pass came between"
+    assert warnings == [False, True]
 
 
 def test_a_former_members_private_directory_is_named_and_can_be_deleted(sandbox, admin, person):

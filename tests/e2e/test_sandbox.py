@@ -6,7 +6,6 @@ for name in getent grep; do
     printf '#!/bin/sh\n/usr/bin/%s "$@"\nexec sleep 0.5 >&-\n' "$name" >"$slow/$name"
     chmod +x "$slow/$name"
 done
-touch /etc/environment
 PATH=$slow:$PATH /opt/gatehouse/sandbox/run-as root cat /proc/thread-self/children
 rm -r "$slow"
 """

@@ -65,8 +65,8 @@ static bool show_space(struct ctx *c, struct request *r)
                 " json(iif(value ->> 'inode' IN (SELECT inode FROM private_folder_deletion"
                 " WHERE space_id = space.id), 'true', 'false')))) FROM json_each(private_folders) WHERE :admin"
                 " OR owner_id = :me) AS private_folders_json, EXISTS (SELECT 1 FROM task_progress task"
-                " WHERE task.kind = :name AND subject_id = space.id) AS is_applying_members FROM space"
-                " WHERE space.id = :id",
+                " WHERE task.kind = :name AND subject_id = space.id AND NOT is_low_priority) AS is_applying_members"
+                " FROM space WHERE space.id = :id",
                 IN(apply_acls_task.name, space.id), &walk))
         return false;
     json_object_update(value, walk);
