@@ -7,7 +7,7 @@ import re
 import zipfile
 
 import pytest
-from harness.agent import refusal
+from harness.agent import paused_at, refusal
 from harness.clients import Api
 from harness.files import fetch, names, parts, put, remove
 from harness.hanging import hung_file_system
@@ -222,6 +222,19 @@ def test_a_link_swapped_in_during_an_operation_reaches_nothing_more(sandbox, per
             swapper.result()
         assert not can(person, f"grep -r {secret} copy*") and shell(person, "rm -rf copy*") == ""
         assert sandbox.run("cat", f"{target}/file") == secret
+
+
+@pytest.mark.parametrize("before, after", [("ln -s kept", "mkdir"), ("mkdir", "ln -s kept")])
+def test_a_zip_names_what_is_replaced_as_it_is_read_and_holds_the_rest(sandbox, person, tmp_path, before, after):
+    shell(person, f"mkdir top; echo own >top/kept; {before} top/replaced")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        with paused_at(sandbox, "openat,readlinkat", "replaced", tmp_path / "trace") as is_held:
+            download = pool.submit(zipped, person, "top")
+            wait_for(is_held)
+            shell(person, f"rm -r top/replaced; {after} top/replaced")
+        archive = download.result()
+    assert archive.read("top/kept") == b"own\n"
+    assert archive.read("left-out-of-this-zip.txt").endswith(b"/top/replaced was replaced while it was read.\n")
 
 
 def test_a_shared_folder_follows_its_members_and_a_move_crosses_volumes(sandbox, person):

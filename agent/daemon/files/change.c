@@ -6,7 +6,6 @@
 #include "base/crypto.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/sendfile.h>
 
 enum { COPY_STEP_BYTES = 8 << 20 };
@@ -160,9 +159,9 @@ static bool copy_file(struct ctx *c, const struct entry *entry, const struct cop
 
 static bool copy_link(struct ctx *c, const struct entry *entry, const struct copy *copy)
 {
-    char target[PATH_MAX] = "";
+    const char *target = NULL;
 
-    return (readlinkat(entry->folder, entry->name, target, sizeof target - 1) >= 0 || fail_on(c, "read", entry->path))
+    return entry_read_link(c, entry, &target)
         && (symlinkat(target, copy->to.folder, copy->to.name) == 0 || fail_on(c, "write", copy->to.path));
 }
 

@@ -8,7 +8,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
-#include <limits.h>
 #include <locale.h>
 #include <sys/param.h>
 
@@ -118,8 +117,7 @@ static bool leave_out(struct ctx *c, struct zip *zip)
 static bool add_entry(struct ctx *c, const struct entry *entry, void *state)
 {
     struct zip *zip = state;
-    const char *name = entry->path + zip->prefix_size;
-    char target[PATH_MAX] = "";
+    const char *name = entry->path + zip->prefix_size, *target = NULL;
     int fd;
 
     if (!detached_pulse(c, zip->call))
@@ -127,9 +125,8 @@ static bool add_entry(struct ctx *c, const struct entry *entry, void *state)
     if (text_starts(entry->name, PART_PREFIX))
         return true;
     if (S_ISLNK(entry->status.st_mode))
-        return readlinkat(entry->folder, entry->name, target, sizeof target - 1) < 0
-                 ? fail_on(c, "read", entry->path) || leave_out(c, zip)
-                 : begin_entry(c, zip, name, &entry->status, target);
+        return entry_read_link(c, entry, &target) ? begin_entry(c, zip, name, &entry->status, target)
+                                                  : leave_out(c, zip);
     if (!entry_open(c, entry, &fd))
         return leave_out(c, zip);
     if (!begin_entry(c, zip, name, &entry->status, NULL))

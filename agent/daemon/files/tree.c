@@ -1,9 +1,11 @@
 #include "agent/daemon/files/tree.h"
 
 #include "agent/daemon/detached.h"
+#include "agent/file_name.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 
 enum { MAX_DEPTH = 200 };
 
@@ -14,6 +16,22 @@ bool entry_at(struct ctx *c, const struct place *place, struct entry *entry)
         || fail_on(c, "open", place->path);
 }
 
+static bool fail_replaced(struct ctx *c, const struct entry *entry)
+{
+    return fail(c, E_CONFLICT, "%s was replaced while it was read.",
+                file_name_for_page(c, file_name_encode(c, entry->path)));
+}
+
+bool entry_read_link(struct ctx *c, const struct entry *entry, const char **target)
+{
+    char text[PATH_MAX] = "";
+
+    if (readlinkat(entry->folder, entry->name, text, sizeof text - 1) < 0)
+        return errno == EINVAL ? fail_replaced(c, entry) : fail_on(c, "read", entry->path);
+    *target = text_copy(c, text);
+    return true;
+}
+
 bool entry_open(struct ctx *c, const struct entry *entry, int *fd)
 {
     struct found found = {entry->path,
@@ -21,6 +39,8 @@ bool entry_open(struct ctx *c, const struct entry *entry, int *fd)
 
     if (found.fd < 0 || fstat(found.fd, &found.status) != 0)
         return fail_on(c, "open", entry->path);
+    if ((found.status.st_mode & S_IFMT) != (entry->status.st_mode & S_IFMT))
+        return fail_replaced(c, entry);
     return open_found(c, &found, S_ISDIR(entry->status.st_mode) ? S_IFDIR : S_IFREG, fd);
 }
 

@@ -55,3 +55,17 @@ def stalled(sandbox, lock, start):
         yield
     finally:
         sandbox.run("kill", "-CONT", pid)
+
+
+@contextlib.contextmanager
+def paused_at(sandbox, system_calls, name, trace):
+    """Holds the agent's calls just before those system calls on that name. Gives a function that says if one is held."""
+    namespace = ["--ns", (sandbox.folder / "pid").read_text().strip(), "--nslist", "pid"]
+    agent = subprocess.check_output(["pgrep", *namespace, "-oxf", "gatehouse-agent"], text=True).strip()
+    pause = [f"--trace={system_calls}", f"--inject={system_calls}:delay_enter=600s", f"--trace-path={name}"]
+    with subprocess.Popen(["strace", "-qfo", trace, "-p", agent, *pause]) as tracer:
+        try:
+            wait_for(lambda: f"TracerPid:\t{tracer.pid}\n" in Path(f"/proc/{agent}/status").read_text())
+            yield lambda: f'"{name}"' in trace.read_text()
+        finally:
+            tracer.terminate()
