@@ -94,6 +94,15 @@ def test_the_editor_highlights_keeps_line_ends_and_notices_a_change(person, open
     assert fetch(person, "train.py").text.startswith("mine\r\nimport")
 
 
+def test_the_editor_keeps_what_is_typed_as_soon_as_it_shows(person, open_page):
+    put(person, "notes", b"")
+    page = open_page(person)
+    page.add_init_script("window.setTimeout = () => 0")  # on a busy machine, keys can come before any timer
+    page.goto("/files/edit?path=notes")
+    page.keyboard.type("first")
+    expect(page.locator(".CodeMirror-code")).to_contain_text("first")
+
+
 def test_a_file_that_the_editor_would_change_is_shown_and_not_edited(person):
     visitor = person.visitor()
     for name, content in [

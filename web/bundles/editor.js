@@ -32,7 +32,6 @@
         lineNumbers: true,
         indentUnit: /\.ya?ml$/.test(name) ? 2 : 4,
         indentWithTabs: usesTabs,
-        autofocus: true,
         screenReaderLabel: element.getAttribute("aria-label"),
         extraKeys: {
             "Tab": (self) => self.execCommand(self.somethingSelected() ? "indentMore" : usesTabs ? "insertTab" : "insertSoftTab"),
@@ -42,6 +41,7 @@
             "Esc": () => save.focus(),
         },
     });
+    editor.focus(); // the option autofocus drops what is typed until a timer has run
     let isSaving = false;
     element.form.addEventListener("submit", () => (isSaving = true));
     addEventListener("beforeunload", (event) => !isSaving && (!editor.isClean() || "unsaved" in element.dataset) && event.preventDefault());
